@@ -1,0 +1,100 @@
+// Package object holds what every part of kcheck passes around: a Kubernetes
+// object that knows where it was written.
+package object
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Value is a decoded object: a pointer to a k8s.io/api type for a built-in
+// kind, and *unstructured.Unstructured for any other.
+type Value interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Object is one Kubernetes object, from a manifest, a cluster or an admission
+// request. It is shared between goroutines: nothing changes it once checking
+// has begun.
+type Object struct {
+	GVK schema.GroupVersionKind
+	// Value has no defaults applied, bar its namespace.
+	Value Value
+	// JSON is the document as kubectl would send it. It is nil for objects
+	// that were not read from a manifest.
+	JSON []byte
+	// Source is nil for objects that were not read from a manifest.
+	Source Source
+	// Problems are the faults found while decoding it.
+	Problems []Problem
+	// Partial means that Value lacks something its author wrote, so that a
+	// field's absence proves nothing.
+	Partial bool
+	// Withheld says how much of a Secret's or ConfigMap's content is unknown.
+	Withheld Withheld
+	// Producer is the object whose controller makes this one later, such as
+	// the ExternalSecret behind a Secret. It is nil for ordinary objects.
+	Producer *Object
+}
+
+// Withheld grades how much of an object's content kcheck cannot see.
+type Withheld int
+
+// The grades, from all known to nothing known.
+const (
+	// NothingWithheld: keys and values are as given.
+	NothingWithheld Withheld = iota
+	// ValuesWithheld: the type and key names are complete, the values unknown.
+	// A pull secret's value may still list its registries, with empty entries.
+	ValuesWithheld
+	// KeysWithheld: the object exists, and may have any type and further keys.
+	KeysWithheld
+)
+
+// Ref names an object in findings.
+type Ref struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// String gives "Deployment shop/web".
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}
+
+// Name is the object's name, or the prefix from which one will be generated.
+func (o *Object) Name() string {
+	if name := o.Value.GetName(); name != "" {
+		return name
+	}
+	return o.Value.GetGenerateName()
+}
+
+// Namespace is empty for cluster-scoped objects.
+func (o *Object) Namespace() string { return o.Value.GetNamespace() }
+
+// Ref names the object.
+func (o *Object) Ref() Ref {
+	return Ref{Kind: o.GVK.Kind, Namespace: o.Namespace(), Name: o.Name()}
+}
+
+// Scope is a set of objects that are applied together.
+type Scope struct {
+	// Name tells scopes apart in findings: an overlay's or chart's folder. It
+	// is empty for plain files.
+	Name string
+	// Objects are checked.
+	Objects []*Object
+	// Neighbours are applied too, but are not checked: objects in files that
+	// the user did not name, and objects that appear later.
+	Neighbours []*Object
+	// Problems are faults that belong to no object, such as a document that
+	// does not parse.
+	Problems []Problem
+}

@@ -1,0 +1,132 @@
+// Package registry asks registries about images the way a node pulls them.
+package registry
+
+import (
+	"context"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+// Resolver is what rules may ask of registries. It is safe for concurrent use,
+// its results are shared and must not be changed, and each error is an *Error.
+type Resolver interface {
+	// Resolve finds what a tag or digest points at, using exactly the given
+	// credential. The zero Credential is anonymous.
+	Resolve(ctx context.Context, ref Reference, credential Credential) (*Image, error)
+	// Select picks and reads the manifest that the node would run, with the
+	// access that resolved the image. A single manifest is returned whatever
+	// its platform, since runtimes pull it regardless.
+	Select(ctx context.Context, image *Image, node Node) (*Variant, error)
+	// Tags lists a repository's tags, up to a bound, for suggestions.
+	Tags(ctx context.Context, ref Reference, credential Credential) ([]string, error)
+}
+
+// Reference is an image name, normalised as the kubelet does.
+type Reference struct {
+	// Host is "docker.io" for Docker Hub, and includes any port.
+	Host string
+	// Repository is the path below the host, such as "library/nginx".
+	Repository string
+	// Tag is "latest" where the name has neither tag nor digest.
+	Tag string
+	// Digest, if set, is all that a node asks for.
+	Digest string
+}
+
+// Credential is a login. It prints as a placeholder in every format.
+type Credential struct {
+	Username, Password string
+	// IdentityToken and RegistryToken come only from the user's Docker login;
+	// the kubelet ignores them.
+	IdentityToken, RegistryToken string
+}
+
+// Image is what a reference resolved to.
+type Image struct {
+	Reference Reference
+	// Credential is the access that resolved it.
+	Credential Credential
+	Digest     string
+	// Index is false for a single manifest.
+	Index bool
+	// Platforms are those that the image offers, normalised, without
+	// attestations. For a single manifest, that of its config.
+	Platforms []ocispec.Platform
+	// Artifact is empty for a runnable image. Otherwise it says what this is,
+	// in words such as "a Helm chart".
+	Artifact string
+}
+
+// Node is what decides which manifest a node picks. It is comparable.
+type Node struct {
+	OS, Architecture, Variant string
+	// OSVersion is the Windows build, such as "10.0.20348", if known.
+	OSVersion string
+	// Strict is set for CRI-O, which has no fallback to other architectures.
+	Strict bool
+}
+
+// Variant is the manifest that one kind of node runs.
+type Variant struct {
+	Image    *Image
+	Digest   string
+	Platform ocispec.Platform
+	Config   ocispec.ImageConfig
+	// Layers run from the base up.
+	Layers []ocispec.Descriptor
+}
+
+// Reason classifies a failed look-up.
+type Reason int
+
+// The reasons from Unreachable on prove nothing about the image.
+const (
+	// TagMissing also covers a 404 that does not tell tag from repository.
+	TagMissing Reason = iota + 1
+	RepositoryMissing
+	DigestMissing
+	// ChildMissing: the index lists a manifest that the registry has lost.
+	ChildMissing
+	// NoPlatform: the index has nothing for this node.
+	NoPlatform
+	// Unsupported: a format that runtimes refuse, such as schema 1.
+	Unsupported
+	// Blocked: the image exists, and the registry's policy withholds it.
+	Blocked
+	// Denied is a 401 or 403, which may also hide a missing repository.
+	Denied
+
+	// Unreachable: the connection was refused or broke.
+	Unreachable
+	// NoSuchHost: DNS says that the name does not exist.
+	NoSuchHost
+	// Timeout includes DNS that gives no answer.
+	Timeout
+	// Untrusted: the TLS certificate does not verify.
+	Untrusted
+	// PlainHTTP: the registry does not speak TLS.
+	PlainHTTP
+	// RateLimited: the registry answered 429.
+	RateLimited
+	// QuotaSpared: kcheck stopped so as to leave the remaining pulls to nodes.
+	QuotaSpared
+	// BadResponse: a 5xx, a login page, a wrong digest, a redirect loop.
+	BadResponse
+	// NotAllowed: kcheck's own settings forbid the connection.
+	NotAllowed
+)
+
+// Conclusive reports whether a node would get the same answer.
+func (r Reason) Conclusive() bool { return r < Unreachable }
+
+// Error is a failed look-up.
+type Error struct {
+	Reason Reason
+	// Detail is a short lower-case clause in kcheck's own words, such as
+	// "no answer within 8s". It never quotes a response body or a credential.
+	Detail string
+	// Mirrored is set when the answer came through a configured mirror.
+	Mirrored bool
+}
+
+func (e *Error) Error() string { return e.Detail }
