@@ -37,6 +37,9 @@ type Object struct {
 	// Producer is the object whose controller makes this one later, such as
 	// the ExternalSecret behind a Secret. It is nil for ordinary objects.
 	Producer *Object
+	// Declared means that the user only says that it exists: nothing but its
+	// name is known.
+	Declared bool
 }
 
 // Withheld grades how much of an object's content kcheck cannot see.

@@ -1,0 +1,129 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/expected"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/parallel"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// Checker runs rules. It is safe for concurrent use.
+type Checker struct {
+	Rules  []*Rule
+	Target *cluster.Target
+	// Registry is nil when offline.
+	Registry registry.Resolver
+	// Login is nil if the user's own Docker login is not to be used.
+	Login    Login
+	Settings Settings
+	// OnPanic, if set, hears of a rule that broke. The other rules carry on.
+	OnPanic func(rule string, cause error, stack []byte)
+}
+
+// Result is the outcome for one scope.
+type Result struct {
+	// Findings are in the order of the rules.
+	Findings []Finding
+	// Workloads are those that were checked.
+	Workloads []*workload.Workload
+}
+
+// Check predicts what happens when the scope is applied. Look-ups that the
+// context cuts short give unverified findings.
+func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
+	facts := c.Facts(ctx, scope)
+	reported := parallel.Map(c.Rules, c.concurrency(len(scope.Objects)), func(rule *Rule) []Finding { return c.run(rule, facts) })
+	return Result{Findings: dropConsequences(c.Rules, reported), Workloads: facts.Workloads}
+}
+
+// Facts prepares a scope for rules and analyses.
+func (c *Checker) Facts(ctx context.Context, scope *object.Scope) *Facts {
+	whole := *scope
+	whole.Neighbours = slices.Concat(expected.Objects(scope, c.Settings.Elsewhere), scope.Neighbours)
+	view := c.Target.View(ctx, &whole)
+	workloads := parallel.Map(scope.Objects, c.concurrency(len(scope.Objects)), func(o *object.Object) *workload.Workload {
+		return workload.Build(view, o, c.Settings.Shapes)
+	})
+	return &Facts{
+		Context: ctx, Scope: &whole, Cluster: view, Registry: c.Registry, Login: c.Login, Settings: &c.Settings,
+		Workloads: slices.DeleteFunc(workloads, func(w *workload.Workload) bool { return w == nil }),
+	}
+}
+
+// concurrency is high where goroutines wait for an API server, and 1 for an
+// admission request, where starting them would cost more than it saves.
+func (c *Checker) concurrency(objects int) int {
+	const waitingOnCluster = 16
+	if _, cached := c.Target.Source.(cluster.Changing); cached && objects == 1 {
+		return 1
+	}
+	if c.Target.Origin == cluster.Live {
+		return waitingOnCluster
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+func (c *Checker) run(rule *Rule, facts *Facts) (findings []Finding) {
+	pass := &Pass{Facts: facts, rule: rule}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err := fmt.Errorf("rule %s broke: %v", rule.Name, cause)
+			if c.OnPanic != nil {
+				c.OnPanic(rule.Name, err, debug.Stack())
+			}
+			pass.Report(Finding{
+				Severity: Unverified, Message: err.Error(),
+				Unknown: &cluster.Unknown{Cause: err.Error(), Remedy: "this is a bug in kcheck: please report it"},
+			})
+			findings = pass.findings
+		}
+	}()
+	rule.Check(pass)
+	return pass.findings
+}
+
+// dropConsequences keeps one finding for each cause.
+func dropConsequences(rules []*Rule, reported [][]Finding) []Finding {
+	type place struct {
+		rule   string
+		object *object.Object
+	}
+	type identity struct {
+		place
+		field    object.Path
+		message  string
+		position [2]int
+		file     string
+	}
+	gravest, total := map[place]Severity{}, 0
+	for _, findings := range reported {
+		total += len(findings)
+		for i := range findings {
+			if f := &findings[i]; f.Severity > Unverified {
+				gravest[place{f.Rule, f.Object}] = max(gravest[place{f.Rule, f.Object}], f.Severity)
+			}
+		}
+	}
+	kept := make([]Finding, 0, total)
+	for i, rule := range rules {
+		seen := map[identity]bool{}
+		for _, f := range reported[i] {
+			id := identity{place{f.Rule, f.Object}, f.Field, f.Message, [2]int{f.Position.Line, f.Position.Column}, f.Position.File}
+			explained := slices.ContainsFunc(rule.YieldsTo, func(better string) bool { return gravest[place{better, f.Object}] >= f.Severity })
+			if seen[id] || explained || f.Object != nil && f.Object.Partial && !rule.Literal {
+				continue
+			}
+			seen[id] = true
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,119 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Severity says how sure a finding is. A greater one is surer.
+type Severity int
+
+// The severities.
+const (
+	// Unverified: kcheck could not look.
+	Unverified Severity = iota + 1
+	// Warning: it probably fails, fails on some nodes, or works only by luck.
+	Warning
+	// Error: what kcheck can see shows that it fails.
+	Error
+)
+
+var severityNames = map[Severity]string{Unverified: "unverified", Warning: "warning", Error: "error"}
+
+func (s Severity) String() string { return severityNames[s] }
+
+// ParseSeverity reads a severity's name.
+func ParseSeverity(name string) (Severity, error) {
+	for severity, known := range severityNames {
+		if name == known {
+			return severity, nil
+		}
+	}
+	return 0, fmt.Errorf("%q is not a severity: use error, warning or unverified", name)
+}
+
+// Status is what the user would have seen.
+type Status string
+
+// The statuses that findings predict.
+const (
+	Rejected                   Status = "Rejected"
+	FailedCreate               Status = "FailedCreate"
+	FailedScheduling           Status = "FailedScheduling"
+	ProvisioningFailed         Status = "ProvisioningFailed"
+	FailedMount                Status = "FailedMount"
+	InvalidImageName           Status = "InvalidImageName"
+	ImagePullBackOff           Status = "ImagePullBackOff"
+	ErrImageNeverPull          Status = "ErrImageNeverPull"
+	CreateContainerConfigError Status = "CreateContainerConfigError"
+	CreateContainerError       Status = "CreateContainerError"
+	CrashLoopBackOff           Status = "CrashLoopBackOff"
+	OOMKilled                  Status = "OOMKilled"
+	Unhealthy                  Status = "Unhealthy"
+	ProviderFailed             Status = "ProviderFailed"
+	Evicted                    Status = "Evicted"
+	NodeNotReady               Status = "NodeNotReady"
+	Unreachable                Status = "Unreachable"
+	RolloutStuck               Status = "RolloutStuck"
+)
+
+// Finding is one predicted failure.
+type Finding struct {
+	// Rule is filled in by the pass.
+	Rule     string
+	Severity Severity
+	// Predicts defaults to the rule's first status.
+	Predicts Status
+	// Message says what is wrong, in one lower-case line. It leaves out the
+	// object and container, which drivers add.
+	Message string
+	// Help says how to mend it. Lines that start with two spaces are commands
+	// or YAML to copy.
+	Help string
+
+	// Object is nil only for a fault in the input that belongs to no object.
+	Object    *object.Object
+	Field     object.Path
+	Container string
+	// Position is set by Locate, or by a rule that reports a fault in the input.
+	Position object.Position
+	// Scopes names the overlays and charts that have this finding.
+	Scopes []string
+
+	// Unknown is why an unverified finding could not be settled. Those with
+	// the same cause fold into one line.
+	Unknown *cluster.Unknown
+	// Absent is the object whose absence causes the finding, if any. It may be
+	// about to arrive.
+	Absent *object.Ref
+	// Fix mends the manifest, if kcheck knows how.
+	Fix *Fix
+}
+
+// Fix is a change to the finding's object.
+type Fix struct {
+	// Title is imperative: "set imagePullPolicy to IfNotPresent".
+	Title string
+	// Safe means that it keeps the author's evident intent, and guesses nothing.
+	Safe  bool
+	Edits []Edit
+}
+
+// Edit changes one field. Missing parents are created, and an index one past
+// the end of a list appends to it.
+type Edit struct {
+	Field object.Path
+	// Value is the new scalar. It is written as a string, quoted if need be,
+	// unless Literal.
+	Value   string
+	Literal bool
+	// MoveTo, if set, moves or renames the field instead.
+	MoveTo object.Path
+}
+
+// Guess is a fix that sets a field to what its author probably meant.
+func Guess(field object.Path, value string) *Fix {
+	return &Fix{Title: "change it to " + value, Edits: []Edit{{Field: field, Value: value}}}
+}

@@ -1,0 +1,69 @@
+package check
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// Settings hold what the user has declared about things that kcheck cannot see.
+type Settings struct {
+	// Platforms are the nodes' platforms, where no cluster tells.
+	Platforms []registry.Node
+	// Emulation means that nodes run binaries of other architectures.
+	Emulation bool
+	// NodeCredentials are patterns of registry hosts that nodes can log in to.
+	NodeCredentials []string
+	// Preloaded are patterns of images that every node holds.
+	Preloaded []string
+	// BuiltLater are patterns of images that a later step builds and pushes.
+	BuiltLater []string
+	// Elsewhere are objects that exist, with unknown content, although neither
+	// the manifests nor the target show them. An empty namespace means any.
+	Elsewhere []object.Ref
+	// Pools are groups of nodes that an autoscaler adds on demand.
+	Pools []Pool
+	// Shapes locate the pods of further custom resources.
+	Shapes []workload.Shape
+
+	// Final means that objects are just as the API server gets them: no tool
+	// will fill in a placeholder any more.
+	Final bool
+	// Spelling overrides how help texts name a setting, by its flag.
+	Spelling map[Setting]string
+}
+
+// Pool is a group of like nodes that may be empty now.
+type Pool struct {
+	Name   string
+	Labels map[string]string
+	Taints []corev1.Taint
+	// Allocatable is the size of one node. Resources not listed are unknown.
+	Allocatable corev1.ResourceList
+}
+
+// Setting is a way to declare an exception, by its flag.
+type Setting string
+
+// The settings that help texts name.
+const (
+	SettingNodeCredentials Setting = "--node-credentials"
+	SettingPreloaded       Setting = "--preloaded"
+	SettingBuiltLater      Setting = "--built-later"
+	SettingEmulation       Setting = "--emulation"
+	SettingMirror          Setting = "--mirror"
+	SettingRegistryCA      Setting = "--registry-ca"
+	SettingPlainHTTP       Setting = "--plain-http"
+	SettingPools           Setting = "nodePools in .kcheck.yaml"
+	SettingElsewhere       Setting = "existing in .kcheck.yaml"
+)
+
+// Name gives the setting as the user of this driver writes it.
+func (s *Settings) Name(setting Setting) string {
+	if spelling, ok := s.Spelling[setting]; ok {
+		return spelling
+	}
+	return string(setting)
+}

@@ -1,0 +1,106 @@
+// Package placement works out which nodes a pod may land on, by its selector,
+// affinity and tolerations. Whether it fits there is the scheduler rules' job.
+package placement
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+)
+
+// Placement is where one pod may land. Nobody changes it.
+type Placement struct {
+	// Unknown is set if the nodes cannot be seen.
+	Unknown *cluster.Unknown
+	// Selected are the nodes that match nodeName, selector and affinity.
+	Selected []*corev1.Node
+	// Eligible are those of Selected whose taints the pod tolerates.
+	Eligible []*corev1.Node
+	// Platforms groups Likely by platform, in the order of their names.
+	Platforms []Group
+}
+
+// Group is the nodes of one platform.
+type Group struct {
+	Platform registry.Node
+	Nodes    []*corev1.Node
+}
+
+// Likely gives the eligible nodes or, while taints keep the pod off all of
+// them, the selected ones.
+func (p *Placement) Likely() []*corev1.Node {
+	if len(p.Eligible) > 0 {
+		return p.Eligible
+	}
+	return p.Selected
+}
+
+type constraintKey string
+
+// Of places a pod. Pods with the same constraints share one answer.
+func Of(view *cluster.View, pod *corev1.Pod) *Placement {
+	nodes := view.Nodes()
+	if nodes.Unknown != nil {
+		return &Placement{Unknown: nodes.Unknown}
+	}
+	constraints := corev1.PodSpec{NodeName: pod.Spec.NodeName, NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
+	if affinity := pod.Spec.Affinity; affinity != nil {
+		constraints.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
+	}
+	key, _ := constraints.Marshal() // Generated code, which sorts maps and cannot fail.
+	return cluster.Derive(view, constraintKey(key), []object.Kind{object.KindOf[*corev1.Node]()}, func() (*Placement, bool) {
+		return place(pod, nodes.Items), true
+	})
+}
+
+func place(pod *corev1.Pod, nodes []*corev1.Node) *Placement {
+	placement := &Placement{}
+	required := nodeaffinity.GetRequiredNodeAffinity(pod)
+	for _, node := range nodes {
+		if pod.Spec.NodeName != "" && pod.Spec.NodeName != node.Name {
+			continue
+		}
+		// An invalid selector matches nothing, and is reported on its own.
+		if matches, _ := required.Match(node); !matches {
+			continue
+		}
+		placement.Selected = append(placement.Selected, node)
+		if _, repelled := Untolerated(pod, node); !repelled {
+			placement.Eligible = append(placement.Eligible, node)
+		}
+	}
+	for _, node := range placement.Likely() {
+		platform := PlatformOf(node)
+		i := slices.IndexFunc(placement.Platforms, func(g Group) bool { return g.Platform == platform })
+		if i < 0 {
+			i, placement.Platforms = len(placement.Platforms), append(placement.Platforms, Group{Platform: platform})
+		}
+		placement.Platforms[i].Nodes = append(placement.Platforms[i].Nodes, node)
+	}
+	slices.SortStableFunc(placement.Platforms, func(a, b Group) int { return strings.Compare(a.Platform.String(), b.Platform.String()) })
+	return placement
+}
+
+// Untolerated finds a taint that keeps the pod off the node. A cordon counts
+// as its taint. A pod with nodeName skips the scheduler, so only NoExecute
+// stops it.
+func Untolerated(pod *corev1.Pod, node *corev1.Node) (corev1.Taint, bool) {
+	taints := node.Spec.Taints
+	if node.Spec.Unschedulable {
+		taints = append([]corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}, taints...)
+	}
+	if len(taints) == 0 {
+		return corev1.Taint{}, false
+	}
+	return schedulinghelpers.FindMatchingUntoleratedTaint(klog.Logger{}, taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && pod.Spec.NodeName == ""
+	}, true)
+}

@@ -1,0 +1,27 @@
+package apply
+
+import (
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+var invalidManifest = &check.Rule{
+	Name:     "invalid-manifest",
+	Stage:    check.StageApply,
+	Predicts: []check.Status{check.Rejected},
+	Summary:  "A manifest does not parse, or kustomize or Helm cannot render it.",
+	Doc: `kubectl stops at a document that it cannot read. kcheck reports it and goes on to the next one.
+
+YAML with neither an ` + "`apiVersion`" + ` nor a ` + "`kind`" + ` line is taken for some other tool's, and skipped.
+
+A key written twice is a warning, because ` + "`kubectl apply`" + ` silently keeps the last one.`,
+	Literal: true,
+	Check: func(pass *check.Pass) {
+		for problem, finding := range problems(pass, object.Syntax, object.RenderFailed, object.DuplicateKey) {
+			if problem.Kind == object.DuplicateKey {
+				finding.Severity = check.Warning
+			}
+			pass.Report(finding)
+		}
+	},
+}

@@ -1,0 +1,28 @@
+package apply
+
+import (
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+var unfilledVariables = &cluster.Unknown{Cause: "variables have no value yet", Remedy: "supply them with --var NAME=VALUE"}
+
+var notRendered = &check.Rule{
+	Name:     "not-rendered",
+	Stage:    check.StageApply,
+	Predicts: []check.Status{check.Rejected},
+	Summary:  "Part of the input could not be turned into objects, so it was not checked.",
+	Doc: "This is always unverified. It keeps a run that checked nothing from looking like a pass: a chart with missing dependencies or values, " +
+		"a remote kustomize base, a release whose chart is in another repository, a template, or a `${VARIABLE}` in a typed field.",
+	Literal: true,
+	Check: func(pass *check.Pass) {
+		for problem, finding := range problems(pass, object.NotRendered, object.Placeholder) {
+			finding.Severity = check.Unverified
+			if problem.Kind == object.Placeholder {
+				finding.Unknown = unfilledVariables
+			}
+			pass.Report(finding)
+		}
+	},
+}

@@ -1,0 +1,22 @@
+package apply
+
+import (
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+var wrongType = &check.Rule{
+	Name:     "wrong-type",
+	Stage:    check.StageApply,
+	Predicts: []check.Status{check.Rejected},
+	Summary:  "A value is not of the type that its field takes.",
+	Doc: "The API server cannot decode the object. The usual cause is a value that YAML reads as a number or a boolean where text is wanted: " +
+		"`value: 8080`, `value: true`, and also `yes`, `on` and `1234e56`. Quote it.\n\n" +
+		"Quantities that do not parse (`512MB`) and Secret data that is not base64 fail in the same way.",
+	Literal: true,
+	Check: func(pass *check.Pass) {
+		for _, finding := range problems(pass, object.WrongType) {
+			pass.Report(finding)
+		}
+	},
+}

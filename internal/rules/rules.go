@@ -1,0 +1,40 @@
+// Package rules lists kcheck's rules. Each lives in a file of its own, in the
+// package of its stage, and has fixtures in testdata/NAME.txtar.
+package rules
+
+import (
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/rules/apply"
+	"github.com/kcheck-dev/kcheck/internal/rules/image"
+	"github.com/kcheck-dev/kcheck/internal/rules/storage"
+)
+
+// All returns every rule, in the order that a pod meets their stages.
+func All() []*check.Rule {
+	return slices.Concat(
+		apply.Rules(),
+		storage.Rules(),
+		image.Rules(),
+	)
+}
+
+// Named finds a rule, or returns nil.
+func Named(name string) *check.Rule {
+	for _, rule := range All() {
+		if rule.Name == name {
+			return rule
+		}
+	}
+	return nil
+}
+
+// Names lists the names of all rules.
+func Names() []string {
+	var names []string
+	for _, rule := range All() {
+		names = append(names, rule.Name)
+	}
+	return names
+}

@@ -1,0 +1,219 @@
+// Package workload turns any object that makes pods into the pod that the
+// kubelet will get, keeping the path of each field in the original.
+package workload
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Workload is an object that makes pods. Nobody changes it once built.
+type Workload struct {
+	Object *object.Object
+	// Before is the object as the cluster has it now, or nil.
+	Before *object.Object
+	// Template is the pod as written, and Path is where its spec stands.
+	Template *corev1.PodTemplateSpec
+	Path     object.Path
+	// Pod is Template after defaults and built-in admission. Its lists keep
+	// their written order, so indexes lead back to the manifest.
+	Pod *corev1.Pod
+	// Replicas is how many pods run at once. It is 1 for a DaemonSet.
+	Replicas int32
+	// Custom means that an operator makes the pod, and may add to it.
+	Custom bool
+	// Sketch means that only the images and placement of the pod are known.
+	Sketch bool
+
+	// Containers holds the init, regular and ephemeral containers of Pod.
+	Containers []Container
+	// Images holds the images of containers and of image volumes.
+	Images []Image
+	// ClaimTemplates are those from which a claim is made for each pod.
+	ClaimTemplates []ClaimTemplate
+
+	Account cluster.Lookup[*corev1.ServiceAccount]
+	// PullSecrets are the pod's own or, if it lists none, its account's.
+	PullSecrets []PullSecret
+
+	// bareImages are those that a custom resource names outside any container.
+	bareImages []Image
+}
+
+// Role says how a container takes part in its pod.
+type Role int
+
+// The roles of containers.
+const (
+	Regular Role = iota
+	Init
+	// Sidecar is an init container that keeps running.
+	Sidecar
+	Ephemeral
+)
+
+// Container is one container of Workload.Pod.
+type Container struct {
+	*corev1.Container
+	Role Role
+	Path object.Path
+}
+
+// Image is one use of an image.
+type Image struct {
+	Name string
+	// Policy is the effective one, or whatever was written if that is invalid.
+	Policy       corev1.PullPolicy
+	PolicyOrigin PolicyOrigin
+	// Path and PolicyPath are where the name and policy stand, or would.
+	Path, PolicyPath object.Path
+	// Container is nil for an image volume, and for an image that a custom
+	// resource names on its own.
+	Container *Container
+	// Volume means that the image is mounted, not run.
+	Volume bool
+}
+
+// ContainerName is empty if the image has no container.
+func (i Image) ContainerName() string {
+	if i.Container == nil {
+		return ""
+	}
+	return i.Container.Name
+}
+
+// PolicyOrigin says where a pull policy comes from.
+type PolicyOrigin int
+
+// The origins of a pull policy.
+const (
+	PolicyWritten PolicyOrigin = iota
+	PolicyDefaulted
+	// PolicyStored: the manifest has none, and the cluster keeps the one that
+	// it defaulted for an earlier tag.
+	PolicyStored
+)
+
+// PullSecret is a reference to a pull secret.
+type PullSecret struct {
+	Name string
+	// Path is empty if the reference is the ServiceAccount's.
+	Path object.Path
+}
+
+// ClaimTemplate is a StatefulSet's claim template or an ephemeral volume.
+type ClaimTemplate struct {
+	Claim *corev1.PersistentVolumeClaim
+	// Path is the parent of the claim's metadata and spec.
+	Path object.Path
+	// Ephemeral claims are named after their pod, and go with it.
+	Ephemeral bool
+}
+
+// Build returns nil if the object makes no pods.
+func Build(view *cluster.View, o *object.Object, shapes []Shape) *Workload {
+	w := extract(o)
+	if w == nil {
+		if w = extractCustom(o, shapes); w == nil {
+			return nil
+		}
+	}
+	if kind, ok := object.Builtin(o.GVK); ok {
+		w.Before, _ = view.Before(kind, o.Namespace(), o.Value.GetName())
+		w.keepScale()
+	}
+	w.admit(view)
+	return w
+}
+
+// TemplateOf gives the pod template of a built-in workload, or nil.
+func TemplateOf(o *object.Object) *corev1.PodTemplateSpec {
+	if w := extract(o); w != nil {
+		return w.Template
+	}
+	return nil
+}
+
+// Namespace is the namespace of the workload and its pods.
+func (w *Workload) Namespace() string { return w.Object.Namespace() }
+
+// IsPod reports whether the object is a bare Pod.
+func (w *Workload) IsPod() bool {
+	_, ok := w.Object.Value.(*corev1.Pod)
+	return ok
+}
+
+// IsDaemonSet reports whether one pod runs on each matching node.
+func (w *Workload) IsDaemonSet() bool {
+	_, ok := w.Object.Value.(*appsv1.DaemonSet)
+	return ok
+}
+
+// MetadataPath is where the pod's labels and annotations stand.
+func (w *Workload) MetadataPath() object.Path {
+	return w.Path[:max(0, len(w.Path)-len("spec"))] + "metadata"
+}
+
+func extract(o *object.Object) *Workload {
+	const usual = "spec.template.spec"
+	of := func(template *corev1.PodTemplateSpec, path object.Path, replicas int32) *Workload {
+		return &Workload{Object: o, Template: template, Path: path, Replicas: replicas}
+	}
+	switch value := o.Value.(type) {
+	case *corev1.Pod:
+		return of(&corev1.PodTemplateSpec{ObjectMeta: value.ObjectMeta, Spec: value.Spec}, "spec", 1)
+	case *appsv1.Deployment:
+		return of(&value.Spec.Template, usual, ptr.Deref(value.Spec.Replicas, 1))
+	case *appsv1.ReplicaSet:
+		return of(&value.Spec.Template, usual, ptr.Deref(value.Spec.Replicas, 1))
+	case *appsv1.DaemonSet:
+		return of(&value.Spec.Template, usual, 1)
+	case *batchv1.Job:
+		return of(&value.Spec.Template, usual, jobPods(&value.Spec))
+	case *batchv1.CronJob:
+		job := &value.Spec.JobTemplate.Spec
+		return of(&job.Template, "spec.jobTemplate."+usual, jobPods(job))
+	case *corev1.ReplicationController:
+		template := value.Spec.Template
+		if template == nil {
+			template = &corev1.PodTemplateSpec{}
+		}
+		return of(template, usual, ptr.Deref(value.Spec.Replicas, 1))
+	case *appsv1.StatefulSet:
+		w := of(&value.Spec.Template, usual, ptr.Deref(value.Spec.Replicas, 1))
+		for i := range value.Spec.VolumeClaimTemplates {
+			w.ClaimTemplates = append(w.ClaimTemplates, ClaimTemplate{
+				Claim: &value.Spec.VolumeClaimTemplates[i], Path: object.Path("spec.volumeClaimTemplates").Index(i),
+			})
+		}
+		return w
+	}
+	return nil
+}
+
+func jobPods(job *batchv1.JobSpec) int32 {
+	parallelism := ptr.Deref(job.Parallelism, 1)
+	return min(parallelism, ptr.Deref(job.Completions, parallelism))
+}
+
+// keepScale leaves the count to an autoscaler where the manifest omits it.
+func (w *Workload) keepScale() {
+	if w.Before == nil {
+		return
+	}
+	omitted := false
+	switch value := w.Object.Value.(type) {
+	case *appsv1.Deployment:
+		omitted = value.Spec.Replicas == nil
+	case *appsv1.StatefulSet:
+		omitted = value.Spec.Replicas == nil
+	}
+	if before := extract(w.Before); omitted && before != nil {
+		w.Replicas = before.Replicas
+	}
+}
