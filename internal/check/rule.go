@@ -30,6 +30,8 @@ type Rule struct {
 	// Doc is Markdown, without headings: why it fails, when it is only a
 	// warning, how to mend it, and what the rule cannot see.
 	Doc string
+	// Topic is what the summary calls unverified, where the stage is too broad.
+	Topic string
 
 	// Lasting means that its errors do not heal when neighbouring objects
 	// arrive or capacity frees up. The webhook denies on these by default.

@@ -22,12 +22,15 @@ type Unknown struct {
 	Cause string
 	// Remedy says what would let kcheck look, such as "add --cluster".
 	Remedy string
+	// WholeRun means that the cause is how kcheck was run, so that the summary
+	// is the place to mention it.
+	WholeRun bool
 }
 
 func (u *Unknown) Error() string { return u.Cause }
 
 // NoCluster is the answer to every look-up when there is no target.
-var NoCluster = &Unknown{Cause: "no cluster was given", Remedy: "add --cluster or --snapshot"}
+var NoCluster = &Unknown{Cause: "no cluster was given", Remedy: "add --cluster or --snapshot", WholeRun: true}
 
 // AsUnknown explains an error from a Source.
 func AsUnknown(err error) *Unknown {

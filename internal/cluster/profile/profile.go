@@ -83,7 +83,9 @@ func Target(name string, platforms []registry.Node) (*cluster.Target, error) {
 	for _, class := range known.classes {
 		objects = append(objects, object.Of(class.storageClass()))
 	}
-	unknown := &cluster.Unknown{Cause: "the " + name + " profile cannot tell what your cluster holds", Remedy: "use --cluster or --snapshot instead"}
+	unknown := &cluster.Unknown{
+		Cause: "a profile cannot tell what your cluster holds", Remedy: "use --cluster or --snapshot instead", WholeRun: true,
+	}
 	return &cluster.Target{
 		Source: source{cluster.NewStatic(objects, known.gaps(unknown))},
 		Origin: cluster.Profile, Description: "a stock " + name, Local: known.local,

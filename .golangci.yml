@@ -1,0 +1,16 @@
+version: "2"
+run:
+  build-tags: [e2e]
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nolintlint, revive, unconvert, unparam, usetesting]
+  settings:
+    misspell:
+      ignore-rules: [misspelt]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

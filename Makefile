@@ -1,0 +1,26 @@
+export CGO_ENABLED ?= 0
+EXE := $(shell go env GOEXE)
+
+.PHONY: build demo test e2e lint docs bench
+
+build: ## Write bin/kcheck
+	go build -o bin/kcheck$(EXE) ./cmd/kcheck
+
+demo: ## Show five failures, with no network or cluster
+	go run ./internal/tools/demo
+
+test: ## Run the tests that need only Go
+	go test ./...
+
+e2e: ## Run the tests that need kube-apiserver and etcd in $KUBEBUILDER_ASSETS
+	go test -tags e2e -count=1 -p 1 -run '^TestE2E' $$(grep -rl --include='*_test.go' '^//go:build e2e' . | xargs -n1 dirname | sort -u)
+
+lint:
+	go vet -tags e2e ./...
+	golangci-lint run
+
+docs: ## Regenerate the rule reference
+	go run ./internal/tools/ruledocs docs/rules
+
+bench:
+	go test -run '^$$' -bench . -benchmem -p 1 ./...

@@ -1,0 +1,81 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Fields may be added to this format, but never removed or changed.
+const jsonVersion = 1
+
+type jsonReport struct {
+	Version  int           `json:"version"`
+	Findings []jsonFinding `json:"findings"`
+	Summary  jsonSummary   `json:"summary"`
+}
+
+type jsonFinding struct {
+	Rule     string       `json:"rule"`
+	Severity string       `json:"severity"`
+	Predicts check.Status `json:"predicts"`
+	Message  string       `json:"message"`
+	Help     string       `json:"help"`
+	jsonPlace
+	Object    object.Ref  `json:"object"`
+	Field     object.Path `json:"field"`
+	Container string      `json:"container,omitempty"`
+	Cause     string      `json:"cause,omitempty"`
+	Via       *jsonPlace  `json:"via,omitempty"`
+	Scopes    []string    `json:"scopes,omitempty"`
+}
+
+type jsonPlace struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
+}
+
+type jsonSummary struct {
+	Checked
+	Errors     int      `json:"errors"`
+	Warnings   int      `json:"warnings"`
+	Unverified int      `json:"unverified"`
+	Target     string   `json:"target,omitempty"`
+	Notes      []string `json:"notes,omitempty"`
+}
+
+// JSON writes the report for programs.
+func JSON(out io.Writer, r *Report) error {
+	document := jsonReport{
+		Version: jsonVersion, Findings: make([]jsonFinding, len(r.Findings)),
+		Summary: jsonSummary{
+			Checked: r.Checked, Errors: r.Count(check.Error), Warnings: r.Count(check.Warning), Unverified: r.Count(check.Unverified),
+			Target: r.Target, Notes: r.notes(),
+		},
+	}
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		entry := jsonFinding{
+			Rule: f.Rule, Severity: f.Severity.String(), Predicts: f.Predicts, Message: f.Message, Help: f.Help,
+			jsonPlace: placeOf(f.Position), Object: f.Ref(), Field: f.Field, Container: f.Container, Scopes: f.Scopes,
+		}
+		if f.Unknown != nil {
+			entry.Cause = f.Unknown.Cause
+		}
+		if via := f.Position.Via; via != nil {
+			entry.Via = new(placeOf(*via))
+		}
+		document.Findings[i] = entry
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
+}
+
+func placeOf(position object.Position) jsonPlace {
+	return jsonPlace{position.File, position.Line, position.Column}
+}

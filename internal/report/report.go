@@ -1,0 +1,98 @@
+// Package report writes findings for people and for programs.
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+)
+
+// Report is the outcome of a run.
+type Report struct {
+	// Findings are in their stable order.
+	Findings []check.Finding
+	// Rules are those that ran.
+	Rules   []*check.Rule
+	Checked Checked
+	// Target completes "checked against ...". It is empty if there was none.
+	Target string
+	// Notes are sentences about the run itself, such as a snapshot's age.
+	Notes   []string
+	Elapsed time.Duration
+}
+
+// Checked counts the input.
+type Checked struct {
+	Files     int `json:"files"`
+	Objects   int `json:"objects"`
+	Workloads int `json:"workloads"`
+	Images    int `json:"images"`
+	// Skipped counts documents that are not Kubernetes objects.
+	Skipped        int `json:"skipped"`
+	Kustomizations int `json:"kustomizations,omitempty"`
+	Charts         int `json:"charts,omitempty"`
+}
+
+// Count gives the number of findings of one severity.
+func (r *Report) Count(severity check.Severity) int {
+	count := 0
+	for i := range r.Findings {
+		if r.Findings[i].Severity == severity {
+			count++
+		}
+	}
+	return count
+}
+
+// Blocks reports whether any finding is at or above the threshold.
+func (r *Report) Blocks(threshold check.Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return f.Severity >= threshold })
+}
+
+// gap is the unverified findings that share a cause.
+type gap struct {
+	cluster.Unknown
+	first  *check.Finding
+	count  int
+	topics []string
+}
+
+func (r *Report) gaps() []*gap {
+	topics := map[string]string{}
+	for _, rule := range r.Rules {
+		topics[rule.Name] = cmp.Or(rule.Topic, stageTopics[rule.Stage])
+	}
+	var gaps []*gap
+	byCause := map[string]*gap{}
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		if f.Severity != check.Unverified || f.Unknown == nil {
+			continue
+		}
+		g := byCause[f.Unknown.Cause]
+		if g == nil {
+			g = &gap{Unknown: *f.Unknown, first: f}
+			byCause[g.Cause], gaps = g, append(gaps, g)
+		}
+		g.count++
+		if topic := cmp.Or(topics[f.Rule], f.Rule); !slices.Contains(g.topics, topic) {
+			g.topics = append(g.topics, topic)
+		}
+	}
+	return gaps
+}
+
+var stageTopics = map[check.Stage]string{
+	check.StageApply:    "acceptance by the API server",
+	check.StageCreate:   "pod admission",
+	check.StageStorage:  "storage",
+	check.StageSchedule: "scheduling",
+	check.StageImage:    "images",
+	check.StageConfig:   "Secret and ConfigMap references",
+	check.StageStart:    "container start",
+	check.StageRollout:  "rollouts",
+	check.StageNetwork:  "traffic",
+}

@@ -1,0 +1,137 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/plain"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+// TextOptions adjust the text form.
+type TextOptions struct {
+	Colour bool
+	// Unfold shows each unverified finding in full.
+	Unfold bool
+}
+
+// Text writes the report for people.
+func Text(out io.Writer, r *Report, options TextOptions) error {
+	w := textWriter{bufio.NewWriter(out), options.Colour}
+	for i := range r.Findings {
+		if f := &r.Findings[i]; f.Severity > check.Unverified || f.Unknown == nil || options.Unfold {
+			w.finding(f)
+		}
+	}
+	folded := false
+	for _, g := range r.gaps() {
+		if !g.WholeRun && !options.Unfold {
+			w.gap(g)
+			folded = true
+		}
+	}
+	if folded {
+		w.line("")
+	}
+	w.line(w.paint(bold, plain.Line(r.headline())))
+	for _, note := range r.notes() {
+		w.line(plain.Line(note))
+	}
+	return w.out.Flush()
+}
+
+type textWriter struct {
+	out    *bufio.Writer
+	colour bool
+}
+
+const (
+	bold = "1"
+	dim  = "2"
+)
+
+var severityColours = map[check.Severity]string{check.Error: "1;31", check.Warning: "1;33", check.Unverified: "1;36"}
+
+func (w textWriter) paint(style, text string) string {
+	if !w.colour {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+// line leaves errors to Flush, which returns the first.
+func (w textWriter) line(text string) {
+	// A CI runner takes these anywhere in a line, or at its start, for commands.
+	text = strings.ReplaceAll(text, "##[", "## [")
+	text = strings.ReplaceAll(text, "##vso[", "## vso[")
+	if strings.HasPrefix(strings.TrimSpace(text), "::") {
+		text = strings.Replace(text, "::", ": :", 1)
+	}
+	_, _ = w.out.WriteString(text + "\n")
+}
+
+func (w textWriter) heading(f *check.Finding, message string) {
+	where := ""
+	if f.Position.File != "" {
+		where = w.paint(bold, place(f.Position)+":") + " "
+	}
+	w.line(where + w.paint(severityColours[f.Severity], f.Severity.String()+":") + " " + plain.Line(message) + " " + w.paint(dim, "["+f.Rule+"]"))
+}
+
+func place(position object.Position) string {
+	if position.Line == 0 {
+		return plain.Line(position.File)
+	}
+	return fmt.Sprintf("%s:%d:%d", plain.Line(position.File), position.Line, max(position.Column, 1))
+}
+
+func (w textWriter) finding(f *check.Finding) {
+	w.heading(f, f.Message)
+	number := strconv.Itoa(f.Position.Line)
+	margin := strings.Repeat(" ", len(number)+1)
+	if text, offset, length := excerpt(f.Position); text != "" {
+		w.line(w.paint(dim, margin+"|"))
+		w.line(w.paint(dim, number+" |") + " " + text)
+		w.line(w.paint(dim, margin+"|") + " " + strings.Repeat(" ", offset) + w.paint(severityColours[f.Severity], strings.Repeat("^", length)))
+	}
+	note := func(text string) { w.line(margin + w.paint(dim, "=") + " " + text) }
+	if consequence := Consequence(f); consequence != "" {
+		note(plain.Line(consequence))
+	}
+	if f.Unknown != nil && !strings.Contains(f.Message, f.Unknown.Cause) {
+		note(plain.Line(f.Unknown.Cause))
+	}
+	if via := f.Position.Via; via != nil {
+		note("used at " + place(*via))
+	}
+	if len(f.Scopes) > 0 {
+		note("in " + plain.Line(suggest.List(f.Scopes, 6)))
+	}
+	if f.Help != "" {
+		lines := strings.Split(f.Help, "\n")
+		note(w.paint(bold, "help:") + " " + plain.Line(lines[0]))
+		for _, text := range lines[1:] {
+			w.line(margin + "        " + plain.Line(text))
+		}
+	}
+	w.line("")
+}
+
+func (w textWriter) gap(g *gap) {
+	message := g.first.Message
+	if !strings.Contains(message, g.Cause) {
+		message += ": " + g.Cause
+	}
+	if g.count > 1 {
+		message += fmt.Sprintf(" (and %d more)", g.count-1)
+	}
+	if g.Remedy != "" {
+		message += "; " + g.Remedy
+	}
+	w.heading(g.first, message)
+}
