@@ -1,64 +1,94 @@
 package placement
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	resourcehelpers "k8s.io/component-helpers/resource"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// NodePools is Karpenter's kind for the nodes that it may add.
-var NodePools = object.Kind{
-	GroupVersionKind: schema.GroupVersionKind{Group: "karpenter.sh", Version: "v1", Kind: "NodePool"},
-	Resource:         "nodepools",
-}
-
 // Growth names what may add a node for the pod, such as "Karpenter". It is
-// empty if there is no positive sign of any such thing.
+// empty if there is no positive sign of any such thing. A cloud cluster in
+// which kcheck may not look for an autoscaler counts as having one.
 func Growth(facts *check.Facts, pod *corev1.Pod) string {
 	if pod.Spec.NodeName != "" {
 		return ""
 	}
+	pod = Admitted(facts.Cluster, pod)
 	for _, pool := range facts.Settings.Pools {
-		if Permits(pod, pool.Labels) {
+		if _, repelled := untolerated(pod, pool.Taints); !repelled && Permits(pod, pool.Labels) && within(pod, pool.Allocatable) {
 			return "the declared node pool " + pool.Name
 		}
 	}
-	return autoscaler.Of(facts)
+	found := autoscalers.Of(facts)
+	switch {
+	case slices.ContainsFunc(found.nodePools, func(pool nodePool) bool { return pool.serves(pod) }):
+		return "Karpenter"
+	case found.fargate && suitsFargate(pod):
+		return "Fargate"
+	}
+	return found.opaque
 }
 
-var autoscaler = check.NewAnalysis(func(facts *check.Facts) string {
-	view := facts.Cluster
-	if view.Local().Product != "" {
-		return ""
+// within reports whether the pod's requests stay under every listed amount.
+func within(pod *corev1.Pod, most corev1.ResourceList) bool {
+	if len(most) == 0 {
+		return true
 	}
-	for _, node := range view.Nodes().Items {
-		if sign := autoscalerOf(node); sign != "" {
-			return sign
+	for name, request := range resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{}) {
+		if limit, listed := most[name]; listed && request.Cmp(limit) > 0 {
+			return false
 		}
 	}
-	if len(cluster.ListKind[*unstructured.Unstructured](view, NodePools, "").Items) > 0 {
-		return "Karpenter"
+	return true
+}
+
+type growers struct {
+	nodePools []nodePool
+	fargate   bool
+	// opaque names an autoscaler of which kcheck cannot tell what nodes it makes.
+	opaque string
+}
+
+var autoscalers = check.NewAnalysis(func(facts *check.Facts) growers {
+	view := facts.Cluster
+	var found growers
+	if view.Local().Product != "" {
+		return found
 	}
-	if cluster.Get[*corev1.ConfigMap](view, "kube-system", "cluster-autoscaler-status").Present() {
-		return "cluster-autoscaler"
+	pools, poolsUnknown := nodePools(view)
+	found.nodePools = pools
+	for _, node := range view.Nodes().Items {
+		switch {
+		case node.Labels[nodePoolLabel] != "" && (poolsUnknown != nil || len(pools) == 0):
+			found.opaque = "Karpenter"
+		case node.Labels["eks.amazonaws.com/compute-type"] == "fargate":
+			found.fargate = true
+		case strings.HasPrefix(node.Name, "gk3-"):
+			found.opaque = "GKE Autopilot"
+		}
 	}
-	return ""
+	if found.opaque != "" {
+		return found
+	}
+	status := cluster.Get[*corev1.ConfigMap](view, "kube-system", "cluster-autoscaler-status")
+	if status.Present() {
+		found.opaque = "cluster-autoscaler"
+	} else if (status.Unknown != nil || poolsUnknown != nil) && cloudOf(view) != "" {
+		found.opaque = "an autoscaler that kcheck could not look for"
+	}
+	return found
 })
 
-func autoscalerOf(node *corev1.Node) string {
-	switch {
-	case node.Labels["karpenter.sh/nodepool"] != "":
-		return "Karpenter"
-	case node.Labels["eks.amazonaws.com/compute-type"] == "fargate":
-		return "Fargate"
-	case strings.HasPrefix(node.Name, "gk3-"):
-		return "GKE Autopilot"
+func suitsFargate(pod *corev1.Pod) bool {
+	for _, container := range pod.Spec.Containers {
+		if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }) {
+			return false
+		}
 	}
-	return ""
+	return !pod.Spec.HostNetwork && len(ExtendedResources(pod)) == 0 && Permits(pod, PlatformLabels("linux", "amd64"))
 }

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/labelindex"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/registry"
 )
@@ -51,14 +51,36 @@ func Of(view *cluster.View, pod *corev1.Pod) *Placement {
 	if nodes.Unknown != nil {
 		return &Placement{Unknown: nodes.Unknown}
 	}
+	pod = Admitted(view, pod)
 	constraints := corev1.PodSpec{NodeName: pod.Spec.NodeName, NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
 	if affinity := pod.Spec.Affinity; affinity != nil {
 		constraints.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
 	}
 	key, _ := constraints.Marshal() // Generated code, which sorts maps and cannot fail.
-	return cluster.Derive(view, constraintKey(key), []object.Kind{object.KindOf[*corev1.Node]()}, func() (*Placement, bool) {
-		return place(pod, nodes.Items), true
+	return cluster.Derive(view, constraintKey(key), nodeKind(), func() (*Placement, bool) {
+		return place(pod, candidates(view, pod)), true
 	})
+}
+
+func nodeKind() []object.Kind { return []object.Kind{object.KindOf[*corev1.Node]()} }
+
+type labelIndexKey struct{}
+
+// candidates narrows the nodes by the pod's selector, so that many pods with
+// different selectors do not each try every node.
+func candidates(view *cluster.View, pod *corev1.Pod) []*corev1.Node {
+	nodes := view.Nodes().Items
+	if len(pod.Spec.NodeSelector) == 0 {
+		return nodes
+	}
+	index := cluster.Derive(view, labelIndexKey{}, nodeKind(), func() (*labelindex.Items[*corev1.Node], bool) {
+		index := &labelindex.Items[*corev1.Node]{}
+		for _, node := range nodes {
+			index.Add(node.Labels, node)
+		}
+		return index, true
+	})
+	return slices.Collect(index.Matching(labels.SelectorFromValidatedSet(pod.Spec.NodeSelector)))
 }
 
 func place(pod *corev1.Pod, nodes []*corev1.Node) *Placement {
@@ -87,20 +109,4 @@ func place(pod *corev1.Pod, nodes []*corev1.Node) *Placement {
 	}
 	slices.SortStableFunc(placement.Platforms, func(a, b Group) int { return strings.Compare(a.Platform.String(), b.Platform.String()) })
 	return placement
-}
-
-// Untolerated finds a taint that keeps the pod off the node. A cordon counts
-// as its taint. A pod with nodeName skips the scheduler, so only NoExecute
-// stops it.
-func Untolerated(pod *corev1.Pod, node *corev1.Node) (corev1.Taint, bool) {
-	taints := node.Spec.Taints
-	if node.Spec.Unschedulable {
-		taints = append([]corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}, taints...)
-	}
-	if len(taints) == 0 {
-		return corev1.Taint{}, false
-	}
-	return schedulinghelpers.FindMatchingUntoleratedTaint(klog.Logger{}, taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
-		return taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && pod.Spec.NodeName == ""
-	}, true)
 }

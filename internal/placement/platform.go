@@ -46,7 +46,7 @@ func Permits(pod *corev1.Pod, labels map[string]string) bool {
 			return false
 		}
 	}
-	terms := requiredTerms(&pod.Spec)
+	terms := RequiredTerms(&pod.Spec)
 	return len(terms) == 0 || slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
 		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return excludes(r, labels) })
 	})
@@ -67,7 +67,11 @@ func excludes(requirement corev1.NodeSelectorRequirement, labels map[string]stri
 	}
 }
 
-func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+// TermsField is where RequiredTerms stand in a pod's spec.
+const TermsField = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+
+// RequiredTerms are the alternatives of a pod's required node affinity.
+func RequiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 	}
@@ -87,8 +91,8 @@ func ConstraintOn(w *workload.Workload, label string) (Constraint, bool) {
 		if value, ok := w.Pod.Spec.NodeSelector[key]; ok {
 			return Constraint{w.Path.Child("nodeSelector").Key(key), key + "=" + value}, true
 		}
-		terms := w.Path.Child("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms")
-		for i, term := range requiredTerms(&w.Pod.Spec) {
+		terms := w.Path.Child(TermsField)
+		for i, term := range RequiredTerms(&w.Pod.Spec) {
 			for j, r := range term.MatchExpressions {
 				if r.Key == key {
 					text := strings.TrimSpace(key + " " + string(r.Operator) + " " + strings.Join(r.Values, ", "))
