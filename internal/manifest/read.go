@@ -3,17 +3,11 @@
 package manifest
 
 import (
-	"bytes"
-	"cmp"
-	"strconv"
-	"strings"
+	"runtime"
+	"slices"
+	"sync"
 
-	yaml "go.yaml.in/yaml/v4"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "sigs.k8s.io/json"
-	kyaml "sigs.k8s.io/yaml"
-
+	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -23,6 +17,12 @@ type Options struct {
 	Namespace string
 	// Variables replaces ${NAME} and $NAME, for these names only.
 	Variables map[string]string
+	// KeepNulls reads "key:" in a map of strings as an empty string, as the API
+	// server does. Otherwise the entry is dropped, as kubectl apply does first.
+	KeepNulls bool
+	// Rendered means that the text came out of kustomize or Helm, so it is
+	// meant for a cluster and is no template.
+	Rendered bool
 }
 
 // File is what one file holds.
@@ -32,85 +32,99 @@ type File struct {
 	Problems []object.Problem
 	// Skipped counts the documents that are other YAML.
 	Skipped int
+	// Tools holds the skipped documents that have an apiVersion and a kind,
+	// such as a Kustomization or Skaffold's configuration.
+	Tools []*Document
+
+	// strays are faults only in a file that also holds Kubernetes objects.
+	strays []object.Problem
 }
 
-// Read decodes every document in data.
+// Read decodes every document in data, which it does not keep.
 func Read(name string, data []byte, options Options) *File {
-	file, line := &File{}, 0
-	for text := range bytes.SplitSeq(data, []byte("\n---")) {
-		source := &source{name: name, line: line, lines: strings.Split(string(text), "\n")}
-		line += len(source.lines)
-		file.add(text, source, options)
+	text, problem := decodeText(name, data)
+	if problem != nil {
+		if !resemblesManifest(text) {
+			return &File{Skipped: 1}
+		}
+		return &File{Problems: []object.Problem{*problem}}
+	}
+	documents := split(name, text)
+	for _, document := range documents {
+		document.substitute(options.Variables)
+	}
+	file := readAll(documents, options)
+	if !options.Rendered {
+		if template := asTemplate(text, documents, file, options); template != nil {
+			return template
+		}
+	}
+	if len(file.Objects)+len(file.Problems) > 0 || options.Rendered {
+		file.Problems = append(file.Problems, file.strays...)
+		file.Skipped -= len(file.strays)
+		slices.SortStableFunc(file.Problems, byPosition)
+	}
+	file.strays = nil
+	return file
+}
+
+func byPosition(a, b object.Problem) int { return a.Position.Line - b.Position.Line }
+
+func readAll(documents []*Document, options Options) *File {
+	const worthSharing = 64
+	if len(documents) <= worthSharing {
+		return readSome(documents, options)
+	}
+	shares := slices.Collect(slices.Chunk(documents, len(documents)/runtime.GOMAXPROCS(0)+1))
+	parts := make([]*File, len(shares))
+	var group sync.WaitGroup
+	for i, share := range shares {
+		group.Go(func() { parts[i] = readSome(share, options) })
+	}
+	group.Wait()
+	file := parts[0]
+	for _, part := range parts[1:] {
+		file.Objects = append(file.Objects, part.Objects...)
+		file.Problems = append(file.Problems, part.Problems...)
+		file.Tools = append(file.Tools, part.Tools...)
+		file.strays = append(file.strays, part.strays...)
+		file.Skipped += part.Skipped
 	}
 	return file
 }
 
-func (f *File) add(text []byte, source *source, options Options) {
-	json, err := kyaml.YAMLToJSON(text)
-	if err != nil || yaml.Unmarshal(text, &source.root) != nil {
-		f.Problems = append(f.Problems, object.Problem{Message: "this document does not parse", Position: object.Position{File: source.name, Line: source.line + 1, Column: 1}})
-		return
-	}
-	loose := &unstructured.Unstructured{}
-	if loose.UnmarshalJSON(json) != nil {
-		f.Skipped++
-		return
-	}
-	o := &object.Object{GVK: loose.GroupVersionKind(), Value: loose, JSON: json, Source: source}
-	kind, builtin := object.Builtin(o.GVK)
-	if builtin {
-		o.Value = kind.New()
-		if kjson.UnmarshalCaseSensitivePreserveInts(json, o.Value) != nil {
-			o.Partial = true
-			o.Problems = append(o.Problems, object.Problem{Kind: object.WrongType, Message: "a value has the wrong type", Position: source.Locate("")})
-		}
-	}
-	if builtin && !kind.Namespaced {
-		o.Value.SetNamespace("")
-	} else {
-		o.Value.SetNamespace(cmp.Or(o.Namespace(), options.Namespace, "default"))
-	}
-	if secret, ok := o.Value.(*corev1.Secret); ok {
-		source.lines = nil
-		for key, value := range secret.StringData {
-			if secret.Data == nil {
-				secret.Data = map[string][]byte{}
-			}
-			secret.Data[key] = []byte(value)
-		}
-	}
-	f.Objects = append(f.Objects, o)
+// scratch is the memory that one document needs and the next can reuse.
+type scratch struct {
+	parser yamltree.Parser
+	json   []byte
+	frames []frame
 }
 
-type source struct {
-	name  string
-	line  int
-	lines []string
-	root  yaml.Node
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func readSome(documents []*Document, options Options) *File {
+	memory, _ := scratches.Get().(*scratch)
+	defer scratches.Put(memory)
+	file := &File{}
+	for _, document := range documents {
+		memory.parser.Recycle()
+		tree, failure := document.parse(&memory.parser)
+		r := reader{scratch: memory, options: options, file: file, view: &view{Document: document, Tree: tree}}
+		if failure != nil {
+			r.broken(failure)
+		} else {
+			r.document()
+		}
+	}
+	return file
 }
 
-func (s *source) Locate(path object.Path) object.Position {
-	node := s.root.Content[0]
-	at := node
-	for _, step := range cmp.Or(path, "kind").Steps() {
-		parent := node
-		for i, child := range parent.Content {
-			if parent.Kind == yaml.SequenceNode && step == strconv.Itoa(i) {
-				node, at = child, child
-			} else if parent.Kind == yaml.MappingNode && i%2 == 0 && child.Value == step {
-				node, at = parent.Content[i+1], child
-			}
-		}
-		if node == parent {
-			break
-		}
-		if node.Kind == yaml.ScalarNode {
-			at = node
-		}
+// Documents splits a file that need not hold Kubernetes objects, such as a
+// kustomization or Helm values.
+func Documents(name string, data []byte) []*Document {
+	text, problem := decodeText(name, data)
+	if problem != nil {
+		return nil
 	}
-	position := object.Position{File: s.name, Line: s.line + at.Line, Column: at.Column, EndColumn: at.Column + len(at.Value)}
-	if at.Line <= len(s.lines) {
-		position.Text = s.lines[at.Line-1]
-	}
-	return position
+	return split(name, text)
 }

@@ -92,6 +92,8 @@ type Scope struct {
 	// Name tells scopes apart in findings: an overlay's or chart's folder. It
 	// is empty for plain files.
 	Name string
+	// Path is the scope's root folder, or else its first file.
+	Path string
 	// Objects are checked.
 	Objects []*Object
 	// Neighbours are applied too, but are not checked: objects in files that

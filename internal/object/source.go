@@ -22,6 +22,16 @@ type Position struct {
 	// Via is a second place that leads to this one, such as the template that
 	// uses a line of Helm values.
 	Via *Position
+	// Rendered means that kustomize or Helm made the field from this place, so
+	// the text here need not be the field's value, nor lie at the field's path.
+	Rendered bool
+	// Template means that the place is in a Helm template, which is not YAML.
+	Template bool
+	// Shared means that several kustomize roots use this file.
+	Shared bool
+	// Unwritable means that File is not on disk: it is inside a chart archive or
+	// a remote base.
+	Unwritable bool
 }
 
 // ProblemKind classifies a fault in reading a manifest.
@@ -39,7 +49,8 @@ const (
 	MisspeltField
 	// UnknownField: a field that kcheck does not know. A newer cluster may.
 	UnknownField
-	// DuplicateKey: a key written twice in one mapping.
+	// DuplicateKey: a key written twice in one mapping. kubectl takes the last
+	// and says nothing.
 	DuplicateKey
 	// Placeholder: a variable, such as ${REPLICAS}, in a typed field.
 	Placeholder
