@@ -1,4 +1,11 @@
 // Package registry asks registries about images the way a node pulls them.
+//
+// It speaks HTTP itself rather than through go-containerregistry's remote
+// package, whose choices differ from containerd's where verdicts depend on
+// them: that package pings /v2/ and logs in before a repository asks, races
+// plain HTTP against TLS on private addresses, refuses a HEAD with no digest
+// header, and hides rate-limit headers. Names and platforms come from the
+// libraries that nodes use.
 package registry
 
 import (
@@ -55,6 +62,15 @@ type Image struct {
 	// Artifact is empty for a runnable image. Otherwise it says what this is,
 	// in words such as "a Helm chart".
 	Artifact string
+
+	tenant string
+	// single is the content of a single manifest; children are those of an index.
+	single   *runnable
+	children []child
+	// incomplete is set when the registry has lost a child of unknown platform.
+	incomplete bool
+	// weight is roughly the memory that the image holds, in bytes.
+	weight int64
 }
 
 // Node is what decides which manifest a node picks. It is comparable.

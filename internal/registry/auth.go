@@ -1,0 +1,210 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxTokenBytes = 64 << 10
+	// tokenLifetime is the least that the token specification promises. A
+	// token that ends sooner is replaced when it is refused.
+	tokenLifetime = time.Minute
+)
+
+// grantKey includes the repository, because a registry may ask for a login on
+// some and not on others, and a stale login harms only where it asks.
+type grantKey struct {
+	access
+	host, repository string
+}
+
+// grant holds the Authorization header that answered a challenge.
+type grant struct {
+	// turn lets one look-up at a time fetch a token.
+	turn    chan struct{}
+	current atomic.Pointer[authorization]
+}
+
+type authorization struct {
+	header   string
+	obtained time.Time
+}
+
+// authorized makes one hop of a request, and logs in only if it is challenged.
+func (s *session) authorized(ctx context.Context, req request) (*response, error) {
+	key := grantKey{s.access, req.url.Scheme + "://" + req.url.Host, s.ref.Repository}
+	if s.endpoint.mirror || !s.atEndpoint(req.url) {
+		key.credential = Credential{} // a login goes only to the registry that it matched
+	}
+	var held *authorization
+	if known, ok := s.client.grants.Get(key); ok {
+		if held = known.current.Load(); held != nil && s.usable(ctx, held) {
+			req.authorization = held.header
+		} else {
+			held = nil
+		}
+	}
+	asked := time.Now()
+	resp, err := s.client.network.send(ctx, req)
+	if err == nil && held != nil && mayBeExpiry(resp) {
+		req.authorization = ""
+		resp, err = s.client.network.send(ctx, req)
+	}
+	if err != nil || resp.status != http.StatusUnauthorized {
+		return resp, err
+	}
+	offered, ok := bestChallenge(resp.header.Values("WWW-Authenticate"))
+	if !ok || offered.scheme == "basic" && !key.credential.hasPassword() {
+		return resp, nil
+	}
+	if !key.credential.Anonymous() && !confidential(req.url) {
+		return nil, errClearText
+	}
+	if req.authorization, err = s.login(ctx, key, offered, asked); err != nil {
+		return nil, err
+	}
+	return s.client.network.send(ctx, req)
+}
+
+var errClearText = &Error{Reason: NotAllowed, Detail: "it asks for a login over plain HTTP, and kcheck never sends one in clear text"}
+
+// mayBeExpiry is a refusal with no new challenge. ECR Public answers an expired token with 400.
+func mayBeExpiry(resp *response) bool {
+	return resp.status == http.StatusBadRequest || resp.status == http.StatusForbidden ||
+		resp.status == http.StatusUnauthorized && resp.header.Get("WWW-Authenticate") == ""
+}
+
+// usable keeps a token from vouching for a login for long after it was checked.
+func (s *session) usable(ctx context.Context, held *authorization) bool {
+	if isFresh(ctx) {
+		return held.obtained.After(s.started)
+	}
+	lifetime := tokenLifetime
+	if options := s.client.options; options.longLived() {
+		lifetime = min(lifetime, options.Reuse/4)
+	}
+	return held.obtained.After(s.started.Add(-lifetime))
+}
+
+// login answers a challenge, unless another look-up has done so since this one asked.
+func (s *session) login(ctx context.Context, key grantKey, offered challenge, asked time.Time) (string, error) {
+	shared := s.client.grants.Ensure(key, func() *grant { return &grant{turn: make(chan struct{}, 1)} })
+	select {
+	case shared.turn <- struct{}{}:
+		defer func() { <-shared.turn }()
+	case <-ctx.Done():
+		return "", abandoned(ctx)
+	}
+	if held := shared.current.Load(); held != nil && held.obtained.After(asked) {
+		return held.header, nil
+	}
+	header := key.credential.basic()
+	if offered.scheme == "bearer" {
+		token, err := s.fetchToken(ctx, key.credential, offered)
+		if err != nil {
+			return "", err
+		}
+		header = "Bearer " + token
+	}
+	shared.current.Store(&authorization{header: header, obtained: time.Now()})
+	return header, nil
+}
+
+func (s *session) fetchToken(ctx context.Context, credential Credential, offered challenge) (string, error) {
+	if credential.RegistryToken != "" {
+		return credential.RegistryToken, nil
+	}
+	realm, err := url.Parse(offered.parameters["realm"])
+	if err != nil || !webURL(realm) {
+		return "", failure(BadResponse, "it names no valid token service")
+	}
+	realm.User = nil
+	req := s.tokenRequest(realm, credential, offered)
+	secret := req.authorization != "" || req.form != nil
+	resp, err := follow(req, func(hop request) (*response, error) {
+		switch {
+		case secret && !confidential(hop.url):
+			return nil, errClearText
+		case secret && !sameHost(hop.url, realm):
+			return nil, failure(NotAllowed, "it redirects to %s, and kcheck does not pass a login on", displayHost(hop.url))
+		}
+		return s.client.network.send(ctx, hop)
+	})
+	if err != nil {
+		return "", failure(elsewhere(ReasonOf(err)), "token service %s: %s", displayHost(realm), err)
+	}
+	// A limit on tokens stops every look-up, as one on HEAD does.
+	if err := s.allowance().note(request{method: http.MethodHead}, resp, s.client.options.Cooldown); err != nil {
+		return "", err
+	}
+	return readToken(resp, req.form != nil)
+}
+
+func (s *session) tokenRequest(realm *url.URL, credential Credential, offered challenge) request {
+	scopes := strings.Fields(offered.parameters["scope"])
+	if own := "repository:" + s.ref.Repository + ":pull"; !slices.Contains(scopes, own) {
+		scopes = append(scopes, own)
+	}
+	req := request{kind: KindToken, method: http.MethodGet, url: new(*realm), limit: maxTokenBytes}
+	service := offered.parameters["service"]
+	if credential.IdentityToken != "" {
+		req.method = http.MethodPost
+		req.form = url.Values{
+			"grant_type": {"refresh_token"}, "refresh_token": {credential.IdentityToken},
+			"client_id": {"kcheck"}, "service": {service}, "scope": {strings.Join(scopes, " ")},
+		}
+		return req
+	}
+	query := realm.Query()
+	if service != "" {
+		query.Set("service", service)
+	}
+	query["scope"] = append(query["scope"], scopes...)
+	req.url.RawQuery = query.Encode()
+	req.authorization = credential.basic()
+	return req
+}
+
+func readToken(resp *response, oauth bool) (string, error) {
+	switch {
+	case resp.status == http.StatusNotFound && resp.code() == "NAME_UNKNOWN":
+		return "", errRepositoryMissing
+	case resp.status == http.StatusBadRequest && oauth:
+		return "", failure(Denied, "access denied (HTTP 400)") // OAuth's answer to a bad grant
+	case resp.status != http.StatusOK:
+		err := resp.refusal()
+		if conclusive(err) {
+			return "", err
+		}
+		return "", failure(ReasonOf(err), "token service %s: %s", displayHost(resp.url), err)
+	}
+	var body struct {
+		Token       string `json:"token"`
+		AccessToken string `json:"access_token"`
+	}
+	err := json.Unmarshal(resp.body, &body)
+	token := cmp.Or(body.AccessToken, body.Token)
+	if err != nil || token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", failure(BadResponse, "token service %s gave no token", displayHost(resp.url))
+	}
+	return token, nil
+}
+
+// hasPassword is false for half a login, with which containerd pulls anonymously.
+func (c Credential) hasPassword() bool { return c.Username != "" && c.Password != "" }
+
+func (c Credential) basic() string {
+	if !c.hasPassword() {
+		return ""
+	}
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(c.Username+":"+c.Password))
+}

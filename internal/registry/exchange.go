@@ -1,0 +1,202 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	maxErrorBytes = 64 << 10
+	// retryPause is short: a second failure is reported, not waited out.
+	retryPause = 100 * time.Millisecond
+)
+
+type request struct {
+	kind   Kind
+	method string
+	url    *url.URL
+	accept string
+	// limit bounds the body of a success. If it is 0, the body is streamed.
+	limit         int64
+	authorization string
+	form          url.Values
+}
+
+type response struct {
+	status int
+	header http.Header
+	// url is the one that answered.
+	url      *url.URL
+	body     []byte
+	tooLarge bool
+	stream   io.ReadCloser
+}
+
+// send makes a request, and once more after a fault that often passes.
+func (n *network) send(ctx context.Context, req request) (*response, error) {
+	resp, err := n.exchange(ctx, req)
+	if !transient(resp, err) {
+		return resp, err
+	}
+	select {
+	case <-time.After(retryPause):
+		return n.exchange(ctx, req)
+	case <-ctx.Done():
+		return resp, err
+	}
+}
+
+func transient(resp *response, err error) bool {
+	if err != nil {
+		return ReasonOf(err) == Unreachable
+	}
+	switch resp.status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return resp.header.Get("Retry-After") == ""
+	}
+	return false
+}
+
+// exchange makes one request, under its host's breaker and deadline.
+func (n *network) exchange(ctx context.Context, req request) (*response, error) {
+	server := n.host(req.url.Host)
+	defer server.greet(ctx)()
+	if err := server.admit(isFresh(ctx)); err != nil {
+		return nil, err
+	}
+	mayFallBack := req.url.Scheme == "https" && isLoopback(req.url.Host)
+	plain := req
+	plain.url = new(*req.url)
+	plain.url.Scheme = "http"
+	if mayFallBack && server.plain.Load() {
+		req, mayFallBack = plain, false
+	}
+	resp, err := n.roundTrip(ctx, server, req)
+	if err != nil && mayFallBack {
+		// containerd falls back to plain HTTP on loopback, and only there.
+		if reason := ReasonOf(classify(err)); reason == PlainHTTP || reason == Unreachable {
+			if second, plainErr := n.roundTrip(ctx, server, plain); plainErr == nil && second.status != http.StatusBadRequest {
+				server.plain.Store(true)
+				resp, err = second, nil
+			} else if reason == PlainHTTP {
+				resp, err = second, plainErr
+			}
+		}
+	}
+	if err == nil {
+		server.succeeded()
+		return resp, nil
+	}
+	failed := classify(err)
+	if reason := ReasonOf(failed); reason == Untrusted || reason == PlainHTTP || dialFailed(err) {
+		server.failedToConnect(failed)
+	}
+	return nil, failed
+}
+
+func dialFailed(err error) bool {
+	operation, ok := errors.AsType[*net.OpError](err)
+	return ok && (operation.Op == "dial" || operation.Op == "proxyconnect")
+}
+
+func (n *network) roundTrip(ctx context.Context, server *host, req request) (resp *response, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer func() {
+		if resp == nil || resp.stream == nil {
+			cancel(nil)
+		}
+	}()
+	outgoing, err := req.build(ctx, n.options.UserAgent)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := n.route(outgoing)
+	if err != nil {
+		return nil, err
+	}
+	started := time.Now()
+	deadline := server.watch(cancel)
+	incoming, err := transport.RoundTrip(outgoing)
+	if err == nil {
+		resp = &response{status: incoming.StatusCode, header: incoming.Header, url: req.url}
+		if req.limit == 0 && resp.status == http.StatusOK {
+			resp.stream = &stream{ctx: ctx, cancel: cancel, host: server, body: incoming.Body}
+		} else {
+			err = resp.read(incoming.Body, req.limit)
+			_ = incoming.Body.Close() // it has been read as far as it matters
+		}
+	}
+	deadline.stop()
+
+	event := Event{Kind: req.kind, Host: req.url.Host, Method: req.method, Duration: time.Since(started)}
+	if err == nil {
+		event.Status = resp.status
+	} else {
+		if resp = nil; ctx.Err() != nil {
+			err = abandoned(ctx)
+		}
+		event.Reason = ReasonOf(classify(err))
+	}
+	n.options.Observe(event)
+	return resp, err
+}
+
+func (r request) build(ctx context.Context, userAgent string) (*http.Request, error) {
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), strings.NewReader(r.form.Encode()))
+	if err != nil {
+		return nil, failure(BadResponse, "its address is not a valid URL")
+	}
+	outgoing.Header.Set("User-Agent", userAgent)
+	if r.accept != "" {
+		outgoing.Header.Set("Accept", r.accept)
+	}
+	if r.authorization != "" {
+		outgoing.Header.Set("Authorization", r.authorization)
+	}
+	if r.form != nil {
+		outgoing.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+	return outgoing, nil
+}
+
+func (r *response) read(body io.Reader, limit int64) (err error) {
+	if r.status != http.StatusOK {
+		limit = maxErrorBytes
+	}
+	r.body, err = io.ReadAll(io.LimitReader(body, limit+1))
+	r.tooLarge = int64(len(r.body)) > limit
+	return err
+}
+
+// stream is a body of any length, with a deadline on each read instead of on the whole.
+type stream struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	host   *host
+	body   io.ReadCloser
+}
+
+func (s *stream) Read(buffer []byte) (int, error) {
+	deadline := s.host.watch(s.cancel)
+	count, err := s.body.Read(buffer)
+	deadline.stop()
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+		return count, err
+	case s.ctx.Err() != nil:
+		return count, abandoned(s.ctx)
+	}
+	return count, classify(err)
+}
+
+func (s *stream) Close() error {
+	defer s.cancel(nil)
+	return s.body.Close()
+}
