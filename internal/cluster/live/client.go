@@ -38,6 +38,9 @@ type Client struct {
 	// Config and REST are for requests that Client does not cover.
 	Config *rest.Config
 	REST   *rest.RESTClient
+	// Forbidden, if set, explains a refusal to a reader whose own rights were
+	// not the ones used.
+	Forbidden func(action string) *cluster.Unknown
 
 	timeout time.Duration
 	lost    atomic.Pointer[cluster.Unknown]
@@ -63,6 +66,11 @@ func NewClient(config *rest.Config) (*Client, error) {
 // fail at once, so that a dead cluster costs one timeout.
 func (c *Client) Lost() *cluster.Unknown { return c.lost.Load() }
 
+// Again returns a client over the same connections that has not been lost.
+func (c *Client) Again() *Client {
+	return &Client{Config: c.Config, REST: c.REST, Forbidden: c.Forbidden, timeout: c.timeout}
+}
+
 // Minor asks for the x of Kubernetes 1.x. It is 0 if the server does not say.
 func (c *Client) Minor(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
@@ -84,7 +92,7 @@ func (c *Client) Minor(ctx context.Context) (int, error) {
 
 // Get reads one object.
 func (c *Client) Get(ctx context.Context, kind object.Kind, namespace, name string) (*object.Object, error) {
-	decoded, err := c.read(ctx, c.request(kind, namespace).Name(name), kind, namespace, "get")
+	decoded, err := c.read(ctx, c.Request(kind, namespace).Name(name), kind, namespace, "get")
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +103,7 @@ func (c *Client) Get(ctx context.Context, kind object.Kind, namespace, name stri
 func (c *Client) Pages(ctx context.Context, kind object.Kind, namespace, fields string, visit func([]*object.Object)) error {
 	next := ""
 	for range maxPages {
-		request := c.request(kind, namespace).Param("limit", strconv.Itoa(pageSize))
+		request := c.Request(kind, namespace).Param("limit", strconv.Itoa(pageSize))
 		if next != "" {
 			request.Param("continue", next)
 		}
@@ -156,7 +164,8 @@ func prefix(version schema.GroupVersion) string {
 	return "/apis/" + version.String()
 }
 
-func (c *Client) request(kind object.Kind, namespace string) *rest.Request {
+// Request begins a GET of a kind. An empty namespace means all.
+func (c *Client) Request(kind object.Kind, namespace string) *rest.Request {
 	request := c.REST.Get().AbsPath(prefix(kind.GroupVersion())).
 		NamespaceIfScoped(namespace, kind.Namespaced && namespace != "").Resource(kind.Resource)
 	if kind.Type != nil {

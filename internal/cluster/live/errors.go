@@ -30,6 +30,8 @@ func (c *Client) Do(ctx context.Context, request *rest.Request, action string) (
 		return result, nil
 	case apierrors.IsNotFound(err):
 		return result, cluster.ErrAbsent
+	case apierrors.IsForbidden(err) && c.Forbidden != nil:
+		return result, c.Forbidden(action)
 	case apierrors.IsForbidden(err):
 		return result, &cluster.Unknown{Cause: "you may not " + action, Remedy: "ask for that right, or use a snapshot made by someone who has it"}
 	case apierrors.IsTooManyRequests(err):
