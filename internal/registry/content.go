@@ -58,7 +58,7 @@ func (s *session) head(ctx context.Context, name string) (digest.Digest, error) 
 	}
 	id, err := digest.Parse(resp.header.Get("Docker-Content-Digest"))
 	if err != nil {
-		return "", nil //nolint:nilerr // the header is optional in older registries
+		return "", nil // the header is optional in older registries
 	}
 	if s.ref.Digest == name {
 		return digest.Digest(name), nil // the registry may prefer another algorithm

@@ -112,7 +112,7 @@ func diagnosePath(p nameParts) (cause, mended string) {
 	case len(kept) != len(components):
 		p.path = strings.Join(kept, "/")
 		return "the repository path has a stray slash", p.String()
-	case strings.ToLower(p.path) != p.path && !validName(p.path):
+	case strings.ToLower(p.path) != p.path && (p.host != "" || !validName(p.path)): // "MyOrg/app" names a host
 		p.path = strings.ToLower(p.path)
 		return "the repository path has upper-case letters", p.String()
 	case len(p.path) > reference.RepositoryNameTotalLengthMax:
@@ -120,10 +120,6 @@ func diagnosePath(p nameParts) (cause, mended string) {
 	}
 	if r, found := firstOutside(p.path, "._-/"); found {
 		return fmt.Sprintf("the repository path contains %q", r), ""
-	}
-	if p.host != "" && strings.ToLower(p.path) != p.path {
-		p.path = strings.ToLower(p.path)
-		return "the repository path has upper-case letters", p.String()
 	}
 	if !validName("a.a/" + strings.ToLower(p.path)) {
 		return "each part of the repository path must start and end with a letter or digit, with no run of mixed separators", ""

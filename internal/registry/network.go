@@ -49,7 +49,7 @@ func newNetwork(options Options) (*network, error) {
 		return n.newTransport(guarded, &tls.Config{RootCAs: roots()}, nil)
 	})
 	n.loopback = sync.OnceValue(func() *http.Transport {
-		return n.newTransport(guarded, &tls.Config{InsecureSkipVerify: true}, nil) //nolint:gosec // as containerd does on loopback
+		return n.newTransport(guarded, &tls.Config{InsecureSkipVerify: true}, nil) // as containerd does on loopback
 	})
 	// This one dials only the proxy, which its operator may well run on loopback.
 	n.proxied = sync.OnceValue(func() *http.Transport {

@@ -62,13 +62,6 @@ func (m *Memory[K, V]) Delete(key K) {
 	m.remove(m.entries[key])
 }
 
-// Weight is the total weight held.
-func (m *Memory[K, V]) Weight() int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.weight
-}
-
 func (m *Memory[K, V]) get(key K) (value V, ok bool) {
 	element := m.entries[key]
 	if element == nil {

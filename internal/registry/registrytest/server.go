@@ -115,7 +115,7 @@ func (s *Server) Options() registry.Options {
 	return registry.Options{
 		CABundle:    s.authority.pem,
 		DialContext: s.dial,
-		Proxy:       func(*http.Request) (*url.URL, error) { return nil, nil }, //nolint:nilnil // means no proxy
+		Proxy:       func(*http.Request) (*url.URL, error) { return nil, nil }, // means no proxy
 		LookupHost:  func(context.Context, string) ([]netip.Addr, error) { return nil, errors.ErrUnsupported },
 	}
 }

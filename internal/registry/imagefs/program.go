@@ -1,0 +1,139 @@
+package imagefs
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"io"
+	"strings"
+)
+
+const (
+	// headBytes usually holds an ELF file's headers and the name of its loader.
+	headBytes = 4096
+	// shebangBytes is as much of a script as the kernel looks at.
+	shebangBytes = 256
+	// maxHeaderBytes is the kernel's bound on ELF program headers.
+	maxHeaderBytes = 64 << 10
+)
+
+// The bits of the second byte of an encoded Program.
+const (
+	bigEndianBit = 1 << iota
+	interpreterUnknownBit
+)
+
+// forwardReader reads a stream at rising offsets, and anywhere in its head.
+type forwardReader struct {
+	head   []byte
+	rest   io.Reader
+	offset uint64
+	// size is how far into the file it may read.
+	size uint64
+}
+
+func (f *forwardReader) read(offset, length uint64) ([]byte, bool) {
+	if offset > f.size || length > f.size-offset {
+		return nil, false
+	}
+	data := make([]byte, length)
+	have := uint64(0)
+	if offset < uint64(len(f.head)) {
+		have = uint64(copy(data, f.head[offset:]))
+	}
+	if have == length {
+		return data, true
+	}
+	if offset += have; offset < f.offset {
+		return nil, false
+	}
+	skipped, _ := io.CopyN(io.Discard, f.rest, int64(offset-f.offset)) // at most size, an int64
+	count, err := io.ReadFull(f.rest, data[have:])                     // it fails too if the skip did
+	f.offset += uint64(skipped) + uint64(count)                        // counts are not negative
+	return data, err == nil
+}
+
+// sniff encodes a file's Program: the format, and then for a script its first
+// line, or for ELF flags, class, machine and loader. Other is empty.
+func sniff(file *forwardReader) string {
+	has := func(magic string) bool { return bytes.HasPrefix(file.head, []byte(magic)) }
+	switch {
+	case has("#!"):
+		line, _, _ := bytes.Cut(file.head[2:min(len(file.head), shebangBytes)], []byte("\n"))
+		return string(append([]byte{byte(Script)}, line...))
+	case has(elf.ELFMAG) && len(file.head) >= binary.Size(elf.Header32{}):
+		return sniffELF(file)
+	case has("\xef\xbb\xbf#!"):
+		return string([]byte{byte(ScriptAfterBOM)})
+	case has("\xcf\xfa\xed\xfe"):
+		return string([]byte{byte(MachO)})
+	case has("MZ\x90\x00"), has("MZx\x00"):
+		return string([]byte{byte(PE)})
+	}
+	return ""
+}
+
+// sniffELF does not use debug/elf, which needs random access and reads section tables.
+func sniffELF(file *forwardReader) string {
+	var order binary.ByteOrder = binary.LittleEndian
+	var bits byte
+	if elf.Data(file.head[elf.EI_DATA]) == elf.ELFDATA2MSB {
+		order, bits = binary.BigEndian, bigEndianBit
+	}
+	loader, known := findLoader(file, order)
+	if !known {
+		bits |= interpreterUnknownBit
+	}
+	encoded := binary.LittleEndian.AppendUint16([]byte{byte(ELF), bits, file.head[elf.EI_CLASS]}, order.Uint16(file.head[18:]))
+	return string(encoded) + loader
+}
+
+func findLoader(file *forwardReader, order binary.ByteOrder) (loader string, known bool) {
+	// Offsets of e_phoff and e_phnum in the header, and of p_offset and p_filesz in an entry.
+	tableAt, countAt, entryBytes, offsetAt, sizeAt := 28, 44, 32, 4, 16
+	word := func(data []byte) uint64 { return uint64(order.Uint32(data)) }
+	if elf.Class(file.head[elf.EI_CLASS]) == elf.ELFCLASS64 {
+		tableAt, countAt, entryBytes, offsetAt, sizeAt = 32, 56, 56, 8, 32
+		word = order.Uint64
+	}
+	if len(file.head) < countAt+2 {
+		return "", false
+	}
+	tableBytes := uint64(order.Uint16(file.head[countAt:])) * uint64(entryBytes) // a constant
+	if tableBytes > maxHeaderBytes {
+		return "", false
+	}
+	table, ok := file.read(word(file.head[tableAt:]), tableBytes)
+	for ; ok && len(table) > 0; table = table[entryBytes:] {
+		if elf.ProgType(order.Uint32(table)) == elf.PT_INTERP {
+			name, ok := file.read(word(table[offsetAt:]), min(word(table[sizeAt:]), maxPathBytes))
+			loader, _, terminated := strings.Cut(string(name), "\x00")
+			if !ok || !terminated {
+				return "", false
+			}
+			return loader, true
+		}
+	}
+	return "", ok
+}
+
+func decodeProgram(encoded []byte) Program {
+	if len(encoded) == 0 {
+		return Program{}
+	}
+	program, rest := Program{Format: Format(encoded[0])}, encoded[1:]
+	switch {
+	case program.Format == Script:
+		line, _, _ := strings.Cut(string(rest), "\x00")
+		program.CRLF = strings.HasSuffix(line, "\r")
+		program.Interpreter = strings.Trim(line, " \t")
+		if gap := strings.IndexAny(program.Interpreter, " \t"); gap >= 0 {
+			program.Interpreter, program.Argument = program.Interpreter[:gap], strings.TrimLeft(program.Interpreter[gap:], " \t")
+		}
+	case program.Format == ELF && len(rest) >= 4:
+		program.BigEndian, program.InterpreterUnknown = rest[0]&bigEndianBit != 0, rest[0]&interpreterUnknownBit != 0
+		program.Class, program.Machine = elf.Class(rest[1]), elf.Machine(binary.LittleEndian.Uint16(rest[2:]))
+		program.Interpreter = string(rest[4:])
+	}
+	return program
+}
