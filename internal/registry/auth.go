@@ -116,6 +116,7 @@ func (s *session) login(ctx context.Context, key grantKey, offered challenge, as
 		header = "Bearer " + token
 	}
 	shared.current.Store(&authorization{header: header, obtained: time.Now()})
+	s.client.grants.Put(key, shared, 1+int64(len(header)/recordBytes), 0)
 	return header, nil
 }
 

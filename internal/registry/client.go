@@ -17,6 +17,8 @@ const (
 	answerBytes  = 8 << 20
 	contentBytes = 8 << 20
 	maxRecords   = 2048
+	// recordBytes of a token count as one more record.
+	recordBytes = 2048
 	// runFactor widens the bounds for a run, which ends before they matter.
 	runFactor = 16
 	// entryOverhead is roughly what a key and its bookkeeping take, in bytes.

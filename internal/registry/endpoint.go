@@ -16,6 +16,8 @@ const (
 	hubEndpoint   = "registry-1.docker.io"
 	// lookupTimeouts bounds a look-up whose requests each answer just in time.
 	lookupTimeouts = 4
+	// No real host or login is longer, and both end up in the keys of caches.
+	maxHostBytes, maxLoginBytes = 260, 16 << 10
 )
 
 // endpoint is a server that may hold an image: a mirror, or the registry itself.
@@ -61,7 +63,7 @@ func parseMirrors(mirrors map[string][]string) (map[string][]endpoint, []string,
 }
 
 func webURL(target *url.URL) bool {
-	return (target.Scheme == "https" || target.Scheme == "http") && target.Hostname() != ""
+	return (target.Scheme == "https" || target.Scheme == "http") && target.Hostname() != "" && len(target.Host) <= maxHostBytes
 }
 
 func (c *Client) endpoints(host string) []endpoint {
@@ -82,7 +84,7 @@ func (c *Client) endpoints(host string) []endpoint {
 // ask puts a question to each endpoint in turn, within that host's concurrency bound.
 func ask[T any](ctx context.Context, c *Client, key lookup, question func(*session, context.Context) (T, error)) (T, error) {
 	return firstAnswer(c, key, func(s *session) (none T, err error) {
-		server := c.network.host(s.endpoint.root.Host)
+		server := c.network.host(&s.endpoint.root)
 		if err := server.acquire(ctx); err != nil {
 			return none, err
 		}
@@ -98,6 +100,12 @@ func ask[T any](ctx context.Context, c *Client, key lookup, question func(*sessi
 func firstAnswer[T any](c *Client, key lookup, try func(*session) (T, error)) (none T, err error) {
 	if err := c.options.Guard.checkRegistry(key.ref.Host); err != nil {
 		return none, err
+	}
+	switch {
+	case len(key.ref.Host) > maxHostBytes:
+		return none, failure(NoSuchHost, "the host name is too long for DNS")
+	case len(key.credential.Username)+len(key.credential.Password) > maxLoginBytes:
+		return none, failure(NotAllowed, "the login is longer than the 16 KiB that kcheck sends")
 	}
 	endpoints := c.endpoints(key.ref.Host)
 	var doubt error

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -13,6 +14,8 @@ import (
 
 const (
 	maxErrorBytes = 64 << 10
+	// A server buffers bodies beyond their first chunk up to maxBuffered in all.
+	chunkBytes, maxBuffered = 64 << 10, 24 << 20
 	// retryPause is short: a second failure is reported, not waited out.
 	retryPause = 100 * time.Millisecond
 )
@@ -66,7 +69,7 @@ func transient(resp *response, err error) bool {
 
 // exchange makes one request, under its host's breaker and deadline.
 func (n *network) exchange(ctx context.Context, req request) (*response, error) {
-	server := n.host(req.url.Host)
+	server := n.host(req.url)
 	defer server.greet(ctx)()
 	if err := server.admit(isFresh(ctx)); err != nil {
 		return nil, err
@@ -129,7 +132,7 @@ func (n *network) roundTrip(ctx context.Context, server *host, req request) (res
 		if req.limit == 0 && resp.status == http.StatusOK {
 			resp.stream = &stream{ctx: ctx, cancel: cancel, host: server, body: incoming.Body}
 		} else {
-			err = resp.read(incoming.Body, req.limit)
+			err = n.read(resp, incoming.Body, req.limit)
 			_ = incoming.Body.Close() // it has been read as far as it matters
 		}
 	}
@@ -166,13 +169,27 @@ func (r request) build(ctx context.Context, userAgent string) (*http.Request, er
 	return outgoing, nil
 }
 
-func (r *response) read(body io.Reader, limit int64) (err error) {
-	if r.status != http.StatusOK {
+func (n *network) read(resp *response, body io.Reader, limit int64) error {
+	if resp.status != http.StatusOK {
 		limit = maxErrorBytes
 	}
-	r.body, err = io.ReadAll(io.LimitReader(body, limit+1))
-	r.tooLarge = int64(len(r.body)) > limit
-	return err
+	var buffer bytes.Buffer
+	var reserved int64
+	defer func() { n.buffered.Add(-reserved) }()
+	for {
+		_, err := io.CopyN(&buffer, body, chunkBytes)
+		resp.body, resp.tooLarge = buffer.Bytes(), int64(buffer.Len()) > limit
+		switch {
+		case resp.tooLarge || errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		reserved += chunkBytes
+		if n.buffered.Add(chunkBytes) > maxBuffered && n.options.longLived() {
+			return failure(Timeout, "too many large answers are being read at once")
+		}
+	}
 }
 
 // stream is a body of any length, with a deadline on each read instead of on the whole.

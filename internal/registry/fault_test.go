@@ -103,6 +103,7 @@ func TestFaultyRegistries(t *testing.T) {
 		"lost config":            {on("/blobs/", coded(404, "BLOB_UNKNOWN")), registry.ChildMissing, "config"},
 		"HEAD and GET disagree":  {on("GET", coded(404, "MANIFEST_UNKNOWN")), registry.BadResponse, "announced"},
 		"huge manifest":          {on("GET", answer(200, json, strings.Repeat(" ", 5<<20))), registry.Unsupported, "4 MiB"},
+		"manifest that swells":   {answer(200, json, `{"manifests":[`+strings.Repeat("{},", 200_000)+"{}]}"), registry.BadResponse, "not an image manifest"},
 		"path in a digest":       {answer(200, json, `{"manifests":[{"digest":"sha256:../../MARKER"}]}`), registry.BadResponse, "invalid digest"},
 		"schema 1":               {answer(200, "application/vnd.docker.distribution.manifest.v1+prettyjws", "{}"), registry.Unsupported, "schema 1"},
 		"untyped schema 1":       {answer(200, json, `{"schemaVersion":1}`), registry.Unsupported, "schema 1"},

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
@@ -14,8 +13,6 @@ const (
 	maxIndexDepth = 4
 	// maxIndexReads bounds the children that are read only to learn their platform.
 	maxIndexReads = 32
-	// decodedFactor is roughly how much memory a byte of JSON takes once decoded.
-	decodedFactor = 2
 )
 
 // child is a manifest that an index offers.
@@ -88,12 +85,12 @@ func (s *session) readRunnable(ctx context.Context, m *manifest) (*runnable, err
 		ocispec.Platform
 		Config ocispec.ImageConfig `json:"config"`
 	}
-	if json.Unmarshal(data, &config) != nil {
+	if decodeJSON(data, &config) != nil {
 		return nil, failure(BadResponse, "the image's config cannot be read")
 	}
 	return &runnable{
 		platform: normalize(config.Platform), config: config.Config, layers: m.Layers,
-		weight: decodedFactor * (m.size + int64(len(data))),
+		weight: m.weight + decodedWeight(data),
 	}, nil
 }
 
@@ -107,7 +104,7 @@ type indexWalk struct {
 }
 
 func (w *indexWalk) add(ctx context.Context, index *manifest, depth int) error {
-	w.image.weight += decodedFactor * index.size
+	w.image.weight += index.weight
 	for _, entry := range index.Manifests {
 		platform := entry.Platform
 		isManifest := entry.MediaType == ocispec.MediaTypeImageManifest || entry.MediaType == dockerManifest || entry.MediaType == ""

@@ -34,6 +34,21 @@ func TestTheRealDialerAppliesTheGuard(t *testing.T) {
 	}
 }
 
+func TestAServerBoundsWhatItBuffers(t *testing.T) {
+	t.Parallel()
+	client, err := New(Options{Reuse: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	client.network.buffered.Store(maxBuffered)
+	for size, want := range map[int]Reason{100: 0, 2 * chunkBytes: Timeout} {
+		err := client.network.read(&response{status: http.StatusOK}, strings.NewReader(strings.Repeat("x", size)), maxConfigBytes)
+		if ReasonOf(err) != want || client.network.buffered.Load() != maxBuffered {
+			t.Errorf("%d bytes: got %v", size, err)
+		}
+	}
+}
+
 func TestChallenges(t *testing.T) {
 	t.Parallel()
 	for header, want := range map[string]string{

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -15,6 +14,8 @@ const (
 	dockerManifest = "application/vnd.docker.distribution.manifest.v2+json"
 	dockerList     = "application/vnd.docker.distribution.manifest.list.v2+json"
 	dockerConfig   = "application/vnd.docker.container.image.v1+json"
+
+	maxIndexEntries = 2048
 
 	acceptManifests = dockerManifest + ", " + dockerList + ", " +
 		ocispec.MediaTypeImageManifest + ", " + ocispec.MediaTypeImageIndex + ", */*"
@@ -30,17 +31,20 @@ type manifest struct {
 	Layers        []ocispec.Descriptor `json:"layers"`
 
 	digest digest.Digest
-	size   int64
+	weight int64
 }
 
 func parseManifest(id digest.Digest, data []byte) (*manifest, error) {
-	m := &manifest{digest: id, size: int64(len(data))}
-	err := json.Unmarshal(data, m)
+	m := &manifest{digest: id, weight: decodedWeight(data)}
+	err := decodeJSON(data, m)
 	switch {
 	case err == nil && m.SchemaVersion == 1:
 		return nil, errSchema1
 	case err != nil, !m.index() && m.Config == nil && m.ArtifactType == "":
 		return nil, failure(BadResponse, "it sent something that is not an image manifest")
+	}
+	if len(m.Manifests) > maxIndexEntries {
+		return nil, failure(BadResponse, "its index has more entries than kcheck reads")
 	}
 	parts := slices.Concat(m.Manifests, m.Layers)
 	if m.Config != nil {

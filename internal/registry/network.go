@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kcheck-dev/kcheck/internal/registry/cache"
@@ -27,6 +27,8 @@ type network struct {
 	options Options
 	hosts   *cache.Memory[string, *host]
 	vetted  *cache.Memory[string, error]
+	// buffered is the size of the large bodies that are being read.
+	buffered atomic.Int64
 	// The transports are made on first use, since loading roots takes a while.
 	direct, loopback, proxied func() *http.Transport
 
@@ -110,13 +112,15 @@ func (n *network) newTransport(dialer *net.Dialer, config *tls.Config, proxy fun
 func (n *network) close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, transport := range slices.Backward(n.made) {
+	for _, transport := range n.made {
 		transport.CloseIdleConnections()
 	}
 }
 
-func (n *network) host(name string) *host {
-	return n.hosts.Ensure(name, func() *host { return newHost(&n.options) })
+// host goes by the scheme too, or a redirect to the wrong one could open the
+// breaker of a healthy registry.
+func (n *network) host(target *url.URL) *host {
+	return n.hosts.Ensure(target.Scheme+"://"+target.Host, func() *host { return newHost(&n.options) })
 }
 
 // route vets a request's destination and picks its transport.

@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/containerd/platforms"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/registry/cache"
 )
 
 var (
@@ -80,16 +81,11 @@ func (n Node) platform() ocispec.Platform {
 	return ocispec.Platform{OS: n.OS, Architecture: n.Architecture, Variant: n.Variant, OSVersion: n.OSVersion}
 }
 
-// matchers has one entry for each kind of node, of which a cluster has few.
-var matchers sync.Map
+// matchers is bounded because a Node may come from a pod's selector.
+var matchers = cache.NewMemory[Node, platforms.MatchComparer](256)
 
 func (n Node) matcher() platforms.MatchComparer {
-	known, ok := matchers.Load(n)
-	if !ok {
-		known, _ = matchers.LoadOrStore(n, platforms.Only(normalize(n.platform())))
-	}
-	matcher, _ := known.(platforms.MatchComparer)
-	return matcher
+	return matchers.Ensure(n, func() platforms.MatchComparer { return platforms.Only(normalize(n.platform())) })
 }
 
 // normalize resolves aliases. containerd reads an empty OS as its own, which

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -46,7 +45,7 @@ func (s *session) tagPage(ctx context.Context, page *url.URL) (tags []string, ne
 		return nil, nil, resp.refusal()
 	}
 	var list struct{ Tags []string }
-	if json.Unmarshal(resp.body, &list) != nil {
+	if decodeJSON(resp.body, &list) != nil {
 		return nil, nil, failure(BadResponse, "its list of tags cannot be read")
 	}
 	// Tags are shown to users, so only well-formed ones pass.

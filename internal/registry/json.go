@@ -1,0 +1,27 @@
+package registry
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+)
+
+const (
+	// maxValues is far beyond any real document. A few megabytes of "{}," would
+	// otherwise decode to hundreds.
+	maxValues = 100_000
+	// valueBytes is roughly what a decoded value takes besides its text.
+	valueBytes = 48
+)
+
+func decodeJSON[T any](data []byte, into *T) error {
+	if countValues(data) > maxValues {
+		return errors.New("too many values")
+	}
+	return json.Unmarshal(data, into)
+}
+
+// decodedWeight is roughly the memory that a document takes once decoded.
+func decodedWeight(data []byte) int64 { return int64(len(data) + valueBytes*countValues(data)) }
+
+func countValues(data []byte) int { return bytes.Count(data, []byte(",")) }
