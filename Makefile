@@ -1,10 +1,14 @@
 export CGO_ENABLED ?= 0
 EXE := $(shell go env GOEXE)
 
-.PHONY: build demo test e2e lint docs bench
+.PHONY: build image demo test e2e lint docs bench
 
 build: ## Write bin/kcheck
 	go build -o bin/kcheck$(EXE) ./cmd/kcheck
+
+PLATFORMS ?= linux/amd64,linux/arm64
+image: ## Build the webhook's image and push it: make image IMAGE=REGISTRY/REPOSITORY:TAG
+	go run ./internal/tools/image -platforms '$(PLATFORMS)' '$(IMAGE)'
 
 demo: ## Show five failures, with no network or cluster
 	go run ./internal/tools/demo
