@@ -32,6 +32,9 @@ func (u *Unknown) Error() string { return u.Cause }
 // NoCluster is the answer to every look-up when there is no target.
 var NoCluster = &Unknown{Cause: "no cluster was given", Remedy: "add --cluster or --snapshot", WholeRun: true}
 
+// AssumedOnly is a profile's answer for all that people add to a cluster.
+var AssumedOnly = &Unknown{Cause: "a profile cannot tell what your cluster holds", Remedy: "use --cluster or --snapshot instead", WholeRun: true}
+
 // AsUnknown explains an error from a Source.
 func AsUnknown(err error) *Unknown {
 	if unknown, ok := errors.AsType[*Unknown](err); ok {

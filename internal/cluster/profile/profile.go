@@ -83,32 +83,27 @@ func Target(name string, platforms []registry.Node) (*cluster.Target, error) {
 	for _, class := range known.classes {
 		objects = append(objects, object.Of(class.storageClass()))
 	}
-	unknown := &cluster.Unknown{
-		Cause: "a profile cannot tell what your cluster holds", Remedy: "use --cluster or --snapshot instead", WholeRun: true,
-	}
 	return &cluster.Target{
-		Source: source{cluster.NewStatic(objects, known.gaps(unknown))},
+		Source: source{cluster.NewStatic(objects, known.gaps)},
 		Origin: cluster.Profile, Description: "a stock " + name, Local: known.local,
 	}, nil
 }
 
 // gaps leaves unknown all that people add to a cluster, such as Secrets.
-func (s stock) gaps(unknown *cluster.Unknown) cluster.Gaps {
-	return func(kind object.Kind, _, _ string) *cluster.Unknown {
-		switch kind.Kind {
-		case "Node":
-			if s.node != "" {
-				return nil
-			}
-		case "StorageClass":
-			if !s.moreClasses {
-				return nil
-			}
-		case "PersistentVolume", "LimitRange", "ResourceQuota", "NodePool":
+func (s stock) gaps(kind object.Kind, _, _ string) *cluster.Unknown {
+	switch kind.Kind {
+	case "Node":
+		if s.node != "" {
 			return nil
 		}
-		return unknown
+	case "StorageClass":
+		if !s.moreClasses {
+			return nil
+		}
+	case "PersistentVolume", "LimitRange", "ResourceQuota", "NodePool":
+		return nil
 	}
+	return cluster.AssumedOnly
 }
 
 func (s stock) nodes(platforms []registry.Node) []*object.Object {

@@ -1,6 +1,115 @@
+// Package image predicts whether a node gets a runnable image: its name, tag,
+// platform, pull secret and pull policy.
 package image
 
-import "github.com/kcheck-dev/kcheck/internal/check"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+)
 
 // Rules lists the rules of this stage.
-func Rules() []*check.Rule { return nil }
+func Rules() []*check.Rule {
+	return []*check.Rule{
+		invalidImageName, imagePlaceholder, imageNotFound, imageIncomplete, imageNotRunnable, imageBlocked,
+		registryUnreachable, registryRateLimited,
+		platformMismatch, noNodeForPlatform,
+		pullSecretRequired, pullSecretNotFound, pullSecretInvalid, pullSecretMismatch, pullSecretRefused,
+		invalidPullPolicy, localImagePulled, localImageNotLoaded, imageNeverPulled, imageOnlyOnNodes,
+	}
+}
+
+// A failed pull has one cause, so one walk decides which rule it belongs to.
+var verdicts = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
+	j := &judge{Facts: facts, verdicts: check.Verdicts{}}
+	for _, pod := range pull.Of(facts) {
+		j.blamed = nil
+		for _, p := range pod.Pulls {
+			j.pull(p)
+		}
+		j.idleSecrets(pod)
+	}
+	return j.verdicts
+})
+
+func reportVerdicts(pass *check.Pass) { verdicts.Of(pass.Facts).Report(pass) }
+
+type judge struct {
+	*check.Facts
+	verdicts check.Verdicts
+	// blamed are the current pod's secrets that a finding already names.
+	blamed []*pull.Secret
+}
+
+// Kubernetes 1.35 switched image volumes on. Before, the field is dropped.
+const imageVolumesMinor = 35
+
+// add files a finding about a pull, at its image unless it says otherwise.
+func (j *judge) add(rule string, p *pull.Pull, finding check.Finding) {
+	finding.Object, finding.Container = p.Workload.Object, p.Image.ContainerName()
+	if finding.Field == "" {
+		finding.Field = p.Image.Path
+	}
+	if minor := j.Cluster.Target.Minor; p.Image.Volume && minor > 0 && minor < imageVolumesMinor && finding.Severity == check.Error {
+		finding.Severity = check.Warning
+		finding.Help += "\nThis cluster mounts an empty folder instead, unless its ImageVolume feature gate is on."
+	}
+	j.verdicts.Add(rule, finding)
+}
+
+func (j *judge) pull(p *pull.Pull) {
+	if !p.ValidPolicy() {
+		j.invalidPolicy(p)
+	}
+	switch {
+	case p.Placeholder != nil:
+		j.placeholder(p)
+	case p.NameError != nil:
+		j.invalidName(p)
+	case !p.ValidPolicy(), j.undecodableSecret(p):
+	case p.Image.Policy == corev1.PullNever:
+		j.never(p)
+	case !p.Asked:
+		j.notAsked(p)
+	case p.Err != nil:
+		j.failure(p)
+	}
+	if p.Runs() {
+		j.content(p)
+	}
+}
+
+func (j *judge) failure(p *pull.Pull) {
+	switch {
+	case !p.Err.Reason.Conclusive():
+		if !p.Cached() && !j.looksLocal(p) {
+			j.noAnswer(p, p.Err)
+		}
+	case p.Image.Policy != corev1.PullAlways && p.Held.Somewhere():
+		j.onlyOnNodes(p)
+	case j.localImage(p):
+	case p.Err.Reason == registry.Unsupported:
+		j.unsupported(p, p.Err)
+	case p.Err.Reason == registry.Blocked:
+		j.blocked(p, p.Err)
+	case p.Err.Reason == registry.ChildMissing:
+		j.incomplete(p, check.Error, "")
+	case missing(p) != nil:
+		j.notFound(p, missing(p))
+	default:
+		j.denied(p)
+	}
+}
+
+// content judges an image that the registry showed.
+func (j *judge) content(p *pull.Pull) {
+	if p.Resolved.Artifact != "" {
+		j.artifact(p)
+		return
+	}
+	if !j.platforms(p) {
+		j.children(p)
+	}
+}

@@ -1,0 +1,62 @@
+package image
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+)
+
+const nameImageIncomplete = "image-incomplete"
+
+var imageIncomplete = &check.Rule{
+	Name:     nameImageIncomplete,
+	Stage:    check.StageImage,
+	Predicts: []check.Status{check.ImagePullBackOff},
+	Summary:  "The tag exists, but the registry has lost the manifest that it lists for the node's platform.",
+	Doc: "A multi-platform tag is an index of untagged manifests, and clean-up jobs that delete untagged manifests break it. " +
+		"The tag still shows in the registry's pages. It is a warning when only some of the pod's nodes need the lost manifest.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+// children judges the manifests that nodes pick from the image.
+func (j *judge) children(p *pull.Pull) {
+	var lost []string
+	severity := check.Error
+	for _, choice := range p.Choices {
+		switch {
+		case choice.Err == nil || choice.Err.Reason == registry.NoPlatform:
+			severity = check.Warning
+		case choice.Err.Reason == registry.Unsupported:
+			j.unsupported(p, choice.Err)
+		case choice.Err.Reason == registry.Blocked:
+			j.blocked(p, choice.Err)
+		case choice.Err.Reason == registry.Denied || !choice.Err.Reason.Conclusive():
+			severity = check.Warning
+			j.noAnswer(p, choice.Err)
+		default:
+			lost = append(lost, choice.Platform.String())
+			if choice.Assumed && len(p.Resolved.Platforms) > 1 {
+				severity = check.Warning
+			}
+		}
+	}
+	if p.Image.Policy != corev1.PullAlways && p.Held.Somewhere() {
+		severity = check.Warning
+	}
+	if len(lost) > 0 {
+		j.incomplete(p, severity, strings.Join(lost, " and ")+" ")
+	}
+}
+
+func (j *judge) incomplete(p *pull.Pull, severity check.Severity, platforms string) {
+	j.add(nameImageIncomplete, p, check.Finding{
+		Severity: severity, Message: fmt.Sprintf("%s exists, but the registry has lost its %smanifest", p.Image.Name, platforms),
+		Help: "push the image again, and stop any clean-up job from deleting the untagged manifests of multi-platform images",
+	})
+}

@@ -1,0 +1,66 @@
+package image
+
+import (
+	"fmt"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+)
+
+const nameImageNeverPulled = "image-never-pulled"
+
+var imageNeverPulled = &check.Rule{
+	Name:     nameImageNeverPulled,
+	Stage:    check.StageImage,
+	Topic:    "images on nodes",
+	Predicts: []check.Status{check.ErrImageNeverPull},
+	Summary:  "The pull policy is Never, and nodes do not hold the image.",
+	Doc: "It is an error if the nodes' image lists show that none holds it. Those lists stop at 50 images, or five names for one, and past that absence proves nothing.\n\n" +
+		"On a shared cluster `Never` is a warning even if the image is there: a new node lacks it, and the kubelet deletes unused images when its disk fills. " +
+		"If your node image includes it, declare that with `--preloaded`.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+func (j *judge) never(p *pull.Pull) {
+	local, held, name := j.Cluster.Local(), p.Held, p.Image.Name
+	finding := check.Finding{
+		Severity: check.Warning,
+		Help: "push it to a registry and use IfNotPresent, or put it on every node. If the node image includes it, declare that with " +
+			j.Settings.Name(check.SettingPreloaded),
+	}
+	if local.Product != "" {
+		finding.Help = loadHelp(local, p)
+	}
+	switch {
+	case held.Declared, held.Everywhere && !j.shared(p):
+		return
+	case held.Everywhere:
+		finding.Message = fmt.Sprintf("the pull policy Never works only while every node keeps %s, and a new node will lack it", name)
+	case held.Somewhere():
+		finding.Message = fmt.Sprintf("only some nodes list %s, and the pull policy Never stops the others from pulling it", name)
+	case held.Unknown != nil && !j.shared(p):
+		finding.Severity, finding.Unknown = check.Unverified, held.Unknown
+		finding.Message, finding.Help = "the pull policy is Never, and it is unknown whether nodes hold "+name, held.Unknown.Remedy
+	case held.Unknown != nil, held.Of == 0:
+		finding.Message = fmt.Sprintf("no node lists %s, and the pull policy Never stops them from pulling it", name)
+	case held.InDocker:
+		finding.Severity = check.Error
+		finding.Message = fmt.Sprintf("%s is in your Docker but not in %s, and the pull policy is Never", name, local.Product)
+	default:
+		finding.Severity = check.Error
+		finding.Message = fmt.Sprintf("no node holds %s, and the pull policy Never stops them from pulling it", name)
+	}
+	j.add(nameImageNeverPulled, p, finding)
+}
+
+// shared reports a cluster whose nodes come and go, so that nobody loads
+// images into them by hand.
+func (j *judge) shared(p *pull.Pull) bool {
+	if j.Cluster.Local().Product != "" {
+		return false
+	}
+	return j.Cluster.Target.Origin == cluster.Profile || len(j.Cluster.Nodes().Items) > 1 || placement.Growth(j.Facts, p.Workload.Pod) != ""
+}

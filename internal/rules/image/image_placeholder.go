@@ -1,0 +1,26 @@
+package image
+
+import (
+	"fmt"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+)
+
+const nameImagePlaceholder = "image-placeholder"
+
+var imagePlaceholder = &check.Rule{
+	Name:     nameImagePlaceholder,
+	Stage:    check.StageImage,
+	Predicts: []check.Status{check.ImagePullBackOff},
+	Summary:  "A later step decides the image, so it was not checked.",
+	Doc: "This is always unverified. It covers a variable such as `${TAG}` in the name, `ko://` paths, Skaffold artifacts, " +
+		"images declared with `--built-later`, Istio's `auto`, and OpenShift image triggers.",
+	Check: reportVerdicts,
+}
+
+func (j *judge) placeholder(p *pull.Pull) {
+	j.add(nameImagePlaceholder, p, check.Finding{
+		Severity: check.Unverified, Message: fmt.Sprintf("image %q was not checked", p.Image.Name), Unknown: p.Placeholder,
+	})
+}

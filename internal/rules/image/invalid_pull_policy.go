@@ -1,0 +1,39 @@
+package image
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+const nameInvalidPullPolicy = "invalid-pull-policy"
+
+var invalidPullPolicy = &check.Rule{
+	Name:     nameInvalidPullPolicy,
+	Stage:    check.StageImage,
+	Predicts: []check.Status{check.Rejected},
+	Summary:  "A pull policy is not Always, IfNotPresent or Never.",
+	Doc:      "The API server accepts exactly these three, in this case.",
+	Lasting:  true,
+	Literal:  true,
+	Check:    reportVerdicts,
+}
+
+func (j *judge) invalidPolicy(p *pull.Pull) {
+	written := string(p.Image.Policy)
+	if strings.ContainsAny(written, "${") && !j.Settings.Final {
+		return // A variable, which a later step fills in.
+	}
+	finding := check.Finding{
+		Severity: check.Error, Field: p.Image.PolicyPath,
+		Message: fmt.Sprintf("%q is not a pull policy", written), Help: "use Always, IfNotPresent or Never",
+	}
+	if near := suggest.Nearest(written, []string{"Always", "IfNotPresent", "Never"}); near != "" {
+		finding.Help, finding.Fix = "did you mean "+near+"?", check.Guess(p.Image.PolicyPath, near)
+		finding.Fix.Safe = true
+	}
+	j.add(nameInvalidPullPolicy, p, finding)
+}

@@ -1,0 +1,189 @@
+package image
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+const namePlatformMismatch = "platform-mismatch"
+
+var platformMismatch = &check.Rule{
+	Name:     namePlatformMismatch,
+	Stage:    check.StageImage,
+	Topic:    "image platforms",
+	Predicts: []check.Status{check.ImagePullBackOff, check.CrashLoopBackOff},
+	Summary:  "The image is not built for the nodes that the pod can land on.",
+	Doc: "The scheduler does not look at images. A multi-platform image without the node's platform fails to pull (`no match for platform in manifest`). " +
+		"A single-platform image pulls, and then dies with `exec format error`. This is what an image built on an Apple laptop does on amd64 nodes.\n\n" +
+		"It is an error if no node that the pod's selector, affinity and tolerations allow can run the image, and a warning if some can. " +
+		"Matching follows containerd: amd64 nodes also take 386 and arm64 nodes take 32-bit Arm, which CRI-O does not.\n\n" +
+		"Desktop VMs emulate other architectures, so there a single-platform image is a warning. Declare that elsewhere with `--emulation`. " +
+		"With no cluster, name the nodes' platforms with `--platform`.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+// platforms reports whether it found that no node can run the image.
+func (j *judge) platforms(p *pull.Pull) bool {
+	// A RuntimeClass may run what the node cannot, such as WebAssembly.
+	sandboxed := p.Workload.Pod.Spec.RuntimeClassName != nil && slices.ContainsFunc(p.Homes(), func(home registry.Node) bool { return home.Architecture == "wasm" })
+	if len(p.Resolved.Platforms) == 0 || sandboxed || p.Image.Volume && !p.Resolved.Index {
+		return false
+	}
+	finding := check.Finding{Severity: check.Error, Predicts: check.ImagePullBackOff}
+	if !p.Resolved.Index {
+		finding.Predicts = check.CrashLoopBackOff
+	}
+	var failing []pull.Choice
+	for _, choice := range p.Choices {
+		if choice.Foreign() || choice.Err != nil && choice.Err.Reason == registry.NoPlatform {
+			failing = append(failing, choice)
+		}
+	}
+	built := fmt.Sprintf("%s is built only for %s", p.Image.Name, offered(p))
+	switch {
+	case len(p.Choices) == 0 && !slices.ContainsFunc(p.Homes(), p.Permits):
+		finding.Message = built + ", which the pod's own " + constraintText(p) + " rules out"
+		finding.Help = "select nodes that the image is built for, or build it for the selected ones"
+	case len(failing) == 0:
+		j.unknownPlatforms(p, built)
+		return false
+	case len(failing) < len(p.Choices):
+		finding.Severity, finding.Message = check.Warning, built+", and the pod may land on "+nodesOf(failing)
+		j.suggestSelector(p, &finding, failing)
+	default:
+		finding.Message = built + ", but the pod can land only on " + nodesOf(failing)
+		finding.Help = rebuild(p, failing)
+	}
+	if !p.Resolved.Index && p.Resolved.Platforms[0].OS == "linux" && !slices.ContainsFunc(failing, func(c pull.Choice) bool { return c.Platform.OS != "linux" }) {
+		switch {
+		case j.Settings.Emulation:
+			return false
+		case j.desktopVM(p):
+			finding.Severity = min(finding.Severity, check.Warning)
+			finding.Help += "\nA desktop VM usually emulates it, slowly. Other clusters will not."
+		default:
+			finding.Help += "\nIf the nodes emulate other architectures, declare that with " + j.Settings.Name(check.SettingEmulation) + "."
+		}
+	}
+	if p.Image.Policy != corev1.PullAlways && p.Held.Somewhere() && p.Resolved.Index {
+		finding.Severity = check.Warning // Those nodes got it somehow.
+	}
+	j.add(namePlatformMismatch, p, finding)
+	return finding.Severity == check.Error
+}
+
+// unknownPlatforms stays quiet for an image that runs on any likely node.
+func (j *judge) unknownPlatforms(p *pull.Pull, built string) {
+	unknown := p.Placement.Unknown
+	if unknown == nil || len(p.Choices) == 0 || !p.Choices[0].Assumed {
+		return
+	}
+	if slices.ContainsFunc(pull.Common, func(common registry.Node) bool { return p.Permits(common) && !slices.Contains(p.Homes(), common) }) {
+		j.add(namePlatformMismatch, p, check.Finding{
+			Severity: check.Unverified, Message: built + ", and the nodes' platforms are unknown", Unknown: unknown,
+			Help: unknown.Remedy + ", or name them with --platform",
+		})
+	}
+}
+
+func offered(p *pull.Pull) string {
+	var names []string
+	for _, platform := range p.Resolved.Platforms {
+		if name := registry.FormatPlatform(platform); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return suggest.List(names, 5)
+}
+
+func constraintText(p *pull.Pull) string {
+	var texts []string
+	for _, label := range []string{corev1.LabelArchStable, corev1.LabelOSStable} {
+		if constraint, ok := placement.ConstraintOn(p.Workload, label); ok {
+			texts = append(texts, constraint.Text)
+		}
+	}
+	return "selector (" + strings.Join(texts, ", ") + ")"
+}
+
+// nodesOf names platforms and not counts, which change from hour to hour.
+func nodesOf(choices []pull.Choice) string {
+	var names []string
+	for _, choice := range choices {
+		names = append(names, choice.Platform.String())
+	}
+	return strings.Join(slices.Compact(names), " and ") + " nodes"
+}
+
+func rebuild(p *pull.Pull, failing []pull.Choice) string {
+	home := p.Homes()[0]
+	if home.OS != failing[0].Platform.OS {
+		return fmt.Sprintf("use a %s build of the image, or run it on %s nodes with the nodeSelector %s: %s", failing[0].Platform.OS, home.OS, corev1.LabelOSStable, home.OS)
+	}
+	if home.OS == "windows" {
+		return "build it on the base image of the nodes' Windows version"
+	}
+	platforms := []string{home.OS + "/" + home.Architecture}
+	for _, choice := range failing {
+		platforms = append(platforms, choice.Platform.OS+"/"+choice.Platform.Architecture)
+	}
+	slices.Sort(platforms)
+	name, _, _ := strings.Cut(p.Image.Name, "@")
+	return fmt.Sprintf("build it for the nodes too:\n  docker buildx build --platform %s -t %s --push .", strings.Join(slices.Compact(platforms), ","), name)
+}
+
+func (j *judge) suggestSelector(p *pull.Pull, finding *check.Finding, failing []pull.Choice) {
+	working := p.Choices[slices.IndexFunc(p.Choices, func(c pull.Choice) bool {
+		return !slices.ContainsFunc(failing, func(f pull.Choice) bool { return f.Platform == c.Platform })
+	})].Platform
+	selector := map[string]string{}
+	for _, choice := range failing {
+		switch {
+		case choice.Platform.OS != working.OS:
+			selector[corev1.LabelOSStable] = working.OS
+		case choice.Platform.Architecture != working.Architecture:
+			selector[corev1.LabelArchStable] = working.Architecture
+		case working.OSVersion != "":
+			selector[corev1.LabelWindowsBuild] = working.OSVersion
+		}
+	}
+	if len(selector) == 0 {
+		finding.Help = rebuild(p, failing)
+		return
+	}
+	finding.Help = "build it for those too, or keep the pod off them:\n  nodeSelector:"
+	finding.Fix = &check.Fix{Title: "select " + working.String() + " nodes"}
+	for _, label := range []string{corev1.LabelOSStable, corev1.LabelArchStable, corev1.LabelWindowsBuild} {
+		if value, ok := selector[label]; ok {
+			finding.Help += "\n    " + label + ": " + value
+			finding.Fix.Edits = append(finding.Fix.Edits, check.Edit{Field: p.Workload.Path.Child("nodeSelector").Key(label), Value: value})
+		}
+	}
+}
+
+// desktopVM also knows minikube and kind inside such a VM, by their kernel.
+func (j *judge) desktopVM(p *pull.Pull) bool {
+	local := j.Cluster.Local()
+	if local.Product == "" || local.Desktop() {
+		return local.Desktop()
+	}
+	if j.Cluster.Target.Origin == cluster.Profile {
+		return runtime.GOOS != "linux"
+	}
+	return slices.ContainsFunc(p.Placement.Likely(), func(node *corev1.Node) bool {
+		kernel := node.Status.NodeInfo.KernelVersion
+		return strings.Contains(kernel, "linuxkit") || strings.Contains(kernel, "WSL") || strings.Contains(kernel, "orbstack")
+	})
+}

@@ -1,0 +1,65 @@
+package image
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry/keyring"
+)
+
+const namePullSecretInvalid = "pull-secret-invalid"
+
+var pullSecretInvalid = &check.Rule{
+	Name:     namePullSecretInvalid,
+	Stage:    check.StageImage,
+	Topic:    topicPullSecrets,
+	Predicts: []check.Status{check.ImagePullBackOff},
+	Summary:  "A pull secret has the wrong type, holds no login, or does not decode.",
+	Doc: "The kubelet ignores a Secret whose type is not `kubernetes.io/dockerconfigjson` or `kubernetes.io/dockercfg`. " +
+		"It also ignores credential helpers, so a copy of a desktop's `~/.docker/config.json` often holds no login. " +
+		"Both are errors if an image needs a login, and otherwise warnings.\n\n" +
+		"One entry that does not decode fails every pull of the pod, even of public images from other registries.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+func invalidSecret(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
+	finding, subject := about(pod, secret, check.Warning)
+	finding.Message = subject + " holds no login"
+	if secret.WrongType {
+		finding.Message = fmt.Sprintf("%s has the type %s, so the kubelet ignores it", subject, cmp.Or(secret.Lookup.Value.Type, corev1.SecretTypeOpaque))
+	} else if hint := keyring.Hint(secret.Lookup.Value); hint != "" {
+		finding.Message += ": " + hint
+	}
+	finding.Help = "make it again with `kubectl create secret docker-registry`: " + stakes(pod)
+	if failed != nil {
+		finding.Severity = check.Error
+		finding.Help = fmt.Sprintf("%s. Delete the Secret and make it again, with the type %s:\n%s",
+			needsLogin(failed), corev1.SecretTypeDockerConfigJson, createCommand(failed, secret.Name))
+	}
+	return finding
+}
+
+// undecodableSecret reports whether a secret stops the pull before it begins.
+func (j *judge) undecodableSecret(p *pull.Pull) bool {
+	for _, secret := range p.Secrets {
+		if secret.Undecodable == nil {
+			continue
+		}
+		// Whether a node that holds the image trips over it depends on its version.
+		needsPull := p.Image.Policy == corev1.PullAlways || p.Image.Policy == corev1.PullIfNotPresent && !p.Held.Somewhere()
+		finding, subject := about(p.Pod, secret, check.Warning)
+		if needsPull {
+			finding.Severity = check.Error
+		}
+		finding.Message = fmt.Sprintf("%s does not decode, which fails every pull of the pod: %v", subject, secret.Undecodable)
+		finding.Help = "delete it and make it again:\n" + createCommand(p, secret.Name)
+		j.blame(namePullSecretInvalid, p, secret, finding)
+		return needsPull
+	}
+	return false
+}

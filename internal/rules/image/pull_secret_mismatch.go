@@ -1,0 +1,45 @@
+package image
+
+import (
+	"fmt"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry/keyring"
+)
+
+const namePullSecretMismatch = "pull-secret-mismatch"
+
+var pullSecretMismatch = &check.Rule{
+	Name:     namePullSecretMismatch,
+	Stage:    check.StageImage,
+	Topic:    topicPullSecrets,
+	Predicts: []check.Status{check.ImagePullBackOff},
+	Summary:  "The image needs a login, and the pod's pull secrets are for another host, port or path.",
+	Doc: "The kubelet uses a login only if its key matches the image's name. Ports are compared as text, so `:443` differs from none. " +
+		"A `*` stands for one part of the host. A path in the key must begin the image's path. " +
+		"For Docker Hub, the key must be `docker.io` or `https://index.docker.io/v1/`.\n\n" +
+		"A pod that lists any pull secret gets none of its ServiceAccount's.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+var differences = map[keyring.Difference]string{
+	keyring.OtherHost: "is for another host",
+	keyring.OtherPort: "is for another port",
+	keyring.OtherPath: "is for another path",
+	keyring.HubAlias:  "names Docker Hub in a way that the kubelet does not match",
+}
+
+func (j *judge) mismatch(p *pull.Pull, nearest keyring.Entry, difference keyring.Difference) {
+	if difference == 0 {
+		j.noSecret(p)
+		return
+	}
+	secret := p.Secret(nearest.Secret)
+	finding, subject := about(p.Pod, secret, check.Error)
+	finding.Message = fmt.Sprintf("%s %s: it has %s, and %s", subject, differences[difference], nearest.Registry(), needsLogin(p))
+	finding.Help = "make a secret for this registry, and list it under imagePullSecrets:\n" + createCommand(p, "NAME") + j.otherCauses(p)
+	j.suggestWorkingSecret(p, &finding)
+	j.add(namePullSecretMismatch, p, finding)
+}

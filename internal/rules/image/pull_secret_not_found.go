@@ -1,0 +1,69 @@
+package image
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+const namePullSecretNotFound = "pull-secret-not-found"
+
+var pullSecretNotFound = &check.Rule{
+	Name:     namePullSecretNotFound,
+	Stage:    check.StageImage,
+	Topic:    topicPullSecrets,
+	Predicts: []check.Status{check.ImagePullBackOff},
+	Summary:  "A pull secret does not exist in the pod's namespace.",
+	Doc: "The kubelet looks only in the pod's own namespace, and carries on without a secret that is missing. " +
+		"So this is an error if an image needs a login, and otherwise a warning.\n\n" +
+		"If an operator copies the secret in later, list it under `existing` in the configuration.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+func (j *judge) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
+	namespace := pod.Workload.Namespace()
+	finding, subject := about(pod, secret, check.Warning)
+	finding.Absent = &object.Ref{Kind: "Secret", Namespace: namespace, Name: secret.Name}
+	finding.Message = fmt.Sprintf("%s does not exist in the namespace %s", subject, namespace)
+	finding.Help = "create it or stop listing it: " + stakes(pod)
+	if failed != nil {
+		finding.Severity = check.Error
+		finding.Message += ", and " + needsLogin(failed)
+		finding.Help = "create it:\n" + createCommand(failed, secret.Name)
+	}
+	kind := object.KindOf[*corev1.Secret]()
+	var siblings []string
+	for _, o := range j.Cluster.Written(kind, namespace) {
+		siblings = append(siblings, o.Name())
+	}
+	if elsewhere := j.otherNamespaceOf(secret.Name); elsewhere != "" {
+		finding.Help = fmt.Sprintf("there is one in the namespace %s, but a pod can use only its own namespace's. So %s", elsewhere, finding.Help)
+	} else if near := suggest.Nearest(secret.Name, siblings); near != "" && secret.Path != "" {
+		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(secret.Path, near)
+	}
+	return finding
+}
+
+// otherNamespaceOf looks where a Secret lands when -n is forgotten. In the
+// webhook, one tenant must learn nothing of another's.
+func (j *judge) otherNamespaceOf(name string) string {
+	if j.Settings.Final {
+		return ""
+	}
+	for _, o := range j.Cluster.Written(object.KindOf[*corev1.Secret](), "") {
+		if o.Name() == name {
+			return o.Namespace()
+		}
+	}
+	if cluster.Get[*corev1.Secret](j.Cluster, corev1.NamespaceDefault, name).Present() {
+		return corev1.NamespaceDefault
+	}
+	return ""
+}

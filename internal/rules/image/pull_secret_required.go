@@ -1,0 +1,175 @@
+package image
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/registry/keyring"
+)
+
+const (
+	namePullSecretRequired = "pull-secret-required"
+	topicPullSecrets       = "pull secrets"
+)
+
+var pullSecretRequired = &check.Rule{
+	Name:     namePullSecretRequired,
+	Stage:    check.StageImage,
+	Topic:    topicPullSecrets,
+	Predicts: []check.Status{check.ImagePullBackOff},
+	Summary:  "The registry wants a login, and the pod has no pull secret.",
+	Doc: "Your own `docker login` does nothing for nodes. The pod needs `imagePullSecrets`, or a ServiceAccount that has them. " +
+		"Most registries give the same refusal for a repository that does not exist, so check the name too.\n\n" +
+		"Nodes commonly have access of their own to ECR, ACR, Artifact Registry and GCR, so a refusal there is unverified, and names the grant to check. " +
+		"Declare other such hosts with `--node-credentials`. If the ServiceAccount cannot be read, it is a warning.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+// denied finds the step at which the pod's access broke.
+func (j *judge) denied(p *pull.Pull) {
+	declared, grant := hostMatches(p.Ref.Host, j.Settings.NodeCredentials...), nodeGrant(p.Ref.Host)
+	unverified := func(unknown *cluster.Unknown, message string) {
+		j.add(namePullSecretRequired, p, check.Finding{Severity: check.Unverified, Message: message, Unknown: unknown})
+	}
+	notChecked := "access to " + p.Image.Name + " was not checked"
+	switch secret := p.Untried(); {
+	case declared && p.Resolved != nil:
+	case declared:
+		unverified(&cluster.Unknown{Cause: "only nodes can log in to " + p.Ref.Host, Remedy: "a `docker login` would let kcheck look"}, notChecked)
+	case secret != nil:
+		j.blamed = append(j.blamed, secret)
+		unverified(secret.Unknown, fmt.Sprintf("%s needs a login, and the pull secret %q was not tried", p.Image.Name, secret.Name))
+	case grant != "" && len(p.Tried) > 0:
+		j.refused(p, check.Warning)
+	case grant != "":
+		unverified(&cluster.Unknown{Cause: p.Ref.Host + " needs a login, which nodes may have of their own", Remedy: grant}, notChecked)
+	case p.Err.Mirrored:
+		unverified(&cluster.Unknown{Cause: "the mirror of " + p.Ref.Host + " needs a login, which nodes may have of their own", Remedy: "check the nodes' mirror settings"}, notChecked)
+	case len(p.Tried) > 0:
+		j.refused(p, check.Error)
+	case len(p.Secrets) > 0:
+		j.uselessSecrets(p)
+	default:
+		j.noSecret(p)
+	}
+}
+
+func (j *judge) nodesMayLogIn(p *pull.Pull) bool {
+	return hostMatches(p.Ref.Host, j.Settings.NodeCredentials...) || nodeGrant(p.Ref.Host) != "" || p.Err.Mirrored
+}
+
+func hostMatches(host string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, host) // A malformed pattern matches nothing.
+		return matched
+	})
+}
+
+// nodeGrant names what gives nodes their own access to a cloud's registry.
+func nodeGrant(host string) string {
+	switch {
+	case hostMatches(host, "*.dkr.ecr*.amazonaws.com", "*.dkr.ecr*.amazonaws.com.cn", "*.dkr-ecr*.on.aws"):
+		return "check that the node role has an ECR read policy, such as AmazonEC2ContainerRegistryReadOnly"
+	case hostMatches(host, "*.azurecr.io", "*.azurecr.cn", "*.azurecr.us"):
+		return "check that the cluster is attached to it: az aks update --name CLUSTER --resource-group GROUP --attach-acr " + host[:len(host)-len(".azurecr.io")]
+	case hostMatches(host, "gcr.io", "*.gcr.io", "*.pkg.dev", "container.cloud.google.com"):
+		return "check that the nodes' service account has roles/artifactregistry.reader"
+	}
+	return ""
+}
+
+func (j *judge) noSecret(p *pull.Pull) {
+	w := p.Workload
+	finding := check.Finding{
+		Severity: check.Error, Message: needsLogin(p) + ", and the pod has no pull secret",
+		Help: "create one, and list it under imagePullSecrets in the pod's spec:\n" + createCommand(p, "regcred") + j.otherCauses(p),
+	}
+	j.suggestWorkingSecret(p, &finding)
+	account := w.Pod.Spec.ServiceAccountName
+	switch {
+	case len(w.Template.Spec.ImagePullSecrets) > 0: // Only empty names, which still hide the account's.
+	case w.Account.Unknown != nil:
+		finding.Severity, finding.Message = check.Warning, needsLogin(p)+", and the pod lists no pull secret"
+		finding.Help += fmt.Sprintf("\nThe ServiceAccount %q may supply one, but %s.", account, w.Account.Unknown.Cause)
+	case w.Account.Absent() && account != "default":
+		finding.Severity = check.Warning
+		finding.Help += fmt.Sprintf("\nThe ServiceAccount %q may supply one, once it exists.", account)
+	case w.Account.Present() && w.Account.Object.Declared, w.Sketch:
+		finding.Severity = check.Warning
+	}
+	if local := j.Cluster.Local(); local.Product != "" && p.Ref.Host == registry.DockerHub && p.Resolved == nil {
+		finding.Help += "\nIf you built it locally, " + loadHelp(local, p)
+		if j.mayBeLoaded(p) {
+			finding.Severity = check.Warning
+		}
+	}
+	j.add(namePullSecretRequired, p, finding)
+}
+
+func needsLogin(p *pull.Pull) string { return p.Ref.Name() + " needs a login" }
+
+func createCommand(p *pull.Pull, name string) string {
+	server := p.Ref.Host
+	if server == registry.DockerHub {
+		server = "https://index.docker.io/v1/"
+	}
+	return fmt.Sprintf("  kubectl -n %s create secret docker-registry %s --docker-server=%s --docker-username=USER --docker-password=TOKEN",
+		p.Workload.Namespace(), name, server)
+}
+
+func (j *judge) otherCauses(p *pull.Pull) string {
+	help := "\nIf nodes have their own access, declare it with " + j.Settings.Name(check.SettingNodeCredentials) + "."
+	if p.Resolved == nil {
+		help = "\nA repository that does not exist gets the same refusal, so check its name too." + help
+	} else {
+		help = "\nYour own Docker login can see the image, but nodes do not share it." + help
+	}
+	return help
+}
+
+// suggestWorkingSecret looks among the deploy's own Secrets, and among those
+// of the account that the pod's list hides.
+func (j *judge) suggestWorkingSecret(p *pull.Pull, finding *check.Finding) {
+	w := p.Workload
+	var names []string
+	if w.Account.Present() {
+		for _, reference := range w.Account.Value.ImagePullSecrets {
+			names = append(names, reference.Name)
+		}
+	}
+	ofAccount := len(names)
+	for _, secret := range j.Cluster.Written(object.KindOf[*corev1.Secret](), w.Namespace()) {
+		names = append(names, secret.Name())
+	}
+	for i, name := range names {
+		if !j.works(p, name) {
+			continue
+		}
+		finding.Help = fmt.Sprintf("the Secret %q works for this image: list it under imagePullSecrets in the pod's spec", name)
+		if i < ofAccount {
+			finding.Help = fmt.Sprintf("the ServiceAccount's secret %q works, but a pod that lists any of its own gets none of the account's: list it too", name)
+		}
+		if len(w.Template.Spec.ImagePullSecrets) > 0 || len(p.Secrets) == 0 {
+			field := w.Path.Child("imagePullSecrets").Index(len(w.Template.Spec.ImagePullSecrets)).Child("name")
+			finding.Fix = &check.Fix{Title: "add the pull secret " + name, Edits: []check.Edit{{Field: field, Value: name}}}
+		}
+		return
+	}
+}
+
+func (j *judge) works(p *pull.Pull, name string) bool {
+	content := pull.Read(j.Cluster, p.Workload.Namespace(), name)
+	return content.Unknown == nil && slices.ContainsFunc(keyring.Lookup(content.Entries, p.Ref), func(entry keyring.Entry) bool {
+		_, err := j.Registry.Resolve(j.Context, p.Ref, entry.Credential)
+		return err == nil
+	})
+}

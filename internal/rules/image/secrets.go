@@ -1,0 +1,94 @@
+package image
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry/keyring"
+)
+
+// about starts a finding on one of a pod's secrets, at the line that lists it.
+func about(pod *pull.Pod, secret *pull.Secret, severity check.Severity) (finding check.Finding, subject string) {
+	finding = check.Finding{Severity: severity, Object: pod.Workload.Object, Field: secret.Path}
+	subject = fmt.Sprintf("pull secret %q", secret.Name)
+	if secret.Path == "" {
+		account := pod.Workload.Pod.Spec.ServiceAccountName
+		subject += fmt.Sprintf(" of the ServiceAccount %q", account)
+		if pod.Workload.Template.Spec.ServiceAccountName != "" {
+			finding.Field = pod.Workload.Path.Child("serviceAccountName")
+		} else if len(pod.Pulls) > 0 {
+			finding.Field = pod.Pulls[0].Image.Path
+		}
+	}
+	return finding, subject
+}
+
+// blame files the finding for the secret that fails a pull. The pod's other
+// images fail for the same cause, so it is filed once.
+func (j *judge) blame(rule string, p *pull.Pull, secret *pull.Secret, finding check.Finding) {
+	if !slices.Contains(j.blamed, secret) {
+		j.blamed = append(j.blamed, secret)
+		j.add(rule, p, finding)
+	}
+}
+
+// uselessSecrets blames the secret that was most likely meant for the image.
+func (j *judge) uselessSecrets(p *pull.Pull) {
+	var nearest keyring.Entry
+	var difference keyring.Difference
+	for _, secret := range p.Secrets {
+		for _, entry := range secret.Entries {
+			if d := keyring.Mismatch(entry, p.Ref); d > difference {
+				nearest, difference = entry, d
+			}
+		}
+	}
+	if difference <= keyring.OtherHost {
+		for _, secret := range p.Secrets {
+			if rule, finding, ok := j.defect(p.Pod, secret, p); ok {
+				j.suggestWorkingSecret(p, &finding)
+				j.blame(rule, p, secret, finding)
+				return
+			}
+		}
+	}
+	j.mismatch(p, nearest, difference)
+}
+
+// defect finds what makes a secret useless for any image. With the pull that
+// it fails, that is an error.
+func (j *judge) defect(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) (rule string, finding check.Finding, found bool) {
+	switch {
+	case secret.Lookup.Absent():
+		return namePullSecretNotFound, j.secretNotFound(pod, secret, failed), true
+	case secret.WrongType, secret.Unknown == nil && len(secret.Entries) == 0:
+		return namePullSecretInvalid, invalidSecret(pod, secret, failed), true
+	}
+	return "", check.Finding{}, false
+}
+
+// idleSecrets reports the defects that no failed pull has brought out.
+func (j *judge) idleSecrets(pod *pull.Pod) {
+	for _, secret := range pod.Secrets {
+		if slices.Contains(j.blamed, secret) {
+			continue
+		}
+		if rule, finding, ok := j.defect(pod, secret, nil); ok {
+			j.verdicts.Add(rule, finding)
+		} else if !secret.Lookup.Present() {
+			finding, subject := about(pod, secret, check.Unverified)
+			finding.Message, finding.Unknown = subject+" was not looked up", secret.Unknown
+			j.verdicts.Add(namePullSecretNotFound, finding)
+		}
+	}
+}
+
+// stakes says what an idle secret's defect means for the pod.
+func stakes(pod *pull.Pod) string {
+	if slices.ContainsFunc(pod.Pulls, func(p *pull.Pull) bool { return p.Resolved == nil || p.Err != nil }) {
+		return "the pod starts only if its images need no login"
+	}
+	return "the pod's images pull without it for now"
+}
