@@ -1,0 +1,75 @@
+// Package cli is the kcheck command: flags, wiring and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/kcheck-dev/kcheck/internal/plain"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/version"
+)
+
+// The exit codes.
+const (
+	exitPass        = 0
+	exitBlocked     = 1
+	exitFailed      = 2
+	exitInterrupted = 130
+)
+
+// errBlocked ends a command whose report has already said why.
+var errBlocked = errors.New("findings block")
+
+// App is the command and its surroundings.
+type App struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Network, if set, changes how registries are reached.
+	Network func(*registry.Options)
+}
+
+// Run runs the command line, and returns the exit code.
+func (a *App) Run(ctx context.Context, arguments []string) int {
+	// client-go logs what kcheck reports in its own words.
+	klog.SetLogger(logr.Discard())
+	root := a.command()
+	root.SetArgs(append([]string{}, arguments...))
+	err := root.ExecuteContext(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case err == nil:
+		return exitPass
+	case errors.Is(err, errBlocked):
+		return exitBlocked
+	case !errors.Is(err, syscall.EPIPE):
+		for line := range strings.Lines("kcheck: " + err.Error()) {
+			fmt.Fprintln(a.Stderr, plain.Line(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	return exitFailed
+}
+
+func (a *App) command() *cobra.Command {
+	root := a.checkCommand()
+	root.Version = version.String()
+	root.SetVersionTemplate("kcheck {{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
+	})
+	root.AddCommand(a.rulesCommand())
+	return root
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/rules"
+	"github.com/kcheck-dev/kcheck/internal/version"
+)
+
+// checkerFlags say how to reach registries, and what kcheck cannot see.
+type checkerFlags struct {
+	settings  check.Settings
+	platforms []string
+
+	offline                 bool
+	cas, plainHTTP, mirrors []string
+}
+
+func (f *checkerFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.platforms, "platform", nil, "the nodes' platforms as `OS/ARCH,...`, where no cluster tells")
+	flags.BoolVar(&f.offline, "offline", false, "contact no registry")
+	flags.StringArrayVar(&f.cas, "registry-ca", nil, "also trust the certificates in the PEM `FILE`")
+	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "reach the registry `HOST` without TLS, and without credentials")
+	flags.StringArrayVar(&f.mirrors, "mirror", nil, "try a mirror first, as nodes do: `HOST=URL`")
+	flags.StringSliceVar(&f.settings.NodeCredentials, "node-credentials", nil, "nodes have their own login to the registry `HOST` (* allowed)")
+	flags.StringSliceVar(&f.settings.Preloaded, "preloaded", nil, "every node holds the `IMAGE` (* and ** allowed)")
+	flags.StringSliceVar(&f.settings.BuiltLater, "built-later", nil, "a later step builds the `IMAGE` (* and ** allowed)")
+	flags.BoolVar(&f.settings.Emulation, "emulation", false, "nodes run binaries of other architectures")
+}
+
+// newChecker leaves the target to the caller.
+func (a *App) newChecker(f *checkerFlags, progress *progress) (*check.Checker, error) {
+	checker := &check.Checker{Rules: rules.All(), Settings: f.settings}
+	for _, text := range f.platforms {
+		platform, err := registry.ParseNode(text)
+		if err != nil {
+			return nil, fmt.Errorf("--platform: %w", err)
+		}
+		checker.Settings.Platforms = append(checker.Settings.Platforms, platform)
+	}
+	options, err := f.registryOptions()
+	if err != nil || f.offline {
+		return checker, err
+	}
+	options.Observe = progress.observe
+	if a.Network != nil {
+		a.Network(&options)
+	}
+	client, err := registry.New(options)
+	if err != nil {
+		return nil, err
+	}
+	checker.Registry, checker.Login = client, registry.NewUserLogin()
+	return checker, nil
+}
+
+func (f *checkerFlags) registryOptions() (registry.Options, error) {
+	options := registry.Options{PlainHTTP: f.plainHTTP, Mirrors: map[string][]string{}, CacheDir: cacheDir(), UserAgent: "kcheck/" + version.String()}
+	for _, file := range f.cas {
+		pem, err := os.ReadFile(file)
+		if err != nil {
+			return options, fmt.Errorf("--registry-ca: %w", err)
+		}
+		options.CABundle = append(append(options.CABundle, pem...), '\n')
+	}
+	for _, mirror := range f.mirrors {
+		host, endpoint, _ := strings.Cut(mirror, "=")
+		if host == "" || endpoint == "" {
+			return options, fmt.Errorf("--mirror %q: write it as HOST=URL, such as docker.io=https://mirror.example.com", mirror)
+		}
+		options.Mirrors[host] = append(options.Mirrors[host], endpoint)
+	}
+	return options, nil
+}
+
+// cacheDir is empty, for no cache, where the user has no cache folder.
+func cacheDir() string {
+	if dir := os.Getenv("KCHECK_CACHE_DIR"); dir != "" {
+		return dir
+	}
+	if dir, err := os.UserCacheDir(); err == nil {
+		return filepath.Join(dir, "kcheck")
+	}
+	return ""
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+const (
+	progressDelay    = time.Second
+	progressInterval = 200 * time.Millisecond
+	clearLine        = "\r\x1b[K"
+)
+
+// progress keeps one line on a terminal up to date while work takes long.
+type progress struct {
+	answers atomic.Int64
+	// stop clears the line. It may be called more than once.
+	stop func()
+}
+
+func (a *App) startProgress() *progress {
+	p := &progress{stop: func() {}}
+	if isTerminal(a.Stderr) {
+		done := make(chan struct{})
+		var drawing sync.WaitGroup
+		drawing.Go(func() { p.draw(a.Stderr, done) })
+		p.stop = sync.OnceFunc(func() {
+			close(done)
+			drawing.Wait()
+		})
+	}
+	return p
+}
+
+func (p *progress) observe(event registry.Event) {
+	if !event.Cached {
+		p.answers.Add(1)
+	}
+}
+
+func (p *progress) draw(out io.Writer, done <-chan struct{}) {
+	started, drawn := time.Now(), false
+	for next := time.After(progressDelay); ; next = time.After(progressInterval) {
+		select {
+		case <-done:
+			if drawn {
+				fmt.Fprint(out, clearLine)
+			}
+			return
+		case <-next:
+			fmt.Fprintf(out, "%schecking: %.0fs, %s", clearLine, time.Since(started).Seconds(), suggest.Count(int(p.answers.Load()), "registry request"))
+			drawn = true
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/rules"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+func (a *App) rulesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:       "rules [RULE]",
+		Short:     "List the rules, or explain one",
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: rules.Names(),
+		RunE: func(_ *cobra.Command, names []string) error {
+			if len(names) == 0 {
+				return a.listRules()
+			}
+			return a.explainRule(names[0])
+		},
+	}
+}
+
+func (a *App) listRules() error {
+	table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RULE\tPREDICTS\tWHEN")
+	for _, rule := range rules.All() {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", rule.Name, rule.Predicts[0], rule.Summary)
+	}
+	return table.Flush()
+}
+
+func (a *App) explainRule(name string) error {
+	rule := rules.Named(name)
+	if rule == nil {
+		if near := suggest.Nearest(name, rules.Names()); near != "" {
+			return fmt.Errorf("there is no rule %q: did you mean %s?", name, near)
+		}
+		return fmt.Errorf("there is no rule %q: run 'kcheck rules' for the list", name)
+	}
+	_, err := fmt.Fprintf(a.Stdout, "%s\n\n%s\n\nPredicts: %s\n\n%s\n", rule.Name, rule.Summary, statuses(rule), rule.Doc)
+	return err
+}
+
+func statuses(rule *check.Rule) string {
+	names := make([]string, len(rule.Predicts))
+	for i, status := range rule.Predicts {
+		names[i] = string(status)
+	}
+	return strings.Join(names, ", ")
+}
