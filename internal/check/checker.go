@@ -42,24 +42,8 @@ func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 	facts := c.Facts(ctx, scope)
 	reported := parallel.Map(c.Rules, c.concurrency(len(scope.Objects)), func(rule *Rule) []Finding { return c.run(rule, facts) })
 	findings := dropConsequences(c.Rules, reported)
-	spareIdle(findings, facts.Workloads)
+	spareIdle(findings, facts)
 	return Result{Findings: findings, Workloads: facts.Workloads}
-}
-
-// spareIdle lowers the errors of workloads that start no pod for now.
-func spareIdle(findings []Finding, workloads []*workload.Workload) {
-	idle := map[*object.Object]bool{}
-	for _, w := range workloads {
-		if w.Replicas == 0 {
-			idle[w.Object] = true
-		}
-	}
-	for i := range findings {
-		if f := &findings[i]; f.Severity == Error && f.Predicts != Rejected && idle[f.Object] {
-			f.Severity = Warning
-			f.Help += "\nIt has no replicas now, so this shows when it is scaled up."
-		}
-	}
 }
 
 // Facts prepares a scope for rules and analyses.

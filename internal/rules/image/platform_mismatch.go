@@ -30,8 +30,9 @@ var platformMismatch = &check.Rule{
 		"Matching follows containerd: amd64 nodes also take 386 and arm64 nodes take 32-bit Arm, which CRI-O does not.\n\n" +
 		"Desktop VMs emulate other architectures, so there a single-platform image is a warning. Declare that elsewhere with `--emulation`. " +
 		"With no cluster, name the nodes' platforms with `--platform`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	Lasting:  true,
+	YieldsTo: []string{"no-node-for-platform"},
+	Check:    reportVerdicts,
 }
 
 // platforms reports whether it found that no node can run the image.

@@ -1,0 +1,36 @@
+package check
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// spareIdle lowers the errors of workloads that start no pod for now.
+func spareIdle(findings []Finding, facts *Facts) {
+	idle := map[*object.Object]string{}
+	for _, w := range facts.Workloads {
+		if w.Replicas == 0 {
+			idle[w.Object] = "It has no replicas now, so this shows when it is scaled up."
+		} else if w.IsDaemonSet() && selectsNoNode(facts, w) {
+			idle[w.Object] = "The DaemonSet matches no node now, so this shows when it does."
+		}
+	}
+	for i := range findings {
+		if f := &findings[i]; f.Severity == Error && f.Predicts != Rejected && idle[f.Object] != "" {
+			f.Severity, f.Help = Warning, f.Help+"\n"+idle[f.Object]
+		}
+	}
+}
+
+func selectsNoNode(facts *Facts, w *workload.Workload) bool {
+	nodes, required := facts.Cluster.Nodes().Items, nodeaffinity.GetRequiredNodeAffinity(w.Pod)
+	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+		matches, _ := required.Match(node)
+		return matches
+	})
+}
