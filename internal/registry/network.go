@@ -98,7 +98,7 @@ func (n *network) newTransport(dialer *net.Dialer, config *tls.Config, proxy fun
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: backstop, PingTimeout: backstop},
 		DisableCompression:     true,
-		MaxIdleConns:           4 * n.options.PerHost,
+		MaxIdleConns:           2 * n.options.PerHost,
 		MaxIdleConnsPerHost:    n.options.PerHost,
 		IdleConnTimeout:        time.Minute,
 		MaxResponseHeaderBytes: 128 << 10,

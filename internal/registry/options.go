@@ -32,7 +32,7 @@ type Options struct {
 	Timeout time.Duration
 	// Cooldown is how long a failing host is left alone. The default is 10 s.
 	Cooldown time.Duration
-	// PerHost bounds concurrent look-ups on one host. The default is 32.
+	// PerHost bounds concurrent look-ups on one host. The default is 64.
 	PerHost int
 
 	// Reuse, if set, makes the client fit for a long-lived server: successes
@@ -60,7 +60,7 @@ func (o Options) withDefaults() Options {
 	o.UserAgent = cmp.Or(o.UserAgent, "kcheck")
 	o.Timeout = cmp.Or(o.Timeout, 8*time.Second)
 	o.Cooldown = cmp.Or(o.Cooldown, 10*time.Second)
-	o.PerHost = cmp.Or(o.PerHost, 32)
+	o.PerHost = cmp.Or(o.PerHost, 64)
 	o.MaxInFlight = cmp.Or(o.MaxInFlight, 1024)
 	if o.Observe == nil {
 		o.Observe = func(Event) {}

@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -88,7 +86,7 @@ func TestDiskHealsDamage(t *testing.T) {
 func TestDiskThatCannotBeWritten(t *testing.T) {
 	t.Parallel()
 	for name, create := range map[string]func(dir, pattern string) (*os.File, error){
-		"read-only": func(dir, _ string) (*os.File, error) { return nil, &fs.PathError{Path: dir, Err: syscall.EROFS} },
+		"read-only": func(dir, _ string) (*os.File, error) { return os.OpenFile(dir, os.O_WRONLY, 0) }, // no folder opens for writing
 		"full": func(dir, pattern string) (*os.File, error) {
 			file, err := os.CreateTemp(dir, pattern)
 			check(t, err)

@@ -113,7 +113,9 @@ func (d *Disk) write(key string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(append(checksum(key, data), data...))
+	if _, err = file.Write(checksum(key, data)); err == nil {
+		_, err = file.Write(data)
+	}
 	if closeErr := file.Close(); err == nil {
 		err = closeErr
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/registry/registrytest"
 )
 
-const hugeFiles, hugeFileBytes = 200_000, 10 << 10
+const hugeFiles, hugeFileBytes = 200_000, 9728
 
 func hugePath(n int) string {
 	return fmt.Sprintf("usr/lib/site-packages/package%d/generated_module_%d.py", n/20, n)
@@ -30,7 +30,7 @@ func hugePath(n int) string {
 func writeHugeLayer(out io.Writer) error {
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	compressor := must(gzip.NewWriterLevel(out, gzip.BestSpeed))
+	compressor := must(gzip.NewWriterLevel(out, gzip.NoCompression)) // noise would not shrink
 	archive := tar.NewWriter(compressor)
 	for n := range hugeFiles {
 		if err := archive.WriteHeader(&tar.Header{Name: hugePath(n), Size: hugeFileBytes, Mode: 0o644}); err != nil {
