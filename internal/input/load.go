@@ -1,69 +1,181 @@
-// Package input turns the paths that a user names into scopes of objects.
+// Package input turns the paths that a user names into scopes of objects,
+// rendering the kustomizations and charts among them.
 package input
 
 import (
 	"context"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
-	"github.com/kcheck-dev/kcheck/internal/manifest"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kcheck-dev/kcheck/internal/input/helm"
+	"github.com/kcheck-dev/kcheck/internal/input/kustomize"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// Options says how to read the input.
-type Options struct {
-	// Namespace is given to namespaced objects that name none.
-	Namespace string
-	// Stdin is read for the path "-".
-	Stdin io.Reader
-}
-
 // Result is everything that the paths hold.
 type Result struct {
+	// Scopes holds the plain files first, and then the rest by name.
 	Scopes []*object.Scope
-	// Files counts the files that hold Kubernetes objects.
+	// Files counts the files that hold Kubernetes objects or went into them.
 	Files int
 	// Skipped counts the documents that are not Kubernetes objects.
 	Skipped int
+	// Kustomizations and Charts count those that were rendered. Each that could
+	// not be has a problem in its scope.
+	Kustomizations, Charts int
+	// BuiltImages names the images that Skaffold or Tilt builds and replaces.
+	BuiltImages []string
 }
 
-// Load reads files, folders and "-". It fails only if a path cannot be read.
-func Load(_ context.Context, paths []string, options Options) (*Result, error) {
-	scope := &object.Scope{}
-	result := &Result{Scopes: []*object.Scope{scope}}
-	add := func(name string, data []byte) {
-		file := manifest.Read(name, data, manifest.Options{Namespace: options.Namespace})
-		scope.Objects = append(scope.Objects, file.Objects...)
-		scope.Problems = append(scope.Problems, file.Problems...)
-		result.Skipped += file.Skipped
-		if len(file.Objects)+len(file.Problems) > 0 {
-			result.Files++
+// loader holds the state of one call of Load. All its paths are absolute.
+type loader struct {
+	Options
+	*names
+	tree        *kustomize.Tree
+	builtImages map[string]bool
+	// rootsUsing counts the kustomize roots that read each file.
+	rootsUsing map[string]int
+	// searched holds the folders that were searched for overlays.
+	searched map[string]bool
+}
+
+// Load reads files, folders and "-". It fails only if a path cannot be read, or
+// an option is malformed.
+func Load(ctx context.Context, paths []string, options Options) (*Result, error) {
+	names, err := newNames(paths)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{
+		Options: options, names: names, tree: kustomize.NewTree(names.name),
+		builtImages: map[string]bool{}, rootsUsing: map[string]int{}, searched: map[string]bool{},
+	}
+	if _, err := l.helmValues(PathOptions{Values: options.Values, Set: options.Set}); err != nil {
+		return nil, err
+	}
+	work, err := l.plan(paths)
+	if err != nil {
+		return nil, err
+	}
+	units, err := l.run(ctx, work, nil)
+	if err != nil {
+		return nil, err
+	}
+	if units, err = l.followDeployers(ctx, units); err != nil {
+		return nil, err
+	}
+	neighbours, err := l.readNeighbours(ctx, work, units)
+	if err != nil {
+		return nil, err
+	}
+	return l.result(units, neighbours), nil
+}
+
+func (l *loader) result(units, neighbours []*unit) *Result {
+	result := &Result{BuiltImages: slices.Sorted(maps.Keys(l.builtImages))}
+	var plain, rendered []*unit
+	sources := map[string]bool{}
+	for _, u := range units {
+		result.Skipped += u.Skipped
+		switch {
+		case u.kind == plainFile:
+			plain = append(plain, u)
+			if u.hasContent() {
+				result.Files++
+			}
+			continue
+		case u.rendered && u.kind == chartUnit:
+			result.Charts++
+		case u.rendered && u.kind == rootUnit:
+			result.Kustomizations++
+		}
+		rendered = append(rendered, u)
+		for _, file := range u.sources {
+			sources[file] = true
 		}
 	}
-	for _, root := range paths {
-		if root == "-" {
-			data, err := io.ReadAll(options.Stdin)
-			if err != nil {
-				return nil, err
-			}
-			add("<stdin>", data)
-			continue
+	result.Files += len(sources)
+	result.Scopes = plainScopes(append(plain, neighbours...))
+	slices.SortStableFunc(rendered, func(a, b *unit) int { return strings.Compare(a.name, b.name) })
+	for _, u := range rendered {
+		if u.hasContent() {
+			result.Scopes = append(result.Scopes, &object.Scope{Name: u.name, Path: l.name(u.path), Objects: u.Objects, Problems: u.Problems})
 		}
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
-				return err
+	}
+	introduceReleases(result.Scopes, rendered)
+	for _, scope := range result.Scopes {
+		applyCustomScopes(scope)
+	}
+	return result
+}
+
+// applyCustomScopes clears the namespace of the custom resources whose
+// definition is at hand, and says that they have none.
+func applyCustomScopes(scope *object.Scope) {
+	clusterWide := map[schema.GroupKind]bool{}
+	for _, o := range slices.Concat(scope.Objects, scope.Neighbours) {
+		if crd, ok := o.Value.(*unstructured.Unstructured); ok && o.GVK.Kind == "CustomResourceDefinition" {
+			text := func(path ...string) string {
+				value, _, _ := unstructured.NestedString(crd.Object, path...)
+				return value
 			}
-			data, err := os.ReadFile(path)
-			add(path, data)
-			return err
+			clusterWide[schema.GroupKind{Group: text("spec", "group"), Kind: text("spec", "names", "kind")}] = text("spec", "scope") == "Cluster"
+		}
+	}
+	for _, o := range scope.Objects {
+		if len(clusterWide) > 0 && clusterWide[o.GVK.GroupKind()] {
+			o.Value.SetNamespace("")
+		}
+	}
+}
+
+// inParallel calls do for each index below count. It gives the error of the
+// lowest index, so that the outcome does not hang on timing.
+func inParallel(ctx context.Context, count int, do func(i int) error) error {
+	var next atomic.Int64
+	var group errgroup.Group
+	failures := make([]error, count)
+	for range min(count, runtime.GOMAXPROCS(0)) {
+		group.Go(func() error {
+			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				failures[i] = do(i)
+			}
+			return ctx.Err()
 		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, err := range failures {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// helmValues reads the values that the user gave.
+func (l *loader) helmValues(settings PathOptions) ([]helm.Values, error) {
+	var layers []helm.Values
+	for _, name := range settings.Values {
+		text, err := l.valuesFile(name)
 		if err != nil {
 			return nil, err
 		}
+		layers = append(layers, helm.Values{File: name, Text: text})
 	}
-	return result, nil
+	for _, set := range settings.Set {
+		if err := helm.CheckSet(set); err != nil {
+			return nil, err
+		}
+		layers = append(layers, helm.Values{Set: set})
+	}
+	return layers, nil
 }

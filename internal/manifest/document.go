@@ -94,6 +94,26 @@ func (d *Document) Place(trail []*yamltree.Node) object.Position {
 	return d.view().place(trail, false)
 }
 
+// Embedded gives the documents inside a string that is written after "|", such
+// as an inline patch, with their positions in this file. It gives nil for a
+// string that is written in any other way.
+func (d *Document) Embedded(node *yamltree.Node) []*Document {
+	if node.Offset == yamltree.Nowhere || d.text[node.Offset] != '|' {
+		return nil
+	}
+	header := d.view().span(int(node.Offset), int(node.Offset))
+	lines := strings.SplitAfter(d.text[node.Offset:], "\n")[1:]
+	lines = lines[:min(len(lines), strings.Count(strings.TrimSuffix(node.Value, "\n"), "\n")+1)]
+	for i, line := range lines {
+		if strings.TrimSpace(line) == "---" {
+			lines[i] = "---\n"
+		}
+	}
+	s := splitter{name: d.file, text: strings.Join(lines, ""), line: header.Line + 1, column: 1}
+	s.splitYAML()
+	return s.documents
+}
+
 // Fault says why the document does not parse, if it does not.
 func (d *Document) Fault() (object.Problem, bool) {
 	_, failure := d.parse(new(yamltree.Parser))

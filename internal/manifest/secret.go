@@ -49,8 +49,8 @@ func embedsSecret(text string) bool {
 	return (strings.Contains(text, "Secret") || strings.Contains(text, "stringData")) && secretKind().MatchString(text)
 }
 
-// confidential reports whether the value that ends a trail may be a Secret's.
-func confidential(trail []*yamltree.Node) bool {
+// Confidential reports whether the value that ends a trail may be a Secret's.
+func Confidential(trail []*yamltree.Node) bool {
 	for i, node := range trail {
 		if mayHoldSecret(node) && !namesObject(trail[i+1:]) {
 			return true
@@ -72,7 +72,7 @@ func namesObject(trail []*yamltree.Node) bool {
 
 // safeToShow decides on a line of a document that holds a Secret somewhere.
 func (v *view) safeToShow(trail []*yamltree.Node, line string) bool {
-	return !confidential(trail) && HoldsOnly(line, trail[len(trail)-1])
+	return !Confidential(trail) && HoldsOnly(line, trail[len(trail)-1])
 }
 
 // HoldsOnly reports whether a line holds nothing but the node's key and, for a

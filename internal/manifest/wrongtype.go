@@ -22,7 +22,7 @@ func (d *decoder) mend(node *yamltree.Node, s *shape, target reflect.Value) bool
 		return false
 	}
 	if placeholder := FindPlaceholder(node.Value); placeholder != "" {
-		if confidential(d.trail()) {
+		if Confidential(d.trail()) {
 			placeholder = "a variable"
 		}
 		d.report(placeholderProblem(d.label(), placeholder), false)
@@ -83,7 +83,7 @@ func (d *decoder) label() string {
 
 // diagnose words the fault, and gives the node that was meant, if evident.
 func (d *decoder) diagnose(node *yamltree.Node, s *shape) (object.Problem, *yamltree.Node) {
-	written, secret := node.Value, confidential(d.trail())
+	written, secret := node.Value, Confidential(d.trail())
 	if node.Kind == yamltree.Number || node.Kind == yamltree.Bool {
 		written = d.spelling(node)
 	}
