@@ -82,7 +82,7 @@ func (t *Tree) Build(root *Kustomization, options Options) (file *manifest.File,
 	}
 	for _, built := range resources.Resources() {
 		if err := b.add(file, built); err != nil {
-			file.Problems = append(file.Problems, b.explain(err)...)
+			return &manifest.File{Problems: b.explain(err)}, false
 		}
 	}
 	return file, true
