@@ -8,6 +8,10 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
 	"github.com/kcheck-dev/kcheck/internal/rules/image"
+	"github.com/kcheck-dev/kcheck/internal/rules/network"
+	"github.com/kcheck-dev/kcheck/internal/rules/provider"
+	"github.com/kcheck-dev/kcheck/internal/rules/rollout"
+	"github.com/kcheck-dev/kcheck/internal/rules/schedule"
 	"github.com/kcheck-dev/kcheck/internal/rules/storage"
 )
 
@@ -16,7 +20,11 @@ func All() []*check.Rule {
 	return slices.Concat(
 		apply.Rules(),
 		storage.Rules(),
+		schedule.Rules(),
 		image.Rules(),
+		provider.Rules(),
+		rollout.Rules(),
+		network.Rules(),
 	)
 }
 

@@ -1,0 +1,110 @@
+package network
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+var dnsBlocked = &check.Rule{
+	Name:     "dns-blocked",
+	Stage:    check.StageNetwork,
+	Predicts: unreachable,
+	Summary:  "An egress NetworkPolicy leaves a pod no way to the cluster's DNS.",
+	Doc: `Once a policy restricts a pod's egress, names resolve only if some rule allows UDP port 53 to the DNS pods, which are in another namespace. A port with no protocol means TCP, and a peer with no ` + "`namespaceSelector`" + ` means the policy's own namespace.
+
+Nothing is reported for a pod that a policy singles out to have no egress at all, unless it names a Service.` + policyLimits,
+	Check: func(pass *check.Pass) {
+		if len(pass.Workloads) == 0 || !judgesPolicies.Of(pass.Facts) {
+			return
+		}
+		checked, reported := map[*object.Object]bool{}, map[*object.Object]bool{}
+		for o := range check.Each[*networkingv1.NetworkPolicy](pass.Facts) {
+			checked[o] = true
+		}
+		for _, w := range pass.Workloads {
+			p := deploys.Of(pass.Facts).pods[w]
+			if p == nil {
+				continue
+			}
+			egress := fenceOf(pass.Cluster, p, networkingv1.PolicyTypeEgress)
+			if egress.open() || egress.letsResolve(pass.Cluster, p) || egress.sealsOff() && len(servicesNamed(pass.Facts, w)) == 0 {
+				continue
+			}
+			finding := check.Finding{
+				Severity: check.Warning, Object: w.Object, Field: w.MetadataPath().Child("labels"),
+				Message: fmt.Sprintf("%s %s cannot resolve names: no egress rule of %s allows DNS%s", p.Kind, p.Name, egress.names(), egress.caveat()),
+				Help:    "add an egress rule:\n  - to: [{namespaceSelector: {}}]\n    ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]",
+			}
+			// The policy is the cause, and one finding serves all its pods.
+			for _, policy := range egress.policies {
+				if o := pass.Cluster.WrittenAs(object.KindOf[*networkingv1.NetworkPolicy](), p.Namespace, policy.Name); checked[o] {
+					finding.Object, finding.Field = o, "spec.policyTypes"
+					if len(policy.Spec.Egress) > 0 {
+						finding.Field = "spec.egress"
+						break
+					}
+				}
+			}
+			if !reported[finding.Object] {
+				reported[finding.Object] = true
+				pass.Report(finding)
+			}
+		}
+	},
+}
+
+// sealsOff reports that policies written for these very pods allow nothing.
+func (f fence) sealsOff() bool {
+	return len(f.passages) == 0 && slices.ContainsFunc(f.policies, func(policy *networkingv1.NetworkPolicy) bool {
+		return len(policy.Spec.PodSelector.MatchLabels)+len(policy.Spec.PodSelector.MatchExpressions) > 0
+	})
+}
+
+func (f fence) letsResolve(view *cluster.View, p *pod) bool {
+	// OpenShift's DNS pods listen on 5353.
+	const dns, openShiftDNS = 53, 5353
+	server := &pod{spec: &corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{
+		{Name: "dns", ContainerPort: dns, Protocol: corev1.ProtocolUDP},
+	}}}}, written: true}
+	return slices.ContainsFunc(f.passages, func(through passage) bool {
+		if !through.covers(endpoint{server, dns, corev1.ProtocolUDP}) && !through.covers(endpoint{server, openShiftDNS, corev1.ProtocolUDP}) {
+			return false
+		}
+		return len(through.peers) == 0 || slices.ContainsFunc(through.peers, func(peer networkingv1.NetworkPolicyPeer) bool {
+			return mayBeDNS(view, p, peer, len(through.ports) > 0)
+		})
+	})
+}
+
+// mayBeDNS trusts the choice of pods or addresses in a rule that names the port.
+func mayBeDNS(view *cluster.View, p *pod, peer networkingv1.NetworkPolicyPeer, portNamed bool) bool {
+	if peer.IPBlock != nil {
+		const clusterSized = 16
+		prefix, err := netip.ParsePrefix(peer.IPBlock.CIDR)
+		return portNamed || err != nil || prefix.Bits() <= clusterSized || prefix.Addr().IsLinkLocalUnicast()
+	}
+	if portNamed && p.spec.DNSPolicy == corev1.DNSNone {
+		return true
+	}
+	if !slices.ContainsFunc([]string{metav1.NamespaceSystem, "openshift-dns"}, func(name string) bool {
+		absent := name != metav1.NamespaceSystem && cluster.Get[*corev1.Namespace](view, "", name).Absent()
+		return !absent && mayCoverNamespace(view, peer, p.Namespace, name)
+	}) {
+		return false
+	}
+	return portNamed || slices.ContainsFunc([]string{"kube-dns", "coredns", "node-local-dns"}, func(name string) bool {
+		return mayMatch(peer.PodSelector, labels.Set{"k8s-app": name, "app.kubernetes.io/name": name}, func(key string) bool {
+			return key == "dns.operator.openshift.io/daemonset-dns"
+		})
+	})
+}

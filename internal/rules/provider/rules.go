@@ -1,0 +1,82 @@
+// Package provider predicts what Azure Container Instances refuses of a pod on
+// a virtual node, where the user gets only ProviderFailed and an opaque error.
+package provider
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// Rules lists the rules of this package.
+func Rules() []*check.Rule {
+	return []*check.Rule{virtualNodeUnsupported, virtualNodePullSecret, virtualNodeNoIdentity}
+}
+
+var providerFailed = []check.Status{check.ProviderFailed}
+
+// whenBound ends the documentation of each rule.
+const whenBound = `
+
+The rule applies to pods that can land on a virtual-kubelet node backed by ACI. It is a warning if the pod may also land on an ordinary node or, with no cluster, if its selector and tolerations do not show that the provider is Azure.`
+
+const (
+	providerTaint = "virtual-kubelet.io/provider"
+	aciTaint      = "azure.com/aci"
+)
+
+// bound yields the workloads that may land on ACI, with the severity of what fails there.
+func bound(pass *check.Pass) iter.Seq2[*workload.Workload, check.Severity] {
+	return func(yield func(*workload.Workload, check.Severity) bool) {
+		for _, w := range pass.Workloads {
+			if severity := severityOnACI(pass, w); severity != 0 && !yield(w, severity) {
+				return
+			}
+		}
+	}
+}
+
+// severityOnACI is zero for a pod that is not meant for ACI.
+func severityOnACI(pass *check.Pass, w *workload.Workload) check.Severity {
+	spec := &w.Pod.Spec
+	selects := spec.NodeSelector["type"] == "virtual-kubelet"
+	tolerates, azure, other := false, false, false
+	for i := range spec.Tolerations {
+		t := &spec.Tolerations[i]
+		tolerates = tolerates || t.Key == providerTaint || t.Key == aciTaint
+		azure = azure || t.Key == aciTaint || t.Key == providerTaint && t.Value == "azure"
+		other = other || t.Key == providerTaint && t.Value != "" && t.Value != "azure"
+	}
+	// An agent that tolerates every taint is not meant for a virtual node.
+	if w.Sketch || !selects && !tolerates && spec.NodeName == "" && spec.NodeSelector[corev1.LabelHostname] == "" {
+		return 0
+	}
+	nodes := placement.Of(pass.Cluster, w.Pod)
+	if nodes.Unknown != nil {
+		switch {
+		case selects && azure:
+			return check.Error
+		case azure || selects && !other:
+			return check.Warning
+		}
+		return 0
+	}
+	switch {
+	case !slices.ContainsFunc(nodes.Eligible, isACI):
+		return 0
+	case slices.ContainsFunc(nodes.Eligible, func(node *corev1.Node) bool { return !isACI(node) }):
+		return check.Warning
+	}
+	return check.Error
+}
+
+func isACI(node *corev1.Node) bool {
+	return node.Labels["type"] == "virtual-kubelet" && (slices.Contains(strings.Split(node.Name, "-"), "aci") ||
+		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == aciTaint || t.Key == providerTaint && t.Value == "azure" }))
+}

@@ -1,0 +1,192 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/binding"
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/labelindex"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// planner places a whole deploy, one workload after another.
+type planner struct {
+	facts   *check.Facts
+	all     []*corev1.Node
+	byName  map[string]*corev1.Node
+	load    *load
+	reaches func(w *workload.Workload, replica int, node *corev1.Node) bool
+
+	// replaced are the live pods that the deploy replaces, and vacated their nodes.
+	replaced map[*corev1.Pod]bool
+	vacated  map[string]bool
+
+	byNamespace map[string]*labelindex.Items[*subject]
+	repellers   labelindex.Selectors[plannedRepeller]
+	sites       map[*corev1.Node]*site
+	// guessedOn sums the requests of the pods whose node is a guess.
+	guessedOn map[*placement.Placement]amounts
+	cursor    int
+}
+
+type plannedRepeller struct {
+	subject *subject
+	term    term
+}
+
+// site is a node, with what the plan has put on it.
+type site struct {
+	node                  *corev1.Node
+	allocatable           amounts
+	live, forced, guessed usage
+}
+
+// tells is false where the node's amount of a resource is unknown, not zero:
+// a profile's nodes have no size, and every kubelet reports some of these.
+func (s *site) tells(name corev1.ResourceName) bool {
+	switch name {
+	case corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods, corev1.ResourceEphemeralStorage:
+		return s.allocatable.of(name) > 0
+	default:
+		return len(s.allocatable) > 0
+	}
+}
+
+func (p *planner) site(node *corev1.Node) *site {
+	at := p.sites[node]
+	if at == nil {
+		var stays func(*corev1.Pod) bool
+		if p.vacated[node.Name] {
+			stays = func(pod *corev1.Pod) bool { return !p.replaced[pod] }
+		}
+		at = &site{node: node, allocatable: amountsOf(node.Status.Allocatable), live: p.load.byNode[node.Name].usage(stays)}
+		p.sites[node] = at
+	}
+	return at
+}
+
+type nodeNamesKey struct{}
+
+func newPlanner(facts *check.Facts) *planner {
+	nodes := facts.Cluster.Nodes().Items
+	return &planner{
+		facts: facts, all: nodes, load: loadOf(facts.Cluster),
+		byName: cluster.Derive(facts.Cluster, nodeNamesKey{}, []object.Kind{object.KindOf[*corev1.Node]()}, func() (map[string]*corev1.Node, bool) {
+			byName := make(map[string]*corev1.Node, len(nodes))
+			for _, node := range nodes {
+				byName[node.Name] = node
+			}
+			return byName, true
+		}),
+		reaches:  binding.Of(facts).Reaches,
+		replaced: map[*corev1.Pod]bool{}, vacated: map[string]bool{}, sites: map[*corev1.Node]*site{},
+		byNamespace: map[string]*labelindex.Items[*subject]{}, guessedOn: map[*placement.Placement]amounts{},
+	}
+}
+
+// enrol lists the workloads that start pods, those with the least choice and
+// the largest pods first, which is the order in which most of them fit.
+func (p *planner) enrol() []*subject {
+	var subjects []*subject
+	for _, w := range p.facts.Workloads {
+		// Of two objects with one name, the later is what gets applied.
+		if kind, ok := object.Builtin(w.Object.GVK); ok && w.Object.Value.GetName() != "" && p.facts.Cluster.WrittenAs(kind, w.Namespace(), w.Object.Name()) != w.Object {
+			continue
+		}
+		old := p.load.in(w.Namespace()).byOwner[owner{w.Object.GVK.Kind, w.Object.Name()}]
+		if !Starts(w) {
+			if w.Replicas == 0 {
+				p.replace(old)
+			}
+			continue
+		}
+		s := p.admit(w)
+		if s.old = old; w.IsDaemonSet() {
+			s.wanted = len(s.placement.Eligible)
+		}
+		if s.settled = len(old) > 0 && len(old) == s.wanted && unchanged(w); !s.settled {
+			p.replace(old)
+		}
+		subjects = append(subjects, s)
+	}
+	// Neighbours are not judged, but may be the partners that affinity asks for.
+	if slices.ContainsFunc(subjects, func(s *subject) bool { return len(s.affinity) > 0 }) {
+		for _, o := range p.facts.Scope.Neighbours {
+			if w := workload.Build(p.facts.Cluster, o, p.facts.Settings.Shapes); w != nil {
+				p.admit(w)
+			}
+		}
+	}
+	slices.SortStableFunc(subjects, func(a, b *subject) int {
+		return cmp.Or(
+			cmp.Compare(a.turn(), b.turn()),
+			cmp.Compare(len(a.placement.Eligible), len(b.placement.Eligible)),
+			cmp.Compare(b.requests.of(corev1.ResourceMemory), a.requests.of(corev1.ResourceMemory)),
+			cmp.Compare(b.requests.of(corev1.ResourceCPU), a.requests.of(corev1.ResourceCPU)),
+		)
+	})
+	return subjects
+}
+
+// turn puts Jobs first, since a hook may run before the rest exists, and then
+// DaemonSets, which have no choice of node.
+func (s *subject) turn() int {
+	switch {
+	case Passing(s.Pod):
+		return 0
+	case s.IsDaemonSet():
+		return 1
+	}
+	return 2
+}
+
+func (p *planner) admit(w *workload.Workload) *subject {
+	s := newSubject(p.facts.Cluster, w)
+	if p.byNamespace[w.Namespace()] == nil {
+		p.byNamespace[w.Namespace()] = &labelindex.Items[*subject]{}
+	}
+	p.byNamespace[w.Namespace()].Add(s.labels, s)
+	return s
+}
+
+func (p *planner) replace(pods []*corev1.Pod) {
+	for _, pod := range pods {
+		p.replaced[pod], p.vacated[pod.Spec.NodeName] = true, true
+	}
+}
+
+// commit makes a trial's pods count against the workloads that follow.
+func (p *planner) commit(t *trial) {
+	s := t.subject
+	// An operator's running pods count already, and a Job's come and go.
+	if s.Custom || Passing(s.Pod) {
+		return
+	}
+	choice := len(s.placement.Eligible)
+	s.placed, s.forced = t.nodes, choice == 1 || s.IsDaemonSet() || choice == s.wanted && t.onePerNode()
+	guessed := p.guessedOn[s.placement]
+	for _, node := range s.placed {
+		if s.forced {
+			p.site(node).forced.add(s.requests, s.ports, s.holder())
+		} else {
+			p.site(node).guessed.add(s.requests, s.ports, s.holder())
+			guessed.add(s.requests)
+		}
+	}
+	p.guessedOn[s.placement] = guessed
+	for _, term := range s.antiAffinity {
+		p.repellers.Add(term.selector, plannedRepeller{s, term})
+	}
+}
+
+func (t *trial) onePerNode() bool {
+	return len(t.ports) > 0 || slices.ContainsFunc(t.repulsion.self, func(self term) bool {
+		return !slices.ContainsFunc(t.placement.Eligible, func(node *corev1.Node) bool { _, ok := node.Labels[self.key]; return !ok })
+	})
+}
