@@ -16,6 +16,7 @@ const namePullSecretInvalid = "pull-secret-invalid"
 var pullSecretInvalid = &check.Rule{
 	Name:     namePullSecretInvalid,
 	Stage:    check.StageImage,
+	YieldsTo: []string{"virtual-node-pull-secret"},
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "A pull secret has the wrong type, holds no login, or does not decode.",

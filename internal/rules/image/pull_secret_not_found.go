@@ -17,6 +17,7 @@ const namePullSecretNotFound = "pull-secret-not-found"
 var pullSecretNotFound = &check.Rule{
 	Name:     namePullSecretNotFound,
 	Stage:    check.StageImage,
+	YieldsTo: []string{"virtual-node-pull-secret"},
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "A pull secret does not exist in the pod's namespace.",

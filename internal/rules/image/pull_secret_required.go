@@ -23,6 +23,7 @@ const (
 var pullSecretRequired = &check.Rule{
 	Name:     namePullSecretRequired,
 	Stage:    check.StageImage,
+	YieldsTo: []string{"virtual-node-no-identity"},
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The registry wants a login, and the pod has no pull secret.",
