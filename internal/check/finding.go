@@ -57,6 +57,8 @@ const (
 	NodeNotReady               Status = "NodeNotReady"
 	Unreachable                Status = "Unreachable"
 	RolloutStuck               Status = "RolloutStuck"
+	// Nothing is predicted by a finding about the user's own suppressions.
+	Nothing Status = "Nothing"
 )
 
 // Finding is one predicted failure.

@@ -16,6 +16,8 @@ const (
 	StageStart    Stage = "start"
 	StageRollout  Stage = "rollout"
 	StageNetwork  Stage = "network"
+	// StageSettings is for findings about the user's own suppressions.
+	StageSettings Stage = "settings"
 )
 
 // Rule predicts one kind of failure. The rule reference is generated from it.

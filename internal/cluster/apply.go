@@ -34,7 +34,7 @@ func apply(written, live *object.Object) *object.Object {
 	}
 	result := *written
 	result.Value, result.Withheld = value, max(written.Withheld, live.Withheld)
-	if secret, ok := value.(*corev1.Secret); ok && allKeysWritten(secret, written) {
+	if keyCount(value) == keyCount(written.Value) {
 		result.Withheld = written.Withheld
 	}
 	return &result
@@ -96,7 +96,12 @@ func foldStringData(secret *corev1.Secret) {
 	secret.StringData = nil
 }
 
-func allKeysWritten(merged *corev1.Secret, written *object.Object) bool {
-	secret, ok := written.Value.(*corev1.Secret)
-	return ok && len(secret.Data) == len(merged.Data)
+func keyCount(value object.Value) int {
+	switch value := value.(type) {
+	case *corev1.Secret:
+		return len(value.Data)
+	case *corev1.ConfigMap:
+		return len(value.Data) + len(value.BinaryData)
+	}
+	return 0
 }

@@ -57,18 +57,22 @@ func (s *Static) List(_ context.Context, kind object.Kind, namespace string) ([]
 
 // Served implements Source.
 func (s *Static) Served(_ context.Context, version schema.GroupVersion) ([]object.Kind, error) {
-	all := s.Kinds
-	if all == nil {
-		if unknown := s.gaps(object.Kind{GroupVersionKind: version.WithKind("")}, "", ""); unknown != nil {
-			return nil, unknown
-		}
-		all = append(s.objects.customKinds(), object.Builtins()...)
-	}
+	all, err := s.kinds(version)
 	var served []object.Kind
 	for _, kind := range all {
 		if kind.GroupVersion() == version {
 			served = append(served, kind)
 		}
 	}
-	return served, nil
+	return served, err
+}
+
+func (s *Static) kinds(version schema.GroupVersion) ([]object.Kind, error) {
+	if s.Kinds != nil {
+		return s.Kinds, nil
+	}
+	if unknown := s.gaps(object.Kind{GroupVersionKind: version.WithKind("")}, "", ""); unknown != nil {
+		return nil, unknown
+	}
+	return append(s.objects.customKinds(), object.Builtins()...), nil
 }

@@ -157,6 +157,25 @@ func (c *Client) Served(ctx context.Context, version schema.GroupVersion) ([]obj
 	return kinds, nil
 }
 
+// Versions implements cluster.Catalogue.
+func (c *Client) Versions(ctx context.Context) ([]schema.GroupVersion, error) {
+	result, err := c.Do(ctx, c.REST.Get().AbsPath("/apis"), "list the API groups")
+	if err != nil {
+		return nil, err
+	}
+	var groups metav1.APIGroupList
+	if body, _ := result.Raw(); json.Unmarshal(body, &groups) != nil {
+		return nil, errGarbled
+	}
+	versions := []schema.GroupVersion{{Version: "v1"}}
+	for _, group := range groups.Groups {
+		for _, served := range group.Versions {
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: served.Version})
+		}
+	}
+	return versions, nil
+}
+
 func prefix(version schema.GroupVersion) string {
 	if version.Group == "" {
 		return "/api/" + version.Version
