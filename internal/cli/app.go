@@ -70,6 +70,6 @@ func (a *App) command() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
 	})
-	root.AddCommand(a.rulesCommand())
+	root.AddCommand(a.rulesCommand(), a.snapshotCommand())
 	return root
 }

@@ -1,24 +1,32 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kcheck-dev/kcheck/internal/input"
 	"github.com/kcheck-dev/kcheck/internal/report"
-	"github.com/kcheck-dev/kcheck/internal/run"
+	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
+	"github.com/kcheck-dev/kcheck/internal/suppress"
 )
 
 type checkFlags struct {
-	target     targetFlags
-	checker    checkerFlags
-	output     outputFlags
-	allowEmpty bool
+	target  targetFlags
+	checker checkerFlags
+	input   inputFlags
+	config  configFlags
+	output  outputFlags
+
+	allowEmpty              bool
+	wait                    time.Duration
+	baseline, writeBaseline string
 }
 
 func (a *App) checkCommand() *cobra.Command {
@@ -42,6 +50,11 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 	flags.target.register(command.Flags())
 	flags.target.registerStandIns(command.Flags())
 	flags.checker.register(command.Flags())
+	command.Flags().DurationVar(&flags.wait, "wait", 0, "wait up to `DURATION` for images that are still being pushed")
+	flags.input.register(command.Flags())
+	flags.config.register(command.Flags())
+	command.Flags().StringVar(&flags.baseline, "baseline", "", "hide the findings recorded in `FILE`")
+	command.Flags().StringVar(&flags.writeBaseline, "write-baseline", "", "record the present findings in `FILE`, and pass")
 	flags.output.register(command.Flags())
 	command.Flags().BoolVar(&flags.allowEmpty, "allow-empty", false, "pass when the input has no Kubernetes object")
 	command.Flags().SortFlags = false
@@ -49,49 +62,69 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 }
 
 func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) error {
-	started := time.Now()
-	if err := flags.output.validate(); err != nil {
-		return err
-	}
-	progress := a.startProgress()
-	defer progress.stop()
-	checker, err := a.newChecker(&flags.checker, progress)
-	if err != nil {
-		return err
-	}
-	var notes []string
-	if checker.Target, notes, err = flags.target.resolve(ctx, checker.Settings.Platforms); err != nil {
+	if err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate()); err != nil {
 		return err
 	}
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
-	loaded, err := input.Load(ctx, paths, input.Options{Namespace: flags.target.namespaceIn(checker.Target), Stdin: a.Stdin})
+	targets := &targets{flags: &flags.target}
+	result, err := a.checkPaths(ctx, flags, paths, targets)
 	if err != nil {
 		return err
 	}
-	jobs := make([]run.Job, len(loaded.Scopes))
-	for i, scope := range loaded.Scopes {
-		jobs[i] = run.Job{Scope: scope, Checker: checker}
-	}
-	result := run.Check(ctx, jobs)
-	progress.stop()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	result.Checked.Files, result.Checked.Skipped = loaded.Files, loaded.Skipped
-	result.Target, result.Notes, result.Elapsed = checker.Target.Description, notes, time.Since(started)
 	if err := emptyInput(result); err != nil && !flags.allowEmpty {
 		return err
+	}
+	if flags.writeBaseline != "" {
+		return a.writeBaseline(flags.writeBaseline, result, targets)
 	}
 	if err := a.write(&flags.output, result); err != nil {
 		return err
 	}
-	return flags.target.stillThere(checker.Target)
+	return targets.lost()
+}
+
+func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string, targets *targets) (*report.Report, error) {
+	started := time.Now()
+	projects, err := flags.config.projects(paths)
+	if err != nil {
+		return nil, err
+	}
+	progress := a.startProgress()
+	defer progress.stop()
+	total := &report.Report{Rules: rules.Documented()}
+	for _, p := range projects {
+		result, err := a.checkProject(ctx, flags, p, targets, progress)
+		if err == nil && flags.writeBaseline == "" {
+			err = applyBaseline(result, cmp.Or(flags.baseline, p.config.Baseline))
+		}
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return nil, err
+		}
+		total.Add(result)
+		for _, note := range result.Notes {
+			total.Notes = withText(total.Notes, note)
+		}
+	}
+	total.Target, total.Notes = strings.Join(targets.descriptions, " and "), slices.Concat(targets.notes, total.Notes)
+	total.Elapsed = time.Since(started)
+	return total, nil
+}
+
+func (a *App) writeBaseline(file string, result *report.Report, targets *targets) error {
+	if err := targets.lost(); err != nil {
+		return err
+	}
+	count, err := suppress.WriteBaseline(file, result.Findings)
+	if err == nil {
+		_, err = fmt.Fprintf(a.Stdout, "Wrote %s to %s.\n", suggest.Count(count, "finding"), file)
+	}
+	return err
 }
 
 func emptyInput(result *report.Report) error {
-	if result.Checked.Objects > 0 || len(result.Findings) > 0 {
+	if result.Checked.Objects > 0 || len(result.Findings)+result.Checked.Suppressed+result.Checked.Known > 0 {
 		return nil
 	}
 	const remedy = "\nUse --allow-empty if that is expected"

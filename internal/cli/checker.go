@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/config"
 	"github.com/kcheck-dev/kcheck/internal/registry"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/version"
@@ -36,16 +38,13 @@ func (f *checkerFlags) register(flags *pflag.FlagSet) {
 }
 
 // newChecker leaves the target to the caller.
-func (a *App) newChecker(f *checkerFlags, progress *progress) (*check.Checker, error) {
-	checker := &check.Checker{Rules: rules.All(), Settings: f.settings}
-	for _, text := range f.platforms {
-		platform, err := registry.ParseNode(text)
-		if err != nil {
-			return nil, fmt.Errorf("--platform: %w", err)
-		}
-		checker.Settings.Platforms = append(checker.Settings.Platforms, platform)
+func (a *App) newChecker(f *checkerFlags, c *config.Config, progress *progress) (*check.Checker, error) {
+	checker := &check.Checker{Rules: rules.All(), Settings: c.AddTo(f.settings)}
+	var err error
+	if checker.Settings.Platforms, err = parsePlatforms(f.platforms); err != nil {
+		return nil, err
 	}
-	options, err := f.registryOptions()
+	options, err := f.registryOptions(c)
 	if err != nil || f.offline {
 		return checker, err
 	}
@@ -61,12 +60,27 @@ func (a *App) newChecker(f *checkerFlags, progress *progress) (*check.Checker, e
 	return checker, nil
 }
 
-func (f *checkerFlags) registryOptions() (registry.Options, error) {
-	options := registry.Options{PlainHTTP: f.plainHTTP, Mirrors: map[string][]string{}, CacheDir: cacheDir(), UserAgent: "kcheck/" + version.String()}
-	for _, file := range f.cas {
+func parsePlatforms(texts []string) ([]registry.Node, error) {
+	var platforms []registry.Node
+	for _, text := range texts {
+		platform, err := registry.ParseNode(text)
+		if err != nil {
+			return nil, fmt.Errorf("--platform: %w", err)
+		}
+		platforms = append(platforms, platform)
+	}
+	return platforms, nil
+}
+
+func (f *checkerFlags) registryOptions(c *config.Config) (registry.Options, error) {
+	options := registry.Options{
+		PlainHTTP: slices.Concat(f.plainHTTP, c.PlainHTTP), Mirrors: map[string][]string{},
+		CacheDir: cacheDir(), UserAgent: "kcheck/" + version.String(),
+	}
+	for _, file := range slices.Concat(f.cas, c.RegistryCA) {
 		pem, err := os.ReadFile(file)
 		if err != nil {
-			return options, fmt.Errorf("--registry-ca: %w", err)
+			return options, fmt.Errorf("cannot read the registry CA: %w", err)
 		}
 		options.CABundle = append(append(options.CABundle, pem...), '\n')
 	}
@@ -76,6 +90,9 @@ func (f *checkerFlags) registryOptions() (registry.Options, error) {
 			return options, fmt.Errorf("--mirror %q: write it as HOST=URL, such as docker.io=https://mirror.example.com", mirror)
 		}
 		options.Mirrors[host] = append(options.Mirrors[host], endpoint)
+	}
+	for host, endpoints := range c.Mirrors {
+		options.Mirrors[host] = append(options.Mirrors[host], endpoints...)
 	}
 	return options, nil
 }

@@ -30,7 +30,7 @@ func (a *App) rulesCommand() *cobra.Command {
 func (a *App) listRules() error {
 	table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RULE\tPREDICTS\tWHEN")
-	for _, rule := range rules.All() {
+	for _, rule := range rules.Documented() {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", rule.Name, rule.Predicts[0], rule.Summary)
 	}
 	return table.Flush()

@@ -3,85 +3,72 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/host"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/profile"
+	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
+	"github.com/kcheck-dev/kcheck/internal/config"
+	"github.com/kcheck-dev/kcheck/internal/memo"
 	"github.com/kcheck-dev/kcheck/internal/registry"
 )
 
 // targetFlags choose the cluster.
 type targetFlags struct {
-	live.Selection
-	namespace string
-
-	cluster, noCluster bool
-	profile            string
+	config.Target
+	kubeconfig, namespace string
+	cluster, noCluster    bool
 }
 
 // register adds the flags of every command that reads a live cluster.
 func (f *targetFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.cluster, "cluster", false, "use the current kube context, read-only")
 	flags.StringVar(&f.Context, "context", "", "use the kube context `NAME`")
-	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "use the kubeconfig `FILE`")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "use the kubeconfig `FILE`")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "the namespace `NAME` (default: the context's, else \"default\")")
 }
 
 // registerStandIns adds the flags for doing without a live cluster.
 func (f *targetFlags) registerStandIns(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noCluster, "no-cluster", false, "contact no cluster, not even a local one")
-	flags.StringVar(&f.profile, "profile", "", "assume a stock cluster `NAME`: "+strings.Join(profile.Names(), ", "))
+	flags.StringVar(&f.Snapshot, "snapshot", "", "use a `FILE` from 'kcheck snapshot' instead of a cluster")
+	flags.StringVar(&f.Profile, "profile", "", "assume a stock cluster `NAME`: "+strings.Join(profile.Names(), ", "))
 }
 
-func (f *targetFlags) wantsLive() bool { return f.cluster || f.Context != "" || f.Kubeconfig != "" }
+func (f *targetFlags) wantsLive() bool { return f.cluster || f.Context != "" || f.kubeconfig != "" }
 
 func (f *targetFlags) validate() error {
-	if f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0 {
+	switch {
+	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
 		return fmt.Errorf("%q is not a namespace name: use lower-case letters, digits and dashes", f.namespace)
-	}
-	if f.wantsLive() && (f.noCluster || f.profile != "") {
-		return fmt.Errorf("--cluster, --context and --kubeconfig cannot be used with --no-cluster or --profile")
+	case f.wantsLive() && (f.noCluster || f.Profile != "" || f.Snapshot != ""):
+		return errors.New("--cluster, --context and --kubeconfig cannot be used with --no-cluster, --snapshot or --profile")
+	case f.Profile != "" && f.Snapshot != "":
+		return errors.New("--snapshot cannot be used with --profile")
 	}
 	return nil
 }
 
-// resolve returns the target, and notes for the summary.
-func (f *targetFlags) resolve(ctx context.Context, platforms []registry.Node) (*cluster.Target, []string, error) {
-	if err := f.validate(); err != nil {
-		return nil, nil, err
-	}
-	switch {
-	case f.profile != "":
-		target, err := profile.Target(f.profile, platforms)
-		return target, nil, err
-	case f.noCluster:
-		return cluster.Nowhere(), nil, nil
-	case f.wantsLive():
-		target, err := f.connect(ctx)
-		return target, nil, err
-	}
-	target, err := live.ConnectLocal(ctx)
-	switch {
-	case err != nil:
-		return cluster.Nowhere(), []string{fmt.Sprintf("No cluster was used: %v. Start it, or assume one with --profile.", err)}, nil
-	case target == nil:
-		return cluster.Nowhere(), nil, nil
-	}
-	target.Host = &host.Tools{}
-	target.Description = "the local cluster of " + target.Description
-	return target, nil, nil
-}
-
 // connect reaches the chosen context, or the current one.
 func (f *targetFlags) connect(ctx context.Context) (*cluster.Target, error) {
-	target, err := live.Connect(ctx, f.Selection)
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
+	return f.connectTo(ctx, f.Context)
+}
+
+func (f *targetFlags) connectTo(ctx context.Context, name string) (*cluster.Target, error) {
+	target, err := live.Connect(ctx, live.Selection{Kubeconfig: f.kubeconfig, Context: name})
 	if err != nil {
 		return nil, err
 	}
@@ -89,15 +76,108 @@ func (f *targetFlags) connect(ctx context.Context) (*cluster.Target, error) {
 	return target, nil
 }
 
-func (f *targetFlags) namespaceIn(target *cluster.Target) string {
-	return cmp.Or(f.namespace, target.Namespace, corev1.NamespaceDefault)
+// targets opens each of a run's targets once. It is safe for concurrent use.
+type targets struct {
+	flags  *targetFlags
+	opened memo.Map[targetKey, *cluster.Target]
+
+	mu sync.Mutex
+	// asked are the live clusters without which the run fails.
+	asked               []*live.Source
+	descriptions, notes []string
+	failures            []error
 }
 
-// stillThere keeps a run from passing when the cluster that was asked for went
-// away in the middle of it.
-func (f *targetFlags) stillThere(target *cluster.Target) error {
-	if source, ok := target.Source.(*live.Source); ok && f.wantsLive() && source.Lost() != nil {
-		return source.Lost()
+type targetKey struct {
+	config.Target
+	platforms string
+}
+
+// get lets flags override the configuration. If the target cannot be opened,
+// it stands in with no cluster, and err says why.
+func (t *targets) get(ctx context.Context, configured config.Target, platforms []registry.Node) *cluster.Target {
+	key := targetKey{Target: cmp.Or(t.flags.Target, configured)}
+	if t.flags.noCluster {
+		key.Context = ""
+	} else if t.flags.wantsLive() {
+		key.Snapshot, key.Profile = "", ""
+	}
+	if key.Profile != "" {
+		key.platforms = fmt.Sprint(platforms)
+	}
+	return t.opened.Get(key, func() *cluster.Target {
+		target, note, err := t.open(ctx, key.Target, platforms)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if err != nil {
+			t.failures = append(t.failures, err)
+			return cluster.Nowhere()
+		}
+		if source, ok := target.Source.(*live.Source); ok && (t.flags.wantsLive() || key.Context != "") {
+			t.asked = append(t.asked, source)
+		}
+		t.descriptions, t.notes = withText(t.descriptions, target.Description), withText(t.notes, note)
+		return target
+	})
+}
+
+// withText adds to a sorted set.
+func withText(texts []string, text string) []string {
+	if i, found := slices.BinarySearch(texts, text); !found && text != "" {
+		return slices.Insert(texts, i, text)
+	}
+	return texts
+}
+
+func (t *targets) open(ctx context.Context, chosen config.Target, platforms []registry.Node) (target *cluster.Target, note string, err error) {
+	switch {
+	case chosen.Profile != "":
+		target, err = profile.Target(chosen.Profile, platforms)
+	case chosen.Snapshot != "":
+		return openSnapshot(chosen.Snapshot)
+	case t.flags.noCluster:
+		target = cluster.Nowhere()
+	case chosen.Context != "" || t.flags.wantsLive():
+		target, err = t.flags.connectTo(ctx, chosen.Context)
+	default:
+		target, note = openLocal(ctx)
+	}
+	return target, note, err
+}
+
+func openSnapshot(file string) (*cluster.Target, string, error) {
+	stored, err := snapshot.Open(file)
+	if err != nil {
+		return nil, "", err
+	}
+	target, err := stored.Target()
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", file, err)
+	}
+	return target, fmt.Sprintf("The snapshot of %s is %s old (%s).", stored.Source, stored.Age(time.Now()), stored.TakenAt.Format(time.RFC3339)), nil
+}
+
+func openLocal(ctx context.Context) (*cluster.Target, string) {
+	target, err := live.ConnectLocal(ctx)
+	switch {
+	case err != nil:
+		return cluster.Nowhere(), fmt.Sprintf("No cluster was used: %v. Start it, or assume one with --profile.", err)
+	case target == nil:
+		return cluster.Nowhere(), ""
+	}
+	target.Host, target.Description = &host.Tools{}, "the local cluster of "+target.Description
+	return target, ""
+}
+
+func (t *targets) err() error { return errors.Join(t.failures...) }
+
+// lost keeps a run from passing when a cluster that was asked for went away in
+// the middle of it.
+func (t *targets) lost() error {
+	for _, source := range t.asked {
+		if lost := source.Lost(); lost != nil {
+			return lost
+		}
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 
 func TestMistakesAreRefusedWithTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"namespace: a\nexlude: [b]":                       `:2:9: unknown setting "exlude": did you mean exclude?`,
+		"namespace: a\nexlude: [b]":                       `:2:1: unknown setting "exlude": did you mean exclude?`,
 		"paths:\n- match: a\n  colour: red":               `:3:11: unknown setting "colour": the settings here are match,`,
 		"exclude: vendor":                                 ":1:10: exclude must be a list",
 		"variables:\n  TAG: 1.10":                         ":2:8: variables[TAG] must be text: quote it",

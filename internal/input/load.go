@@ -32,6 +32,8 @@ type Result struct {
 	Kustomizations, Charts int
 	// BuiltImages names the images that Skaffold or Tilt builds and replaces.
 	BuiltImages []string
+	// Marked holds the checked files in which Options.Marker stands.
+	Marked []Marked
 }
 
 // loader holds the state of one call of Load. All its paths are absolute.
@@ -102,6 +104,7 @@ func (l *loader) result(units, neighbours []*unit) *Result {
 		}
 	}
 	result.Files += len(sources)
+	result.Marked = l.marked(plain, sources)
 	result.Scopes = plainScopes(append(plain, neighbours...))
 	slices.SortStableFunc(rendered, func(a, b *unit) int { return strings.Compare(a.name, b.name) })
 	for _, u := range rendered {

@@ -15,6 +15,8 @@ import (
 type Options struct {
 	// Namespace is given to namespaced objects that name none.
 	Namespace string
+	// Marker is a word that makes a file's text worth keeping, for its comments.
+	Marker string
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Values lists Helm values files, and Set holds arguments of Helm's --set.

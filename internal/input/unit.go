@@ -39,6 +39,8 @@ type unit struct {
 	rendered  bool
 	// sources lists the files that were rendered.
 	sources []string
+	// marked is the text of a plain file that holds the marker.
+	marked string
 	// deployer is what had this unit rendered, if not the user.
 	deployer *deployer
 }
@@ -123,7 +125,7 @@ func (l *loader) readPlain(path, name string, data []byte, by *deployer) *unit {
 		u.Skipped = 1
 		return u
 	}
-	u.File = *manifest.Read(name, data, settings.reading())
+	u.File, u.marked = *manifest.Read(name, data, settings.reading()), l.markedText(data)
 	if by != nil && by.forcesNamespace {
 		for _, o := range u.Objects {
 			if o.Namespace() != "" {

@@ -34,6 +34,24 @@ type Checked struct {
 	Skipped        int `json:"skipped"`
 	Kustomizations int `json:"kustomizations,omitempty"`
 	Charts         int `json:"charts,omitempty"`
+	// Suppressed and Known count the findings that suppressions and the
+	// baseline hide.
+	Suppressed int `json:"suppressed,omitempty"`
+	Known      int `json:"baselined,omitempty"`
+}
+
+// Add takes in the report of another part of the same run.
+func (r *Report) Add(other *Report) {
+	if len(r.Findings) == 0 {
+		r.Findings = other.Findings
+	} else {
+		r.Findings = append(r.Findings, other.Findings...)
+		check.Sort(r.Findings)
+	}
+	a, b := &r.Checked, other.Checked
+	a.Files, a.Objects, a.Workloads, a.Images = a.Files+b.Files, a.Objects+b.Objects, a.Workloads+b.Workloads, a.Images+b.Images
+	a.Skipped, a.Kustomizations, a.Charts = a.Skipped+b.Skipped, a.Kustomizations+b.Kustomizations, a.Charts+b.Charts
+	a.Suppressed, a.Known = a.Suppressed+b.Suppressed, a.Known+b.Known
 }
 
 // Count gives the number of findings of one severity.

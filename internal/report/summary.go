@@ -48,6 +48,12 @@ func (r *Report) notes() []string {
 			notes = append(notes, fmt.Sprintf("Not verified, as %s: %s. %s.", g.Cause, strings.Join(g.topics, ", "), capitalised(g.Remedy)))
 		}
 	}
+	if n := r.Checked.Suppressed; n > 0 {
+		notes = append(notes, fmt.Sprintf("Suppressed %s.", suggest.Count(n, "finding")))
+	}
+	if n := r.Checked.Known; n > 0 {
+		notes = append(notes, fmt.Sprintf("The baseline hides %s.", suggest.Count(n, "known finding")))
+	}
 	if n := r.Checked.Skipped; n > 0 {
 		notes = append(notes, fmt.Sprintf("Skipped %s of other tools.", suggest.Count(n, "document")))
 	}

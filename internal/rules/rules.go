@@ -13,6 +13,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/rules/rollout"
 	"github.com/kcheck-dev/kcheck/internal/rules/schedule"
 	"github.com/kcheck-dev/kcheck/internal/rules/storage"
+	"github.com/kcheck-dev/kcheck/internal/suppress"
 )
 
 // All returns every rule, in the order that a pod meets their stages.
@@ -28,9 +29,12 @@ func All() []*check.Rule {
 	)
 }
 
+// Documented adds the rules that judge suppressions, which no checker runs.
+func Documented() []*check.Rule { return append(All(), suppress.Rules()...) }
+
 // Named finds a rule, or returns nil.
 func Named(name string) *check.Rule {
-	for _, rule := range All() {
+	for _, rule := range Documented() {
 		if rule.Name == name {
 			return rule
 		}
@@ -41,7 +45,7 @@ func Named(name string) *check.Rule {
 // Names lists the names of all rules.
 func Names() []string {
 	var names []string
-	for _, rule := range All() {
+	for _, rule := range Documented() {
 		names = append(names, rule.Name)
 	}
 	return names

@@ -41,8 +41,8 @@ func TestEveryRuleHasAFailureAndALookAlike(t *testing.T) {
 		fails[c.Rule] = fails[c.Rule] || slices.ContainsFunc(wants, func(w fixture.Want) bool { return w.Rule == c.Rule })
 		passes[c.Rule] = passes[c.Rule] || len(wants) == 0
 	}
-	for _, name := range rules.Names() {
-		if !fails[name] || !passes[name] {
+	for _, rule := range rules.All() {
+		if name := rule.Name; !fails[name] || !passes[name] {
 			t.Errorf("testdata/%s.txtar: has a failing case: %v; has a working one: %v", name, fails[name], passes[name])
 		}
 	}
@@ -50,7 +50,7 @@ func TestEveryRuleHasAFailureAndALookAlike(t *testing.T) {
 
 func TestDeclarations(t *testing.T) {
 	seen := map[string]bool{}
-	for _, rule := range rules.All() {
+	for _, rule := range rules.Documented() {
 		if !regexp.MustCompile(`^[a-z]+(-[a-z0-9]+)+$`).MatchString(rule.Name) || seen[rule.Name] {
 			t.Errorf("the name %q is malformed or taken", rule.Name)
 		}

@@ -3,6 +3,8 @@
 package image
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -112,4 +114,10 @@ func (j *judge) content(p *pull.Pull) {
 	if !j.platforms(p) {
 		j.children(p)
 	}
+}
+
+// AwaitsPush reports whether a push can mend a rule's errors. Many registries
+// refuse a repository that does not exist yet as if it were private.
+func AwaitsPush(rule string) bool {
+	return slices.Contains([]string{NotFound, nameImageIncomplete, namePlatformMismatch, namePullSecretRequired, namePullSecretRefused}, rule)
 }

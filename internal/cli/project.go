@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/input"
+	"github.com/kcheck-dev/kcheck/internal/memo"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/report"
+	"github.com/kcheck-dev/kcheck/internal/run"
+	"github.com/kcheck-dev/kcheck/internal/suppress"
+)
+
+// projectRun checks the paths of one project.
+type projectRun struct {
+	*project
+	flags   *checkFlags
+	targets *targets
+	base    *check.Checker
+
+	checkers memo.Map[string, *check.Checker]
+}
+
+func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, targets *targets, progress *progress) (*report.Report, error) {
+	base, err := a.newChecker(&flags.checker, p.config, progress)
+	if err != nil {
+		return nil, err
+	}
+	r := &projectRun{project: p, flags: flags, targets: targets, base: base}
+	// A target that was asked for must open, even if the input turns out empty.
+	if len(p.config.Paths) == 0 {
+		r.checkerFor(ctx, ".")
+	}
+	options := r.inputOptions(ctx)
+	options.Stdin = a.Stdin
+	loaded, err := input.Load(ctx, p.paths, options)
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]run.Job, len(loaded.Scopes))
+	for i, scope := range loaded.Scopes {
+		checker := *r.checkerFor(ctx, scope.Path)
+		checker.Settings.BuiltLater = slices.Concat(checker.Settings.BuiltLater, loaded.BuiltImages)
+		jobs[i] = run.Job{Scope: scope, Checker: &checker}
+	}
+	if err := targets.err(); err != nil {
+		return nil, err
+	}
+	result := checkWaiting(ctx, jobs, flags.wait, func(result *report.Report) { r.suppress(result, loaded, jobs) })
+	checked := &result.Checked
+	checked.Files, checked.Skipped, checked.Kustomizations, checked.Charts = loaded.Files, loaded.Skipped, loaded.Kustomizations, loaded.Charts
+	if client, ok := base.Registry.(*registry.Client); ok && client.CacheError() != nil {
+		result.Notes = append(result.Notes, fmt.Sprintf("The cache was not used: %v.", client.CacheError()))
+	}
+	return result, nil
+}
+
+// checkerFor gives the checker with the target and platforms of a path.
+func (r *projectRun) checkerFor(ctx context.Context, path string) *check.Checker {
+	deploy, group := r.config.For(path)
+	return r.checkers.Get(group, func() *check.Checker {
+		checker := *r.base
+		if len(checker.Settings.Platforms) == 0 {
+			checker.Settings.Platforms, _ = parsePlatforms(deploy.Platforms) // Checked when loaded.
+		}
+		checker.Target = r.targets.get(ctx, deploy.Target, checker.Settings.Platforms)
+		return &checker
+	})
+}
+
+func (r *projectRun) inputOptions(ctx context.Context) input.Options {
+	options := r.flags.input.Options
+	options.Marker = suppress.Marker
+	own := r.ownFiles()
+	options.Exclude = func(path string) bool {
+		name := filepath.Base(path)
+		if own[name] != nil {
+			absolute, _ := filepath.Abs(path)
+			if slices.Contains(own[name], absolute) {
+				return true
+			}
+		}
+		return strings.HasPrefix(name, ".kcheck") || r.config.Excludes(path)
+	}
+	options.For = func(path string) input.PathOptions {
+		deploy, group := r.config.For(path)
+		return input.PathOptions{
+			Namespace: cmp.Or(r.flags.target.namespace, deploy.Namespace, r.checkerFor(ctx, path).Target.Namespace, corev1.NamespaceDefault),
+			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group,
+		}
+	}
+	options.Capabilities = func(path string) input.Capabilities { return capabilities(ctx, r.checkerFor(ctx, path).Target) }
+	return options
+}
+
+// ownFiles maps the names of snapshots and baselines to their absolute paths.
+// They are no input, and may be large.
+func (r *projectRun) ownFiles() map[string][]string {
+	files := []string{r.flags.target.Snapshot, r.flags.baseline, r.flags.writeBaseline, r.config.Target.Snapshot, r.config.Baseline}
+	for _, entry := range r.config.Paths {
+		files = append(files, entry.Target.Snapshot)
+	}
+	own := map[string][]string{}
+	for _, file := range files {
+		if absolute, err := filepath.Abs(file); err == nil && file != "" {
+			own[filepath.Base(file)] = append(own[filepath.Base(file)], absolute)
+		}
+	}
+	return own
+}
+
+func capabilities(ctx context.Context, target *cluster.Target) input.Capabilities {
+	var seen input.Capabilities
+	if target.Minor > 0 {
+		seen.KubeVersion = fmt.Sprintf("v1.%d.0", target.Minor)
+	}
+	served, _ := target.AllServed(ctx)
+	for version, kinds := range served {
+		seen.APIVersions = append(seen.APIVersions, version.String())
+		for _, kind := range kinds {
+			seen.APIVersions = append(seen.APIVersions, version.String()+"/"+kind.Kind)
+		}
+	}
+	slices.Sort(seen.APIVersions)
+	return seen
+}
+
+func (r *projectRun) suppress(result *report.Report, loaded *input.Result, jobs []run.Job) {
+	partial := !r.whole()
+	suppressions := suppress.InConfig(r.config, partial)
+	for _, file := range loaded.Marked {
+		for _, s := range suppress.InComments(file.Name, file.Text) {
+			s.Partial = file.Rendered && partial // Another overlay may need it.
+			suppressions = append(suppressions, s)
+		}
+	}
+	for _, job := range jobs {
+		for _, s := range suppress.InAnnotations(job.Scope.Objects) {
+			s.Partial = s.Position.Rendered && partial
+			suppressions = append(suppressions, s)
+		}
+	}
+	seesCluster := !slices.ContainsFunc(jobs, func(job run.Job) bool {
+		return job.Checker.Target.Origin == cluster.None || job.Checker.Target.Origin == cluster.Profile
+	})
+	applySuppressions(result, suppressions, r.config, r.base, seesCluster)
+}

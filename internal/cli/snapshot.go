@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kcheck-dev/kcheck/internal/atomicfile"
+	"github.com/kcheck-dev/kcheck/internal/cluster/live"
+	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
+	"github.com/kcheck-dev/kcheck/internal/plain"
+)
+
+func (a *App) snapshotCommand() *cobra.Command {
+	var target targetFlags
+	var file string
+	command := &cobra.Command{
+		Use:   "snapshot",
+		Short: "Write what checks need to know of a cluster",
+		Long: `Writes the current context's nodes, classes, quotas and the names and keys of its
+Secrets and ConfigMaps, but none of their values. Check against the file with
+--snapshot, where there are no credentials for the cluster.`,
+		Example: "  kcheck snapshot --context prod -o prod.json",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return a.snapshot(command.Context(), &target, file) },
+	}
+	target.register(command.Flags())
+	command.Flags().Lookup("namespace").Usage = "read only the namespace `NAME` (default: all)"
+	command.Flags().StringVarP(&file, "output", "o", "", "write to `FILE` instead of standard output")
+	return command
+}
+
+func (a *App) snapshot(ctx context.Context, flags *targetFlags, file string) error {
+	target, err := flags.connect(ctx)
+	if err != nil {
+		return err
+	}
+	taken, err := snapshot.Take(ctx, target, flags.namespace, time.Now())
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+	if source, ok := target.Source.(*live.Source); ok && source.Lost() != nil {
+		return source.Lost()
+	}
+	for _, kind := range taken.Kinds {
+		if kind.Unreadable != "" {
+			fmt.Fprintf(a.Stderr, "kcheck: %s objects will be unverified: %s\n", kind.Kind, plain.Line(kind.Unreadable))
+		}
+	}
+	if file == "" || file == "-" {
+		return taken.Write(a.Stdout)
+	}
+	var text bytes.Buffer
+	if err := taken.Write(&text); err != nil {
+		return err
+	}
+	return atomicfile.Write(file, text.Bytes())
+}

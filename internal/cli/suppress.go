@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/config"
+	"github.com/kcheck-dev/kcheck/internal/report"
+	"github.com/kcheck-dev/kcheck/internal/suppress"
+)
+
+func applySuppressions(result *report.Report, suppressions []suppress.Suppression, c *config.Config, checker *check.Checker, seesCluster bool) {
+	sees := func(rule *check.Rule) bool {
+		switch rule.Stage {
+		case check.StageImage:
+			return checker.Registry != nil
+		case check.StageStart:
+			return false // Some of these need --deep.
+		case check.StageNetwork:
+			return true
+		}
+		return seesCluster
+	}
+	result.Findings, result.Checked.Suppressed = suppress.Apply(result.Findings, suppressions, suppress.Run{Rules: checker.Rules, Sees: sees})
+	result.Findings = suppress.Levels(result.Findings, c.Rules)
+	if len(suppressions) > 0 {
+		check.Sort(result.Findings)
+	}
+}
+
+func applyBaseline(result *report.Report, file string) error {
+	if file == "" {
+		return nil
+	}
+	baseline, err := suppress.ReadBaseline(file)
+	if err != nil {
+		return err
+	}
+	result.Findings, result.Checked.Known = baseline.Apply(result.Findings)
+	return nil
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/report"
+	"github.com/kcheck-dev/kcheck/internal/rules/image"
+	"github.com/kcheck-dev/kcheck/internal/run"
+)
+
+const (
+	firstPause   = 500 * time.Millisecond
+	longestPause = 10 * time.Second
+)
+
+// checkWaiting checks again, until the time is up, while a push that is still
+// in flight could mend an error.
+func checkWaiting(ctx context.Context, jobs []run.Job, wait time.Duration, filter func(*report.Report)) *report.Report {
+	deadline := time.Now().Add(wait)
+	for pause, round := firstPause, ctx; ; pause, round = min(2*pause, longestPause), registry.Fresh(ctx) {
+		result := run.Check(round, jobs)
+		filter(result)
+		left := time.Until(deadline)
+		if left <= 0 || !slices.ContainsFunc(result.Findings, func(f check.Finding) bool { return f.Severity == check.Error && image.AwaitsPush(f.Rule) }) {
+			return result
+		}
+		select {
+		case <-ctx.Done():
+			return result
+		case <-time.After(min(pause, left)):
+		}
+	}
+}
