@@ -184,16 +184,20 @@ func isChart(path string) bool {
 func findInRepository(file, url, path string) (found, top string) {
 	path = filepath.Clean(filepath.FromSlash(strings.TrimLeft(path, "/")))
 	dirs := upFrom(filepath.Dir(file))
-	known, same := isRemoteOf(repositoryOf(dirs[0]), url)
+	repository := repositoryOf(dirs[0])
+	known, same := isRemoteOf(repository, url)
 	if !filepath.IsLocal(path) || known && !same {
 		return "", ""
 	}
-	if repositoryOf(dirs[0]) != "" {
+	if repository != "" {
 		dirs = append(dirs[len(dirs)-1:], dirs...)
 	}
 	for _, top := range dirs {
-		// Every repository has a ".", so that is no sign of this one.
-		if found := filepath.Join(top, path); (isDir(found) || isChart(found)) && (path != "." || same || isChart(found)) {
+		found := filepath.Join(top, path)
+		// Every repository has a ".", and a folder that holds the file may only share
+		// its name with the one that is meant.
+		chance := path == "." && !same || within(file, found) && top != repository
+		if isChart(found) || isDir(found) && !chance {
 			return found, top
 		}
 	}

@@ -102,6 +102,9 @@ func readInto(buffer *bytes.Buffer, path string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil {
+		buffer.Grow(int(min(info.Size(), manifest.MaxFileSize)) + bytes.MinRead)
+	}
 	return readBounded(buffer, file)
 }
 

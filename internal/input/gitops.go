@@ -17,8 +17,8 @@ import (
 const (
 	elsewhereChart  = "its chart is not in this repository"
 	renderChartHelp = "run helm template with the release's values, and pipe the result to kcheck -"
-	elsewherePath   = "its path is not in this repository"
-	checkThereHelp  = "run kcheck on the repository that it deploys"
+	elsewherePath   = "kcheck cannot find its path in this repository"
+	checkThereHelp  = "run kcheck on the folder that it deploys"
 )
 
 func isDeployer(o *object.Object) bool {
@@ -93,7 +93,7 @@ func (c declaration) inSource(reference *yamltree.Node, path string) (found, top
 			url = document.Value().Text("spec", "url")
 		}
 	}
-	if reference.Text("kind") == "HelmRepository" {
+	if kind := reference.Text("kind"); kind == "HelmRepository" || kind == "ExternalArtifact" {
 		return "", ""
 	}
 	return findInRepository(c.file, url, path)

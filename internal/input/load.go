@@ -3,20 +3,20 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/input/helm"
 	"github.com/kcheck-dev/kcheck/internal/input/kustomize"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/parallel"
 )
 
 // Result is everything that the paths hold.
@@ -139,29 +139,25 @@ func applyCustomScopes(scope *object.Scope) {
 	}
 }
 
-// inParallel calls do for each index below count. It gives the error of the
-// lowest index, so that the outcome does not hang on timing.
-func inParallel(ctx context.Context, count int, do func(i int) error) error {
-	var next atomic.Int64
-	var group errgroup.Group
-	failures := make([]error, count)
-	for range min(count, runtime.GOMAXPROCS(0)) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				failures[i] = do(i)
-			}
-			return ctx.Err()
-		})
+// inParallel makes a unit of each item, or nil where it fails. It gives the first
+// item's error, so that the outcome does not hang on timing.
+func inParallel[T any](ctx context.Context, items []T, work func(T) (*unit, error)) ([]*unit, error) {
+	type outcome struct {
+		unit *unit
+		err  error
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	for _, err := range failures {
-		if err != nil {
-			return err
+	outcomes := parallel.Map(items, runtime.GOMAXPROCS(0), func(item T) (made outcome) {
+		if made.err = ctx.Err(); made.err == nil {
+			made.unit, made.err = work(item)
 		}
+		return made
+	})
+	units := make([]*unit, len(items))
+	var err error
+	for i, made := range outcomes {
+		units[i], err = made.unit, cmp.Or(err, made.err)
 	}
-	return nil
+	return units, err
 }
 
 // helmValues reads the values that the user gave.

@@ -68,11 +68,8 @@ func (l *loader) run(ctx context.Context, work *plan, by *deployer) ([]*unit, er
 		return units, nil
 	}
 	defer muteLog()()
-	rendered := make([]*unit, len(work.charts))
-	if err := inParallel(ctx, len(rendered), func(i int) (err error) {
-		rendered[i], err = l.renderChart(ctx, work.charts[i], by)
-		return err
-	}); err != nil {
+	rendered, err := inParallel(ctx, work.charts, func(job chartJob) (*unit, error) { return l.renderChart(ctx, job, by) })
+	if err != nil {
 		return nil, err
 	}
 	for _, root := range work.roots {
@@ -92,17 +89,15 @@ func (l *loader) run(ctx context.Context, work *plan, by *deployer) ([]*unit, er
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func (l *loader) readFiles(ctx context.Context, paths []string, by *deployer) ([]*unit, error) {
-	units := make([]*unit, len(paths))
-	return units, inParallel(ctx, len(paths), func(i int) error {
+	return inParallel(ctx, paths, func(path string) (*unit, error) {
 		buffer, _ := buffers.Get().(*bytes.Buffer)
 		defer buffers.Put(buffer)
 		buffer.Reset()
-		name := l.name(paths[i])
-		if err := readInto(buffer, paths[i]); err != nil {
-			return unreadable(name, err)
+		name := l.name(path)
+		if err := readInto(buffer, path); err != nil {
+			return nil, unreadable(name, err)
 		}
-		units[i] = l.readPlain(paths[i], name, buffer.Bytes(), by)
-		return nil
+		return l.readPlain(path, name, buffer.Bytes(), by), nil
 	})
 }
 

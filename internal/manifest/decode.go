@@ -79,7 +79,7 @@ func (d *decoder) set(node *yamltree.Node, s *shape, target reflect.Value) bool 
 	case structForm:
 		return d.setStruct(node, s, target)
 	case mapForm:
-		return d.setMap(node, s, target)
+		return d.setSharedMap(node, s, target)
 	case listForm:
 		return node.Kind == yamltree.Sequence && d.setList(node.Items, s, target)
 	case quantityForm:
@@ -112,6 +112,29 @@ func (d *decoder) setStruct(node *yamltree.Node, s *shape, target reflect.Value)
 		}
 	}
 	return true
+}
+
+// setSharedMap reuses an equal map that was decoded lately. Labels, selectors and
+// resources repeat a great deal, and are a quarter of an object's memory.
+func (d *decoder) setSharedMap(node *yamltree.Node, s *shape, target reflect.Value) bool {
+	const longest, mostKept = 512, 256
+	if d.inData() || d.encrypted || node.Key == "annotations" {
+		return d.setMap(node, s, target)
+	}
+	d.json = node.AppendJSON(d.json[:0])
+	if known, ok := d.maps[string(d.json)]; ok && known.Type() == s.goType {
+		target.Set(known)
+		return true
+	}
+	key, faults := string(d.json), len(d.object.Problems)
+	ok := d.setMap(node, s, target)
+	if ok && len(d.object.Problems) == faults && len(key) <= longest && !strings.Contains(key, ":null") {
+		if d.maps == nil || len(d.maps) >= mostKept {
+			d.maps = make(map[string]reflect.Value, mostKept)
+		}
+		d.maps[key] = reflect.ValueOf(target.Interface())
+	}
+	return ok
 }
 
 func (d *decoder) setMap(node *yamltree.Node, s *shape, target reflect.Value) bool {

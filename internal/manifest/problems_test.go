@@ -68,6 +68,8 @@ var faults = []struct {
 	{strings.Replace(pod, "kind: Pod\n", "", 1), object.Syntax, "1:1", "no kind", ""},
 	{strings.Replace(pod, "  name: a\n", "", 1), object.Syntax, "3:1 metadata", "no name", ""},
 	{"{\"apiVersion\": \"v1\",\n \"kind\": \"Pod\"\n \"metadata\": {}}", object.Syntax, `3:2 "`, "missing comma", ""},
+	{"// A pod.\n{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"Pod\"\n}", object.Syntax, "1:1 /", "comment", ""},
+	{"```json\n{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"Pod\"\n}\n```", object.Syntax, "1:1 `", "Markdown", ""},
 	{"a\x00p\x00i\x00" + strings.Join(strings.Split(pod[3:], ""), "\x00"), object.Syntax, "1:1", "UTF-16", ""},
 	{deployment + "  replicas: {{ .Values.replicas }}\n", object.NotRendered, "5:3", "template", ""},
 	{"{% if x %}\n" + pod + "{% endif %}\n---\n{% if y %}\n" + pod, object.NotRendered, "1:1", "template", ""},

@@ -3,12 +3,14 @@
 package manifest
 
 import (
+	"reflect"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/parallel"
 )
 
 // Options says how to read a file.
@@ -40,7 +42,8 @@ type File struct {
 	strays []object.Problem
 }
 
-// Read decodes every document in data, which it does not keep.
+// Read decodes every document in data, which it does not keep. Objects may share
+// their maps, even across calls: change only a deep copy.
 func Read(name string, data []byte, options Options) *File {
 	text, problem := decodeText(name, data)
 	if problem != nil {
@@ -76,12 +79,7 @@ func readAll(documents []*Document, options Options) *File {
 		return readSome(documents, options)
 	}
 	shares := slices.Collect(slices.Chunk(documents, len(documents)/runtime.GOMAXPROCS(0)+1))
-	parts := make([]*File, len(shares))
-	var group sync.WaitGroup
-	for i, share := range shares {
-		group.Go(func() { parts[i] = readSome(share, options) })
-	}
-	group.Wait()
+	parts := parallel.Map(shares, len(shares), func(share []*Document) *File { return readSome(share, options) })
 	file := parts[0]
 	for _, part := range parts[1:] {
 		file.Objects = append(file.Objects, part.Objects...)
@@ -98,6 +96,8 @@ type scratch struct {
 	parser yamltree.Parser
 	json   []byte
 	frames []frame
+	// maps holds decoded maps by their JSON.
+	maps map[string]reflect.Value
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

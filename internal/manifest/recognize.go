@@ -87,6 +87,11 @@ var (
 	yamlHeader = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?m)^(?:\t*| )["']?(apiVersion|kind|metadata)["']? *[:：=][ \t]*["']?([^\s"',#]*)`)
 	})
+	// A JSON object, perhaps after comments or a Markdown fence, or a manifest
+	// whose lines have run together.
+	opensFlow = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile("^(?:\\s|(?:#|//|/\\*|```).*\n)*(?:\\{[^{%]|apiVersion)")
+	})
 	flowHeader = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`["']?\b(apiVersion|kind|metadata)["']?\s*:\s*["']?([^\s"',#]*)`)
 	})
@@ -96,7 +101,7 @@ var (
 // manifest inside it is not taken for one.
 func headerOf(text string) header {
 	pattern := yamlHeader()
-	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "{{") && !strings.HasPrefix(start, "{%") || strings.HasPrefix(start, "apiVersion") {
+	if opensFlow().MatchString(text) {
 		pattern = flowHeader()
 	}
 	const enough = 12

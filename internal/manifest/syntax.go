@@ -90,7 +90,8 @@ type slip struct {
 var slips = sync.OnceValue(func() []slip {
 	return []slip{
 		{regexp.MustCompile(`^(<{7} |={7}$|>{7} )`), "this file holds a merge conflict", "resolve the conflict, and remove its marker lines"},
-		{regexp.MustCompile("^(```)"), "this line is a Markdown fence, not YAML", "remove it"},
+		{regexp.MustCompile("^(```)"), "this line is a Markdown fence, not part of a manifest", "remove it"},
+		{regexp.MustCompile(`^\s*(//|/\*)`), "neither JSON nor YAML has this kind of comment", `remove it, or in YAML start it with "#"`},
 		{regexp.MustCompile(`^ *(?:- *)?(\t)\s*[^\s#]`), "this line is indented with a tab, which YAML forbids", "indent with spaces"},
 		{regexp.MustCompile(`^ *(?:-|[\w.-]+:)?([\x{a0}\x{2002}-\x{200b}\x{202f}\x{3000}])`), "this is a special space, which YAML reads as text", "replace it with an ordinary space. Text copied from a web page often has these"},
 		{regexp.MustCompile(`^ *([\x{2013}\x{2014}]) `), `this is a typographic dash, not "-"`, `replace it with "-". Text copied from a web page often has these`},
