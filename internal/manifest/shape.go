@@ -75,7 +75,8 @@ func buildShape(goType reflect.Type) *shape {
 	if s.form == structForm {
 		s.fields = make(map[string]field, goType.NumField())
 		s.addFields(goType, nil)
-	} else if s.form == listForm || s.form == mapForm {
+	}
+	if s.form == listForm || s.form == mapForm {
 		s.elem = buildShape(goType.Elem())
 	}
 	return s

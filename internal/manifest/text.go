@@ -23,7 +23,7 @@ func decodeText(name string, data []byte) (string, *object.Problem) {
 	const sample = 1 << 16
 	start := data[:min(len(data), sample)]
 	fail := func(kind object.ProblemKind, message, help string) (string, *object.Problem) {
-		legible := strings.TrimLeft(strings.ReplaceAll(string(start), "\x00", ""), "\xff\xfe\ufeff")
+		legible := strings.TrimPrefix(strings.ToValidUTF8(strings.ReplaceAll(string(start), "\x00", ""), ""), byteOrderMark)
 		return legible, &object.Problem{Kind: kind, Message: message, Help: help, Position: object.Position{File: name, Line: 1, Column: 1}}
 	}
 	const saveAsUTF8 = "save the file as UTF-8"

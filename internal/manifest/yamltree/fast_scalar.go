@@ -98,7 +98,7 @@ func (s *scanner) quoted(node *Node) bool {
 	}
 	value := make([]byte, 0, 2*(end-start)+16)
 	for s.pos = start; s.pos < len(s.text); {
-		ok := true
+		var ok bool
 		switch c := s.text[s.pos]; {
 		case c == '\t':
 			return false
