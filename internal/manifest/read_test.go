@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"reflect"
 	"strings"
@@ -218,19 +219,39 @@ func FuzzRead(f *testing.F) {
 	for _, c := range faults {
 		f.Add(c.text)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		file := Read("a.yaml", []byte(text), Options{Variables: map[string]string{"A": "1\n"}})
-		for _, problem := range allProblems(file) {
-			if problem.Position.Line < 1 || problem.Position.Column < 1 || problem.Message == "" {
-				t.Errorf("incomplete problem %+v", problem)
-			}
+	f.Fuzz(wantPositions)
+}
+
+func wantPositions(t *testing.T, text string) {
+	t.Helper()
+	file := Read("a.yaml", []byte(text), Options{Variables: map[string]string{"A": "1\n", "B": ""}})
+	for _, problem := range allProblems(file) {
+		if problem.Position.Line < 1 || problem.Position.Column < 1 || problem.Message == "" {
+			t.Fatalf("%q: incomplete problem %+v", text, problem)
 		}
-		for _, o := range file.Objects {
-			if o.Source.Locate("spec.containers[0].image").Line < 1 {
-				t.Error("no position")
-			}
+	}
+	for _, o := range file.Objects {
+		if o.Source.Locate("spec.containers[0].image").Line < 1 {
+			t.Fatalf("%q: no position", text)
 		}
-	})
+	}
+}
+
+func TestDamagedManifestsAreAlwaysPlaced(t *testing.T) {
+	texts := []string{sample(t), secretHeader + "data:\n  a: eA==\n", `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}]}`}
+	for _, c := range faults {
+		texts = append(texts, c.text)
+	}
+	pieces := strings.Split("\n|\n---\n|\n- |  |: |- |#|'|\"|\\|[|]|{|}|{}|[]|,|\t|&a |*a|!|$A|${B}|1|é|\xff|\u2028|\ufeff|~|<<: |\r|", "|")
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		text := texts[random.IntN(len(texts))]
+		for range 1 + random.IntN(3) {
+			at := random.IntN(len(text) + 1)
+			text = text[:at] + pieces[random.IntN(len(pieces))] + text[min(at+random.IntN(12), len(text)):]
+		}
+		wantPositions(t, text)
+	}
 }
 
 func plainSample(b *testing.B) []byte {
