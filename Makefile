@@ -1,7 +1,7 @@
 export CGO_ENABLED ?= 0
 EXE := $(shell go env GOEXE)
 
-.PHONY: build image demo test e2e lint docs bench
+.PHONY: build image demo test e2e differential lint docs bench
 
 build: ## Write bin/kcheck
 	go build -o bin/kcheck$(EXE) ./cmd/kcheck
@@ -18,6 +18,9 @@ test: ## Run the tests that need only Go
 
 e2e: ## Run the tests that need kube-apiserver and etcd in $KUBEBUILDER_ASSETS
 	go test -tags e2e -count=1 -p 1 -run '^TestE2E' $$(grep -rl --include='*_test.go' '^//go:build e2e' . | xargs -n1 dirname | sort -u)
+
+differential: ## Compare scheduling verdicts with the kube-scheduler in $KUBEBUILDER_ASSETS
+	go test -tags e2e -count=1 -v -run '^TestDifferential$$' ./internal/scheduler
 
 lint:
 	go vet -tags e2e ./...

@@ -58,7 +58,26 @@ func Of(view *cluster.View, pod *corev1.Pod) *Placement {
 	}
 	key, _ := constraints.Marshal() // Generated code, which sorts maps and cannot fail.
 	return cluster.Derive(view, constraintKey(key), nodeKind(), func() (*Placement, bool) {
-		return place(pod, candidates(view, pod)), true
+		return place(pod, selected(view, constraints)), true
+	})
+}
+
+type selectionKey string
+
+// selected is shared by pods that differ only in their tolerations.
+func selected(view *cluster.View, constraints corev1.PodSpec) []*corev1.Node {
+	constraints.Tolerations = nil
+	key, _ := constraints.Marshal()
+	return cluster.Derive(view, selectionKey(key), nodeKind(), func() ([]*corev1.Node, bool) {
+		var nodes []*corev1.Node
+		affinity := nodeaffinity.NewRequiredNodeAffinity(nil, constraints.Affinity)
+		for _, node := range labelled(view, constraints.NodeSelector) {
+			// An invalid term matches nothing, and is reported on its own.
+			if matches, _ := affinity.Match(node); matches && (constraints.NodeName == "" || constraints.NodeName == node.Name) {
+				nodes = append(nodes, node)
+			}
+		}
+		return nodes, true
 	})
 }
 
@@ -66,11 +85,11 @@ func nodeKind() []object.Kind { return []object.Kind{object.KindOf[*corev1.Node]
 
 type labelIndexKey struct{}
 
-// candidates narrows the nodes by the pod's selector, so that many pods with
+// labelled finds the nodes of a selector by an index, so that many pods with
 // different selectors do not each try every node.
-func candidates(view *cluster.View, pod *corev1.Pod) []*corev1.Node {
+func labelled(view *cluster.View, selector map[string]string) []*corev1.Node {
 	nodes := view.Nodes().Items
-	if len(pod.Spec.NodeSelector) == 0 {
+	if len(selector) == 0 {
 		return nodes
 	}
 	index := cluster.Derive(view, labelIndexKey{}, nodeKind(), func() (*labelindex.Items[*corev1.Node], bool) {
@@ -80,21 +99,12 @@ func candidates(view *cluster.View, pod *corev1.Pod) []*corev1.Node {
 		}
 		return index, true
 	})
-	return slices.Collect(index.Matching(labels.SelectorFromValidatedSet(pod.Spec.NodeSelector)))
+	return slices.Collect(index.Matching(labels.SelectorFromValidatedSet(selector)))
 }
 
 func place(pod *corev1.Pod, nodes []*corev1.Node) *Placement {
-	placement := &Placement{}
-	required := nodeaffinity.GetRequiredNodeAffinity(pod)
+	placement := &Placement{Selected: nodes}
 	for _, node := range nodes {
-		if pod.Spec.NodeName != "" && pod.Spec.NodeName != node.Name {
-			continue
-		}
-		// An invalid selector matches nothing, and is reported on its own.
-		if matches, _ := required.Match(node); !matches {
-			continue
-		}
-		placement.Selected = append(placement.Selected, node)
 		if _, repelled := Untolerated(pod, node); !repelled {
 			placement.Eligible = append(placement.Eligible, node)
 		}

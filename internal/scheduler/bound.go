@@ -9,6 +9,9 @@ import (
 // impossible reports that no order of scheduling places all the wanted pods.
 // It looks at a trial that has not run.
 func (t *trial) impossible() bool {
+	if t.attraction.hopeless() {
+		return true
+	}
 	room := map[*corev1.Node]int{}
 	// Claim templates give each replica volumes of its own.
 	sharedVolumes := len(t.ClaimTemplates) == 0

@@ -82,6 +82,11 @@ type attraction struct {
 	founding bool
 }
 
+// hopeless spares a walk over the nodes when there is no partner at all.
+func (a attraction) hopeless() bool {
+	return a.open != nil && len(a.open) == 0 && !a.anywhere && !a.founding
+}
+
 func (t *trial) findAttraction() {
 	if len(t.affinity) == 0 {
 		return

@@ -30,7 +30,7 @@ type skew struct {
 
 // topology is the nodes that a constraint counts, and their domains.
 type topology struct {
-	counted map[string]string // by node name
+	counted map[string]bool
 	domains map[string]bool
 }
 
@@ -52,13 +52,15 @@ func (t *trial) topologyOf(c spread) *topology {
 		if c.byAffinity {
 			nodes = t.placement.Selected
 		}
-		result := &topology{counted: map[string]string{}, domains: map[string]bool{}}
+		result := &topology{counted: make(map[string]bool, len(nodes)), domains: map[string]bool{}}
 		for _, node := range nodes {
-			if _, repelled := placement.Untolerated(pod, node); repelled && c.byTaints {
-				continue
+			if c.byTaints {
+				if _, repelled := placement.Untolerated(pod, node); repelled {
+					continue
+				}
 			}
 			if !slices.ContainsFunc(keys, func(key string) bool { _, ok := node.Labels[key]; return !ok }) {
-				result.counted[node.Name], result.domains[node.Labels[c.key]] = node.Labels[c.key], true
+				result.counted[node.Name], result.domains[node.Labels[c.key]] = true, true
 			}
 		}
 		return result, true
@@ -78,12 +80,12 @@ func (t *trial) findSkews() {
 			s.loose = s.loose || other.Workload != t.Workload && !other.settled
 		}
 		for pod := range t.livePods(peers, false) {
-			switch value, counted := s.counted[pod.Spec.NodeName]; {
-			case !counted:
+			switch node := t.byName[pod.Spec.NodeName]; {
+			case node == nil || !s.counted[node.Name]:
 			case t.counts(pod):
-				s.counts[value]++
+				s.counts[node.Labels[c.key]]++
 			default:
-				s.leaving[value]++
+				s.leaving[node.Labels[c.key]]++
 			}
 		}
 		// Unseen pods may fill the domains that are closed to this one.

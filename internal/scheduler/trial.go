@@ -67,9 +67,11 @@ func (t *trial) accompaniedBy(other *subject) bool {
 	return other != t.subject && (t.company == withGuessed || t.company == withForced && other.forced)
 }
 
+// none is never changed.
+var none usage
+
 // usages lists what others take of a node.
 func (t *trial) usages(at *site) [3]*usage {
-	var none usage
 	all := [3]*usage{&at.live, &none, &none}
 	switch {
 	case t.Custom:
@@ -157,6 +159,9 @@ func (t *trial) put(node *corev1.Node) {
 // spread as the scheduler's do and neighbours in one zone are soon left behind.
 func (t *trial) run() bool {
 	const prime = 7919
+	if t.attraction.hopeless() {
+		return false
+	}
 	eligible, stride := t.placement.Eligible, prime
 	if len(eligible)%prime == 0 {
 		stride = 1
