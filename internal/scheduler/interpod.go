@@ -111,7 +111,7 @@ func (t *trial) findAttraction() {
 	}
 	for other := range t.subjects(t.affinity[0], true) {
 		switch {
-		case other.Workload == t.Workload || !matchesAll(other):
+		case other.Workload == t.Workload || !matchesAll(other) || t.awaitedBy(other):
 		// A partner that cannot start is a finding of its own.
 		case a.founding || len(other.placement.Eligible) == 0 || other.placement == t.placement:
 			a.anywhere = true
@@ -121,6 +121,19 @@ func (t *trial) findAttraction() {
 			}
 		}
 	}
+}
+
+// awaitedBy reports that the other workload's affinity has no partner but this
+// one, so that it cannot be the first to start.
+func (t *trial) awaitedBy(other *subject) bool {
+	if len(other.affinity) == 0 {
+		return false
+	}
+	for range t.livePods(other.affinity[0], true) {
+		return false
+	}
+	partners := slices.Collect(t.subjects(other.affinity[0], true))
+	return len(partners) == 1 && partners[0].Workload == t.Workload
 }
 
 func (t *trial) openAround(node *corev1.Node) (opened bool) {

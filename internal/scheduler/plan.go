@@ -178,7 +178,7 @@ func (p *planner) weigh(s *subject, from premise, shortfall *Shortfall) *Shortfa
 		shortfall.Doubt = "your nodes may differ from those of " + p.facts.Cluster.Target.Description
 	case s.Custom && reason > NotSelected:
 		shortfall.Doubt = "its operator may change the pod"
-	case Passing(s.Pod) && unchanged(s.Workload):
+	case Passing(s.Pod) && unchanged(p.facts.Cluster, s.Workload):
 		shortfall.Doubt = "it is in the cluster already, and may not have to run now"
 	// The PodTolerationRestriction plugin adds this toleration where it is on.
 	case shortfall.Nearest.Taint.Key == corev1.TaintNodeMemoryPressure && len(s.requests) > 1:

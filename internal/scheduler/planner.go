@@ -110,7 +110,7 @@ func (p *planner) enrol() []*subject {
 		if s.old = old; w.IsDaemonSet() {
 			s.wanted = len(s.placement.Eligible)
 		}
-		if s.settled = len(old) > 0 && len(old) == s.wanted && unchanged(w); !s.settled {
+		if s.settled = len(old) > 0 && len(old) == s.wanted && unchanged(p.facts.Cluster, w); !s.settled {
 			p.replace(old)
 		}
 		subjects = append(subjects, s)

@@ -159,7 +159,7 @@ func SurgesFirst(w *workload.Workload) bool {
 // Updates reports whether the cluster has the workload with another template,
 // so that applying it starts a rollout. A field that the manifest merely lacks
 // is no proof of that, since the API server fills in defaults.
-func Updates(w *workload.Workload) bool {
+func Updates(view *cluster.View, w *workload.Workload) bool {
 	if w.Before == nil {
 		return false
 	}
@@ -167,19 +167,35 @@ func Updates(w *workload.Workload) bool {
 	if before == nil {
 		return false
 	}
-	written, writtenErr := runtime.DefaultUnstructuredConverter.ToUnstructured(w.Template)
+	template := w.Template
+	if view.Target.Origin == cluster.Snapshot {
+		template = withoutFreeText(template)
+	}
+	written, writtenErr := runtime.DefaultUnstructuredConverter.ToUnstructured(template)
 	stored, storedErr := runtime.DefaultUnstructuredConverter.ToUnstructured(before)
 	return writtenErr == nil && storedErr == nil && !equality.Semantic.DeepDerivative(written, stored)
 }
 
+// withoutFreeText leaves what a snapshot keeps of a template.
+func withoutFreeText(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	kept := template.DeepCopy()
+	kept.Annotations, kept.Spec.Volumes = nil, nil
+	for _, containers := range [][]corev1.Container{kept.Spec.InitContainers, kept.Spec.Containers} {
+		for i, c := range containers {
+			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources}
+		}
+	}
+	return kept
+}
+
 // unchanged reports whether the workload's running pods may stay as they are.
-func unchanged(w *workload.Workload) bool {
+func unchanged(view *cluster.View, w *workload.Workload) bool {
 	if w.Before == nil {
 		return false
 	}
 	before, written := workload.TemplateOf(w.Before), &w.Template.Spec
 	return before != nil && len(before.Spec.Tolerations) == len(written.Tolerations) &&
-		equality.Semantic.DeepEqual(before.Spec.Affinity, written.Affinity) && !Updates(w)
+		equality.Semantic.DeepEqual(before.Spec.Affinity, written.Affinity) && !Updates(view, w)
 }
 
 // priority is the highest that the pod may have, and the lowest possible if it

@@ -19,7 +19,7 @@ var rolloutStuck = []check.Status{check.RolloutStuck}
 // deploy is that update: the first install, and a repeat of it, work.
 func stuck(pass *check.Pass, w *workload.Workload, field object.Path, cause string) check.Finding {
 	finding := check.Finding{Severity: check.Warning, Object: w.Object, Field: field, Message: "the next update will hang: " + cause}
-	if outcome := scheduler.Of(pass.Facts).Outcomes[w]; outcome.Running > 0 && outcome.Running == outcome.Wanted && scheduler.Updates(w) {
+	if outcome := scheduler.Of(pass.Facts).Outcomes[w]; outcome.Running > 0 && outcome.Running == outcome.Wanted && scheduler.Updates(pass.Cluster, w) {
 		finding.Severity, finding.Message = check.Error, "this update will hang: "+cause
 	}
 	finding.Help = "let an old pod go first:\n  strategy:\n    rollingUpdate: {maxUnavailable: 1}"

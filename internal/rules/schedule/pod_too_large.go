@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,6 +53,9 @@ func requestField(w *workload.Workload, name corev1.ResourceName) (field object.
 		if _, requested := whole.Requests[name]; requested {
 			return w.Path.Child("resources.requests").Key(string(name)), ""
 		}
+		if _, limited := whole.Limits[name]; limited {
+			field = w.Path.Child("resources.limits").Key(string(name))
+		}
 	}
 	var largest *workload.Container
 	for i := range w.Containers {
@@ -61,7 +65,7 @@ func requestField(w *workload.Workload, name corev1.ResourceName) (field object.
 		}
 	}
 	if largest == nil {
-		return w.Path, ""
+		return cmp.Or(field, w.Path), ""
 	}
 	field = largest.Path.Child("resources")
 	for _, containers := range [][]corev1.Container{w.Template.Spec.InitContainers, w.Template.Spec.Containers} {
