@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -81,6 +82,9 @@ func (f *checkerFlags) registryOptions(c *config.Config) (registry.Options, erro
 		pem, err := os.ReadFile(file)
 		if err != nil {
 			return options, fmt.Errorf("cannot read the registry CA: %w", err)
+		}
+		if !x509.NewCertPool().AppendCertsFromPEM(pem) {
+			return options, fmt.Errorf("the registry CA %s holds no PEM certificate", file)
 		}
 		options.CABundle = append(append(options.CABundle, pem...), '\n')
 	}

@@ -87,12 +87,16 @@ func (r *Report) gaps() []*gap {
 	byCause := map[string]*gap{}
 	for i := range r.Findings {
 		f := &r.Findings[i]
-		if f.Severity != check.Unverified || f.Unknown == nil {
+		if f.Severity != check.Unverified {
 			continue
 		}
-		g := byCause[f.Unknown.Cause]
+		unknown := cluster.Unknown{Cause: f.Message, Remedy: f.Help}
+		if f.Unknown != nil {
+			unknown = *f.Unknown
+		}
+		g := byCause[unknown.Cause]
 		if g == nil {
-			g = &gap{Unknown: *f.Unknown, first: f}
+			g = &gap{Unknown: unknown, first: f}
 			byCause[g.Cause], gaps = g, append(gaps, g)
 		}
 		g.count++

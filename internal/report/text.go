@@ -24,7 +24,7 @@ type TextOptions struct {
 func Text(out io.Writer, r *Report, options TextOptions) error {
 	w := textWriter{bufio.NewWriter(out), options.Colour}
 	for i := range r.Findings {
-		if f := &r.Findings[i]; f.Severity > check.Unverified || f.Unknown == nil || options.Unfold {
+		if f := &r.Findings[i]; f.Severity > check.Unverified || options.Unfold {
 			w.finding(f)
 		}
 	}
@@ -130,8 +130,12 @@ func (w textWriter) gap(g *gap) {
 	if g.count > 1 {
 		message += fmt.Sprintf(" (and %d more)", g.count-1)
 	}
-	if g.Remedy != "" {
-		message += "; " + g.Remedy
+	remedy, commands, _ := strings.Cut(g.Remedy, "\n")
+	if remedy != "" {
+		message += "; " + remedy
 	}
 	w.heading(g.first, message)
+	for command := range strings.Lines(commands) {
+		w.line("  " + plain.Line(strings.TrimSuffix(command, "\n")))
+	}
 }

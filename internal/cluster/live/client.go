@@ -111,7 +111,9 @@ func (c *Client) Pages(ctx context.Context, kind object.Kind, namespace, fields 
 			request.Param("fieldSelector", fields)
 		}
 		decoded, err := c.read(ctx, request, kind, namespace, "list")
-		if err != nil {
+		if next != "" && errors.Is(err, cluster.ErrAbsent) {
+			return errGarbled
+		} else if err != nil {
 			return err
 		}
 		page, token, err := unpack(kind, decoded)

@@ -40,11 +40,16 @@ var accessModeUnsupported = &check.Rule{
 				Help:     "use ReadWriteOnce, which pods on one node can share, or a class backed by a network file system",
 			}
 			if claim.Class.Provisioner == localPath {
-				shared, known := sharesFileSystem(pass.Cluster)
-				if shared {
-					continue
-				} else if !known {
+				config := localPathConfig(pass.Cluster)
+				switch {
+				case !config.Present() && pass.Cluster.Target.Origin != cluster.Profile:
 					finding.Severity = check.Warning
+				case !config.Present():
+				case config.Object.Withheld != object.NothingWithheld:
+					finding.Severity = check.Unverified
+					finding.Unknown = &cluster.Unknown{Cause: "the values of local-path's configuration are unknown", Remedy: "use --cluster"}
+				case strings.Contains(config.Value.Data["config.json"], "sharedFileSystemPath"):
+					continue
 				}
 			}
 			reportClaim(pass, claim, object.Path("spec.accessModes").Index(i), finding)
@@ -65,12 +70,10 @@ func refuses(claim *binding.Claim, mode corev1.PersistentVolumeAccessMode) bool 
 	return false
 }
 
-// sharesFileSystem reads local-path's configuration where kind and k3s keep it.
-func sharesFileSystem(view *cluster.View) (shared, known bool) {
-	for _, namespace := range []string{"local-path-storage", "kube-system"} {
-		if config := cluster.Get[*corev1.ConfigMap](view, namespace, "local-path-config"); config.Present() {
-			return strings.Contains(config.Value.Data["config.json"], "sharedFileSystemPath"), config.Object.Withheld == object.NothingWithheld
-		}
+// localPathConfig looks where kind and k3s keep it.
+func localPathConfig(view *cluster.View) cluster.Lookup[*corev1.ConfigMap] {
+	if config := cluster.Get[*corev1.ConfigMap](view, "local-path-storage", "local-path-config"); config.Present() {
+		return config
 	}
-	return false, view.Target.Origin == cluster.Profile
+	return cluster.Get[*corev1.ConfigMap](view, "kube-system", "local-path-config")
 }
