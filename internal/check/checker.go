@@ -21,6 +21,8 @@ type Checker struct {
 	Target *cluster.Target
 	// Registry is nil when offline.
 	Registry registry.Resolver
+	// Files is nil unless the files inside images are to be read.
+	Files Files
 	// Login is nil if the user's own Docker login is not to be used.
 	Login    Login
 	Settings Settings
@@ -55,7 +57,7 @@ func (c *Checker) Facts(ctx context.Context, scope *object.Scope) *Facts {
 		return workload.Build(view, o, c.Settings.Shapes)
 	})
 	return &Facts{
-		Context: ctx, Scope: &whole, Cluster: view, Registry: c.Registry, Login: c.Login, Settings: &c.Settings,
+		Context: ctx, Scope: &whole, Cluster: view, Registry: c.Registry, Files: c.Files, Login: c.Login, Settings: &c.Settings,
 		Workloads: slices.DeleteFunc(workloads, func(w *workload.Workload) bool { return w == nil }),
 	}
 }

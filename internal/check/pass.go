@@ -8,6 +8,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/memo"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
@@ -22,11 +23,18 @@ type Facts struct {
 	Cluster   *cluster.View
 	// Registry is nil when offline.
 	Registry registry.Resolver
+	// Files is nil unless the files inside images are to be read.
+	Files Files
 	// Login is nil if the user's own Docker login is not to be used.
 	Login    Login
 	Settings *Settings
 
 	analyses memo.Table
+}
+
+// Files opens the file systems of images.
+type Files interface {
+	Open(variant *registry.Variant) imagefs.FS
 }
 
 // Login finds the user's own credential for a registry. It can settle what an

@@ -53,6 +53,8 @@ const (
 	SettingPreloaded       Setting = "--preloaded"
 	SettingBuiltLater      Setting = "--built-later"
 	SettingEmulation       Setting = "--emulation"
+	SettingDeep            Setting = "--deep"
+	SettingDeepBudget      Setting = "--deep-budget"
 	SettingMirror          Setting = "--mirror"
 	SettingRegistryCA      Setting = "--registry-ca"
 	SettingPlainHTTP       Setting = "--plain-http"

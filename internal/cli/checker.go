@@ -24,11 +24,13 @@ type checkerFlags struct {
 
 	offline                 bool
 	cas, plainHTTP, mirrors []string
+	deep                    deepFlags
 }
 
 func (f *checkerFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.platforms, "platform", nil, "the nodes' platforms as `OS/ARCH,...`, where no cluster tells")
 	flags.BoolVar(&f.offline, "offline", false, "contact no registry")
+	f.deep.register(flags)
 	flags.StringArrayVar(&f.cas, "registry-ca", nil, "also trust the certificates in the PEM `FILE`")
 	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "reach the registry `HOST` without TLS, and without credentials")
 	flags.StringArrayVar(&f.mirrors, "mirror", nil, "try a mirror first, as nodes do: `HOST=URL`")
@@ -58,6 +60,7 @@ func (a *App) newChecker(f *checkerFlags, c *config.Config, progress *progress) 
 		return nil, err
 	}
 	checker.Registry, checker.Login = client, registry.NewUserLogin()
+	checker.Files = f.deep.files(client, progress)
 	return checker, nil
 }
 

@@ -19,7 +19,8 @@ const (
 
 // progress keeps one line on a terminal up to date while work takes long.
 type progress struct {
-	answers atomic.Int64
+	answers   atomic.Int64
+	downloads downloads
 	// stop clears the line. It may be called more than once.
 	stop func()
 }
@@ -55,6 +56,7 @@ func (p *progress) draw(out io.Writer, done <-chan struct{}) {
 			return
 		case <-next:
 			fmt.Fprintf(out, "%schecking: %.0fs, %s", clearLine, time.Since(started).Seconds(), suggest.Count(int(p.answers.Load()), "registry request"))
+			fmt.Fprint(out, p.downloads.text())
 			drawn = true
 		}
 	}

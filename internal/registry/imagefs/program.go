@@ -137,3 +137,8 @@ func decodeProgram(encoded []byte) Program {
 	}
 	return program
 }
+
+// ProgramOf tells how a file that is not in an image would be executed.
+func ProgramOf(content []byte) Program {
+	return decodeProgram([]byte(sniff(&forwardReader{head: content, size: uint64(len(content))})))
+}

@@ -28,11 +28,14 @@ const (
 	warmingPerDownload = 16
 )
 
+// DefaultBudget is the default of Options.Budget.
+const DefaultBudget = 2 << 30
+
 // Options configure a Reader. The zero value suits the CLI.
 type Options struct {
 	// Budget bounds the stored size of the layers consulted for one image.
 	// Cached layers count too, so that every run gives the same answer. The
-	// default is 2 GiB.
+	// default is DefaultBudget.
 	Budget int64
 	// MaxEntries bounds the files in those layers. The default is 500,000.
 	MaxEntries int
@@ -86,7 +89,7 @@ type failureKey struct {
 
 // NewReader reads layers through the client, and keeps indexes in its cache folder.
 func NewReader(client *registry.Client, options Options) *Reader {
-	options.Budget = cmp.Or(max(options.Budget, 0), 2<<30)
+	options.Budget = cmp.Or(max(options.Budget, 0), DefaultBudget)
 	options.MaxEntries = cmp.Or(max(options.MaxEntries, 0), 500_000)
 	options.Downloads = cmp.Or(max(options.Downloads, 0), 4)
 	if options.Progress == nil {
