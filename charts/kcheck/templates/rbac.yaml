@@ -15,7 +15,7 @@ rules:
     resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, resourcequotas, serviceaccounts, services]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [csidrivers, storageclasses]
     verbs: [get, list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
