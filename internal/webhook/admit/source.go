@@ -2,6 +2,7 @@ package admit
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,6 +24,9 @@ type requestKey struct{}
 // serve all requests.
 type requestSource struct{ cluster.Source }
 
+// systemNamespaces hold the ConfigMaps in which a cluster describes itself.
+var systemNamespaces = []string{metav1.NamespaceSystem, metav1.NamespacePublic, "local-path-storage"}
+
 var otherNamespace = &cluster.Unknown{Cause: "the webhook does not look into other namespaces", Remedy: "run kcheck --cluster"}
 
 func (s requestSource) Get(ctx context.Context, kind object.Kind, namespace, name string) (*object.Object, error) {
@@ -37,8 +41,7 @@ func (s requestSource) Get(ctx context.Context, kind object.Kind, namespace, nam
 	case namespace == r.Namespace:
 	case kind.Resource == "secrets":
 		return nil, otherNamespace
-	// Clusters describe themselves in ConfigMaps of these two namespaces.
-	case kind.Resource == "configmaps" && namespace != metav1.NamespaceSystem && namespace != metav1.NamespacePublic:
+	case kind.Resource == "configmaps" && !slices.Contains(systemNamespaces, namespace):
 		return nil, otherNamespace
 	}
 	return s.Source.Get(ctx, kind, namespace, name)
