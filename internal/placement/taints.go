@@ -33,7 +33,9 @@ func untolerated(pod *corev1.Pod, taints []corev1.Taint) (corev1.Taint, bool) {
 
 func impliedTaints(node *corev1.Node) []corev1.Taint {
 	var taints []corev1.Taint
-	add := func(key string) { taints = append(taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}) }
+	add := func(key string) {
+		taints = append(taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
 	if node.Spec.Unschedulable {
 		add(corev1.TaintNodeUnschedulable)
 	}

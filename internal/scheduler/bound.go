@@ -9,13 +9,10 @@ import (
 // impossible reports that no order of scheduling places all the wanted pods.
 // It looks at a trial that has not run.
 func (t *trial) impossible() bool {
-	if t.attraction.hopeless() {
-		return true
-	}
 	room := map[*corev1.Node]int{}
 	// Claim templates give each replica volumes of its own.
 	sharedVolumes := len(t.ClaimTemplates) == 0
-	for _, node := range t.placement.Eligible {
+	for _, node := range t.candidates() {
 		fits, _ := t.room(node)
 		if fits == 0 || t.interPodRefusal(node).Reason != 0 || sharedVolumes && !t.reaches(t.Workload, 0, node) ||
 			slices.ContainsFunc(t.skews, func(s skew) bool { return s.refuses(node) == SpreadKeyMissing }) {

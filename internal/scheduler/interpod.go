@@ -8,6 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/placement"
 )
 
 // repulsion is the domains that anti-affinity closes to the pod.
@@ -82,9 +85,38 @@ type attraction struct {
 	founding bool
 }
 
-// hopeless spares a walk over the nodes when there is no partner at all.
-func (a attraction) hopeless() bool {
-	return a.open != nil && len(a.open) == 0 && !a.anywhere && !a.founding
+type domainsKey struct {
+	placement *placement.Placement
+	key       string
+}
+
+// candidates narrows the eligible nodes to the domains that affinity leaves
+// open, which spares a walk over all nodes in search of a partner's.
+func (t *trial) candidates() []*corev1.Node {
+	a := &t.attraction
+	if len(t.affinity) == 0 || a.anywhere || a.founding && len(t.nodes) == 0 {
+		return t.placement.Eligible
+	}
+	key := t.affinity[0].key
+	byValue := cluster.Derive(t.facts.Cluster, domainsKey{t.placement, key}, nodeKind(), func() (map[string][]*corev1.Node, bool) {
+		byValue := map[string][]*corev1.Node{}
+		for _, node := range t.placement.Eligible {
+			byValue[node.Labels[key]] = append(byValue[node.Labels[key]], node)
+		}
+		return byValue, true
+	})
+	var values []string
+	for where := range a.open {
+		if where.key == key {
+			values = append(values, where.value)
+		}
+	}
+	slices.Sort(values)
+	var nodes []*corev1.Node
+	for _, value := range values {
+		nodes = append(nodes, byValue[value]...)
+	}
+	return nodes
 }
 
 func (t *trial) findAttraction() {

@@ -71,13 +71,15 @@ func (p *planner) site(node *corev1.Node) *site {
 	return at
 }
 
+func nodeKind() []object.Kind { return []object.Kind{object.KindOf[*corev1.Node]()} }
+
 type nodeNamesKey struct{}
 
 func newPlanner(facts *check.Facts) *planner {
 	nodes := facts.Cluster.Nodes().Items
 	return &planner{
 		facts: facts, all: nodes, load: loadOf(facts.Cluster),
-		byName: cluster.Derive(facts.Cluster, nodeNamesKey{}, []object.Kind{object.KindOf[*corev1.Node]()}, func() (map[string]*corev1.Node, bool) {
+		byName: cluster.Derive(facts.Cluster, nodeNamesKey{}, nodeKind(), func() (map[string]*corev1.Node, bool) {
 			byName := make(map[string]*corev1.Node, len(nodes))
 			for _, node := range nodes {
 				byName[node.Name] = node

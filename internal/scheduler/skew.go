@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 )
 
@@ -47,7 +46,7 @@ func (t *trial) topologyOf(c spread) *topology {
 	}
 	view := t.facts.Cluster
 	id := topologyKey{t.placement, c.key, strings.Join(keys, " "), c.byAffinity, c.byTaints}
-	return cluster.Derive(view, id, []object.Kind{object.KindOf[*corev1.Node]()}, func() (*topology, bool) {
+	return cluster.Derive(view, id, nodeKind(), func() (*topology, bool) {
 		nodes, pod := t.all, placement.Admitted(view, t.Pod)
 		if c.byAffinity {
 			nodes = t.placement.Selected

@@ -159,14 +159,16 @@ func (t *trial) put(node *corev1.Node) {
 // spread as the scheduler's do and neighbours in one zone are soon left behind.
 func (t *trial) run() bool {
 	const prime = 7919
-	if t.attraction.hopeless() {
-		return false
-	}
-	eligible, stride := t.placement.Eligible, prime
-	if len(eligible)%prime == 0 {
-		stride = 1
-	}
+	var eligible []*corev1.Node
 	for len(t.nodes) < t.wanted {
+		// The first replica may decide where the rest go.
+		if len(t.nodes) <= 1 {
+			eligible = t.candidates()
+		}
+		stride := prime
+		if len(eligible)%prime == 0 {
+			stride = 1
+		}
 		found := false
 		for range eligible {
 			t.cursor = (t.cursor + stride) % len(eligible)
