@@ -10,14 +10,40 @@ import (
 )
 
 // Write keeps the mode of a file that exists, and follows a link to it.
-func Write(file string, data []byte) error {
-	if err := write(file, data); err != nil {
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			err = failure.Err // Its path is the temporary file's.
-		}
-		return fmt.Errorf("cannot write %s: %w", file, err)
+func Write(file string, data []byte) error { return explain(file, write(file, data)) }
+
+// Probe says why a file should not or could not be written, and changes nothing.
+func Probe(file string) error { return explain(file, probe(file)) }
+
+func explain(file string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err // Its path is the temporary file's.
+	}
+	return fmt.Errorf("cannot write %s: %w", file, err)
+}
+
+func probe(file string) error {
+	switch info, err := os.Stat(file); {
+	case err != nil:
+	case info.IsDir():
+		return errors.New("it is a folder")
+	case !info.Mode().IsRegular():
+		return nil
+	case info.Mode().Perm()&0o222 == 0:
+		return errors.New("it is read-only")
+	default:
+		if file, err = filepath.EvalSymlinks(file); err != nil {
+			return err
+		}
+	}
+	temporary, err := os.CreateTemp(filepath.Dir(file), ".kcheck-*.tmp")
+	if err != nil {
+		return err
+	}
+	return errors.Join(temporary.Close(), os.Remove(temporary.Name()))
 }
 
 func write(file string, data []byte) error {

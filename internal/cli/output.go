@@ -1,27 +1,45 @@
 package cli
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/kcheck-dev/kcheck/internal/atomicfile"
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/report"
 )
 
+var formats = []string{"text", "json", "sarif", "junit", "github", "gitlab"}
+
+const formatList = "text, json, sarif, junit, github or gitlab"
+
 // outputFlags say how to write a report, and when it blocks.
 type outputFlags struct {
-	format, failOn string
-	verbose        bool
+	asked   []string
+	failOn  string
+	verbose bool
 
 	threshold check.Severity
+	// printed are the formats for standard output, and saved those for files.
+	printed []string
+	saved   []savedReport
 }
 
+type savedReport struct{ format, file string }
+
 func (f *outputFlags) register(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.format, "output", "o", "text", "the `FORMAT`: text or json")
+	flags.StringArrayVarP(&f.asked, "output", "o", nil, "write `FORMAT[=FILE]`: "+formatList+" (default text; repeatable)")
 	flags.StringVar(&f.failOn, "fail-on", "error", "block on this `SEVERITY` and above: error, warning or unverified")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each unverified finding in full")
 }
@@ -30,24 +48,124 @@ func (f *outputFlags) validate() (err error) {
 	if f.threshold, err = check.ParseSeverity(f.failOn); err != nil {
 		return fmt.Errorf("--fail-on: %w", err)
 	}
-	if f.format != "text" && f.format != "json" {
-		return fmt.Errorf("--output: %q is not a format: use text or json", f.format)
+	f.printed, f.saved = nil, nil
+	for _, output := range f.asked {
+		if err := f.add(output); err != nil {
+			return fmt.Errorf("--output: %w", err)
+		}
+	}
+	slices.Sort(f.printed)
+	switch f.printed = slices.Compact(f.printed); {
+	case len(f.printed) == 0:
+		f.printed = []string{"text"}
+	case len(f.printed) > 1 && !slices.Equal(f.printed, []string{"github", "text"}):
+		return fmt.Errorf("--output: %s cannot share standard output: send one to a file, as in -o %s=FILE", strings.Join(f.printed, " and "), f.printed[0])
 	}
 	return nil
 }
 
-// write returns errBlocked if findings block.
-func (a *App) write(f *outputFlags, result *report.Report) error {
-	var err error
-	if f.format == "json" {
-		err = report.JSON(a.Stdout, result)
-	} else {
-		err = report.Text(a.Stdout, result, report.TextOptions{Colour: wantsColour(a.Stdout), Unfold: f.verbose})
+func (f *outputFlags) add(output string) error {
+	format, file, toFile := strings.Cut(output, "=")
+	switch {
+	case !slices.Contains(formats, format):
+		return fmt.Errorf("%q is not a format: use %s", format, formatList)
+	case !toFile || file == "-" || file == "/dev/stdout":
+		f.printed = append(f.printed, format)
+		return nil
+	case file == "":
+		return fmt.Errorf("%q names no file", output)
+	case slices.ContainsFunc(f.saved, func(other savedReport) bool { return samePath(other.file, file) }):
+		return fmt.Errorf("two reports would go to %s", file)
+	case holdsManifests(file):
+		return fmt.Errorf("%s holds Kubernetes objects, which the report would replace", file)
 	}
+	f.saved = append(f.saved, savedReport{format, file})
+	return atomicfile.Probe(file)
+}
+
+func samePath(a, b string) bool {
+	a, _ = filepath.Abs(a)
+	b, _ = filepath.Abs(b)
+	return a == b
+}
+
+func holdsManifests(file string) bool {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	data, _ := os.ReadFile(file) // What cannot be read is no input.
+	return len(manifest.Read(file, data, manifest.Options{}).Objects) > 0
+}
+
+// files are those that reports go to.
+func (f *outputFlags) files() []string {
+	files := make([]string, len(f.saved))
+	for i, saved := range f.saved {
+		files[i] = saved.file
+	}
+	return files
+}
+
+// write returns errBlocked if findings block. One output that fails does not
+// keep the others from being written.
+func (a *App) write(f *outputFlags, result *report.Report) error {
+	var failures []error
+	annotated := slices.Contains(f.printed, "github")
+	for _, saved := range f.saved {
+		var text bytes.Buffer
+		err := f.render(&text, saved.format, result)
+		if err == nil {
+			err = atomicfile.Write(saved.file, text.Bytes())
+		}
+		failures, annotated = append(failures, err), annotated || saved.format == "github"
+	}
+	if file := os.Getenv("GITHUB_STEP_SUMMARY"); file != "" && annotated {
+		failures = append(failures, appendJobSummary(file, result, f.options()))
+	}
+	for _, format := range f.printed {
+		failures = append(failures, f.render(a.Stdout, format, result))
+	}
+	err := errors.Join(failures...)
 	if err == nil && result.Blocks(f.threshold) {
 		return errBlocked
 	}
 	return err
+}
+
+func (f *outputFlags) options() report.Options {
+	return report.Options{Workspace: cmp.Or(os.Getenv("GITHUB_WORKSPACE"), os.Getenv("CI_PROJECT_DIR")), Threshold: f.threshold, Unfold: f.verbose}
+}
+
+func (f *outputFlags) render(out io.Writer, format string, result *report.Report) error {
+	switch format {
+	case "json":
+		return report.JSON(out, result)
+	case "sarif":
+		return report.SARIF(out, result, f.options())
+	case "junit":
+		return report.JUnit(out, result, f.options())
+	case "github":
+		return report.GitHub(out, result, f.options())
+	case "gitlab":
+		return report.GitLab(out, result, f.options())
+	}
+	return report.Text(out, result, report.TextOptions{Colour: wantsColour(out), Unfold: f.verbose})
+}
+
+func appendJobSummary(name string, result *report.Report, options report.Options) error {
+	room := report.MaxJobSummary
+	if info, err := os.Stat(name); err == nil {
+		room -= int(info.Size())
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err == nil {
+		_, err = file.WriteString(report.JobSummary(result, options, room))
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the job summary to $GITHUB_STEP_SUMMARY: %w", err)
+	}
+	return nil
 }
 
 func wantsColour(out io.Writer) bool { return os.Getenv("NO_COLOR") == "" && isTerminal(out) }

@@ -102,10 +102,11 @@ func (r *projectRun) inputOptions(ctx context.Context) input.Options {
 	return options
 }
 
-// ownFiles maps the names of snapshots and baselines to their absolute paths.
+// ownFiles maps the names of snapshots, baselines and reports to their absolute paths.
 // They are no input, and may be large.
 func (r *projectRun) ownFiles() map[string][]string {
 	files := []string{r.flags.target.Snapshot, r.flags.baseline, r.flags.writeBaseline, r.config.Target.Snapshot, r.config.Baseline}
+	files = append(files, r.flags.output.files()...)
 	for _, entry := range r.config.Paths {
 		files = append(files, entry.Target.Snapshot)
 	}

@@ -15,6 +15,7 @@ type jsonReport struct {
 	Version  int           `json:"version"`
 	Findings []jsonFinding `json:"findings"`
 	Summary  jsonSummary   `json:"summary"`
+	Fixed    []Fixed       `json:"fixed,omitempty"`
 }
 
 type jsonFinding struct {
@@ -30,6 +31,15 @@ type jsonFinding struct {
 	Cause     string      `json:"cause,omitempty"`
 	Via       *jsonPlace  `json:"via,omitempty"`
 	Scopes    []string    `json:"scopes,omitempty"`
+	Fix       *jsonFix    `json:"fix,omitempty"`
+}
+
+type jsonFix struct {
+	Title  string        `json:"title"`
+	Safe   bool          `json:"safe"`
+	Caveat string        `json:"caveat,omitempty"`
+	Left   string        `json:"left,omitempty"`
+	Edits  []Replacement `json:"edits,omitempty"`
 }
 
 type jsonPlace struct {
@@ -56,6 +66,9 @@ func JSON(out io.Writer, r *Report) error {
 			Target: r.Target, Notes: r.notes(),
 		},
 	}
+	if !r.Preview {
+		document.Fixed = r.Fixed
+	}
 	for i := range r.Findings {
 		f := &r.Findings[i]
 		entry := jsonFinding{
@@ -68,8 +81,15 @@ func JSON(out io.Writer, r *Report) error {
 		if via := f.Position.Via; via != nil {
 			entry.Via = new(placeOf(*via))
 		}
+		if repair, ok := r.Repairs[f]; ok {
+			entry.Fix = &jsonFix{Title: f.Fix.Title, Safe: !repair.Unsafe, Caveat: repair.Caveat, Left: repair.Left, Edits: repair.Replacements}
+		}
 		document.Findings[i] = entry
 	}
+	return writeJSON(out, document)
+}
+
+func writeJSON[T jsonReport | sarifLog | []gitlabIssue](out io.Writer, document T) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")

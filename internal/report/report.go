@@ -3,7 +3,9 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -22,6 +24,12 @@ type Report struct {
 	// Notes are sentences about the run itself, such as a snapshot's age.
 	Notes   []string
 	Elapsed time.Duration
+
+	// Repairs are keyed by elements of Findings, so they are set last.
+	Repairs map[*check.Finding]Repair
+	// Fixing means that fixes were asked for, and Preview that they were only shown.
+	Fixing, Preview bool
+	Fixed           []Fixed
 }
 
 // Checked counts the input.
@@ -105,6 +113,23 @@ func (r *Report) gaps() []*gap {
 		}
 	}
 	return gaps
+}
+
+// note tells of a gap that concerns the whole run.
+func (g *gap) note() string {
+	return fmt.Sprintf("Not verified, as %s: %s. %s.", g.Cause, strings.Join(slices.Sorted(slices.Values(g.topics)), ", "), capitalised(g.Remedy))
+}
+
+// message tells of any other gap, at its first finding.
+func (g *gap) message() string {
+	message := g.first.Message
+	if !strings.Contains(message, g.Cause) {
+		message += ": " + g.Cause
+	}
+	if g.count > 1 {
+		message += fmt.Sprintf(" (and %d more)", g.count-1)
+	}
+	return message
 }
 
 var stageTopics = map[check.Stage]string{

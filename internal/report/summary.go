@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/plain"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
@@ -39,13 +40,21 @@ func (r *Report) headline() string {
 	return fmt.Sprintf("%s in %.1fs: %s.", checked, r.Elapsed.Seconds(), strings.Join(found, ", "))
 }
 
+// summary is the headline and the notes, safe to print.
+func (r *Report) summary() []string {
+	lines := append([]string{r.headline()}, r.notes()...)
+	for i, line := range lines {
+		lines[i] = plain.Line(line)
+	}
+	return lines
+}
+
 // notes say what the run as a whole left out.
 func (r *Report) notes() []string {
 	notes := slices.Clone(r.Notes)
 	for _, g := range r.gaps() {
 		if g.WholeRun {
-			slices.Sort(g.topics)
-			notes = append(notes, fmt.Sprintf("Not verified, as %s: %s. %s.", g.Cause, strings.Join(g.topics, ", "), capitalised(g.Remedy)))
+			notes = append(notes, g.note())
 		}
 	}
 	if n := r.Checked.Suppressed; n > 0 {

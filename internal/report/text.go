@@ -23,9 +23,10 @@ type TextOptions struct {
 // Text writes the report for people.
 func Text(out io.Writer, r *Report, options TextOptions) error {
 	w := textWriter{bufio.NewWriter(out), options.Colour}
+	w.fixed(r)
 	for i := range r.Findings {
 		if f := &r.Findings[i]; f.Severity > check.Unverified || options.Unfold {
-			w.finding(f)
+			w.finding(f, r.offer(f))
 		}
 	}
 	folded := false
@@ -42,7 +43,28 @@ func Text(out io.Writer, r *Report, options TextOptions) error {
 	for _, note := range r.notes() {
 		w.line(plain.Line(note))
 	}
+	if fixable := r.fixable(); fixable != "" {
+		w.line(fixable)
+	}
 	return w.out.Flush()
+}
+
+func (w textWriter) fixed(r *Report) {
+	verb := "fixed:"
+	if r.Preview {
+		verb = "would fix:"
+	}
+	for _, fixed := range r.Fixed {
+		title := fixed.Title
+		if fixed.Caveat != "" {
+			title += " (" + fixed.Caveat + ")"
+		}
+		where := fmt.Sprintf("%s:%d:", plain.Line(fixed.File), fixed.Line)
+		w.line(w.paint(bold, where) + " " + w.paint(green, verb) + " " + plain.Line(title) + " " + w.paint(dim, "["+fixed.Rule+"]"))
+	}
+	if len(r.Fixed) > 0 {
+		w.line("")
+	}
 }
 
 type textWriter struct {
@@ -51,8 +73,9 @@ type textWriter struct {
 }
 
 const (
-	bold = "1"
-	dim  = "2"
+	bold  = "1"
+	dim   = "2"
+	green = "1;32"
 )
 
 var severityColours = map[check.Severity]string{check.Error: "1;31", check.Warning: "1;33", check.Unverified: "1;36"}
@@ -90,7 +113,7 @@ func place(position object.Position) string {
 	return fmt.Sprintf("%s:%d:%d", plain.Line(position.File), position.Line, max(position.Column, 1))
 }
 
-func (w textWriter) finding(f *check.Finding) {
+func (w textWriter) finding(f *check.Finding, offer string) {
 	w.heading(f, f.Message)
 	number := strconv.Itoa(f.Position.Line)
 	margin := strings.Repeat(" ", len(number)+1)
@@ -119,17 +142,14 @@ func (w textWriter) finding(f *check.Finding) {
 			w.line(margin + "        " + plain.Line(text))
 		}
 	}
+	if offer != "" {
+		note(w.paint(bold, "fix:") + " " + plain.Line(offer))
+	}
 	w.line("")
 }
 
 func (w textWriter) gap(g *gap) {
-	message := g.first.Message
-	if !strings.Contains(message, g.Cause) {
-		message += ": " + g.Cause
-	}
-	if g.count > 1 {
-		message += fmt.Sprintf(" (and %d more)", g.count-1)
-	}
+	message := g.message()
 	remedy, commands, _ := strings.Cut(g.Remedy, "\n")
 	if remedy != "" {
 		message += "; " + remedy

@@ -1,0 +1,88 @@
+package report
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// file is a place's file as a CI system knows it.
+type file struct {
+	// path has slashes, and counts from the top of the repository if it can.
+	path string
+	// tracked means that path is a file in the repository.
+	tracked bool
+}
+
+// repository gives paths from the top of the checkout that holds them.
+type repository struct {
+	workspace, current string
+	found              map[string]file
+}
+
+func newRepository(workspace string) *repository {
+	r := &repository{current: realFolder("."), found: map[string]file{}}
+	if workspace != "" {
+		r.workspace = realFolder(workspace)
+	}
+	return r
+}
+
+func realFolder(dir string) string {
+	dir, _ = filepath.Abs(dir) // Without a working directory, nothing was read.
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		return resolved
+	}
+	return dir
+}
+
+func (r *repository) find(position object.Position) file {
+	name := position.File
+	if name == "" || strings.HasPrefix(name, "<") {
+		return file{path: strings.Trim(name, "<>")}
+	}
+	found, ok := r.found[name]
+	if !ok {
+		found = r.resolve(name)
+		found.tracked = found.tracked && !position.Unwritable
+		r.found[name] = found
+	}
+	return found
+}
+
+func (r *repository) resolve(name string) file {
+	dir := realFolder(filepath.Dir(name))
+	absolute := filepath.Join(dir, filepath.Base(name))
+	// A workspace that is a checkout wins over its submodules. One that is not
+	// may have the checkout in a folder.
+	tops := []string{CheckoutOf(dir), r.workspace, r.current}
+	if r.workspace != "" && CheckoutOf(r.workspace) == r.workspace || !within(tops[0], r.workspace) && within(dir, r.workspace) {
+		tops[0], tops[1] = tops[1], tops[0]
+	}
+	for _, top := range tops {
+		if within(dir, top) {
+			relative, _ := filepath.Rel(top, absolute)
+			return file{path: filepath.ToSlash(relative), tracked: true}
+		}
+	}
+	return file{path: filepath.ToSlash(absolute)}
+}
+
+func within(dir, top string) bool {
+	relative, err := filepath.Rel(top, dir)
+	return top != "" && err == nil && filepath.IsLocal(relative)
+}
+
+// CheckoutOf gives the top of the git checkout that holds a folder, or "".
+func CheckoutOf(dir string) string {
+	for dir = realFolder(dir); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}
