@@ -92,6 +92,8 @@ type Finding struct {
 	Absent *object.Ref
 	// Fix mends the manifest, if kcheck knows how.
 	Fix *Fix
+	// Observed is set if the failure has happened, and is not a prediction.
+	Observed *Observation
 }
 
 // Fix is a change to the finding's object.

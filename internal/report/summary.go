@@ -87,6 +87,9 @@ func Consequence(f *check.Finding) string {
 	if f.Container != "" {
 		subject += fmt.Sprintf(", container %q,", f.Container)
 	}
+	if f.Observed != nil {
+		return happened(subject, f)
+	}
 	verb := "may"
 	if f.Severity == check.Error {
 		verb = "would"

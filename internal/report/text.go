@@ -135,6 +135,9 @@ func (w textWriter) finding(f *check.Finding, offer string) {
 	if len(f.Scopes) > 0 {
 		note("in " + plain.Line(suggest.List(f.Scopes, 6)))
 	}
+	if f.Observed != nil {
+		w.observed(f.Observed, margin, note)
+	}
 	if f.Help != "" {
 		lines := strings.Split(f.Help, "\n")
 		note(w.paint(bold, "help:") + " " + plain.Line(lines[0]))
@@ -144,6 +147,9 @@ func (w textWriter) finding(f *check.Finding, offer string) {
 	}
 	if offer != "" {
 		note(w.paint(bold, "fix:") + " " + plain.Line(offer))
+	}
+	if f.Observed != nil && f.Observed.Next != "" {
+		note(w.paint(bold, "next:") + " " + plain.Line(f.Observed.Next))
 	}
 	w.line("")
 }
