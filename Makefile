@@ -1,10 +1,25 @@
 export CGO_ENABLED ?= 0
 EXE := $(shell go env GOEXE)
 
-.PHONY: build image demo test e2e differential lint docs bench
+.PHONY: build install completions chart image demo test e2e differential lint docs bench
 
 build: ## Write bin/kcheck
 	go build -o bin/kcheck$(EXE) ./cmd/kcheck
+
+BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
+install: build ## Copy it to BINDIR, also as a kubectl plug-in
+	mkdir -p '$(BINDIR)'
+	cp bin/kcheck$(EXE) '$(BINDIR)/kcheck$(EXE)'
+	ln -f '$(BINDIR)/kcheck$(EXE)' '$(BINDIR)/kubectl-kcheck$(EXE)'
+
+completions: build
+	mkdir -p bin/completions
+	for shell in bash fish powershell zsh; do bin/kcheck completion $$shell >bin/completions/kcheck.$$shell || exit; done
+
+chart: ## Package the chart for an image: make chart VERSION=1.2.3 REPOSITORY=REGISTRY/REPOSITORY
+	rm -rf bin/chart bin/kcheck-*.tgz && mkdir -p bin && cp -R charts/kcheck bin/chart
+	sed 's|^  repository: ""|  repository: "$(REPOSITORY)"|' charts/kcheck/values.yaml >bin/chart/values.yaml
+	helm package bin/chart --version '$(VERSION)' --app-version '$(VERSION)' --destination bin
 
 PLATFORMS ?= linux/amd64,linux/arm64
 image: ## Build the webhook's image and push it: make image IMAGE=REGISTRY/REPOSITORY:TAG

@@ -2,6 +2,8 @@
 // scope and a target, and returns findings.
 package check
 
+import "strings"
+
 // Stage is the step on the way to a running pod at which a rule's failures show.
 type Stage string
 
@@ -49,4 +51,13 @@ type Rule struct {
 	// Check reports findings to the pass. It does no I/O except through the
 	// pass, keeps no state, and runs beside other rules.
 	Check func(*Pass)
+}
+
+// Statuses lists what the rule predicts, for people.
+func (r *Rule) Statuses() string {
+	names := make([]string, len(r.Predicts))
+	for i, status := range r.Predicts {
+		names[i] = string(status)
+	}
+	return strings.Join(names, ", ")
 }

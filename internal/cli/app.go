@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -31,6 +32,8 @@ var errBlocked = errors.New("findings block")
 
 // App is the command and its surroundings.
 type App struct {
+	// Program is the path by which it was started.
+	Program        string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Network, if set, changes how registries are reached.
@@ -61,6 +64,9 @@ func (a *App) Run(ctx context.Context, arguments []string) int {
 
 func (a *App) command() *cobra.Command {
 	root := a.checkCommand()
+	if strings.HasPrefix(filepath.Base(a.Program), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl kcheck"}
+	}
 	root.Version = version.String()
 	root.SetVersionTemplate("kcheck {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -71,5 +77,6 @@ func (a *App) command() *cobra.Command {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
 	})
 	root.AddCommand(a.rulesCommand(), a.snapshotCommand())
+	completeValues(root)
 	return root
 }

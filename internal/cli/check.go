@@ -108,6 +108,9 @@ func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string,
 		}
 	}
 	total.Target, total.Notes = strings.Join(targets.descriptions, " and "), slices.Concat(targets.notes, total.Notes)
+	if progress.noNetwork() {
+		total.Notes = append(total.Notes, "No registry could be reached, so no image was verified. With no network, --offline is quicker.")
+	}
 	total.Elapsed = time.Since(started)
 	return total, nil
 }

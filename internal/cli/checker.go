@@ -2,11 +2,13 @@ package cli
 
 import (
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -24,6 +26,7 @@ type checkerFlags struct {
 
 	offline                 bool
 	cas, plainHTTP, mirrors []string
+	timeout                 time.Duration
 	deep                    deepFlags
 }
 
@@ -31,6 +34,7 @@ func (f *checkerFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.platforms, "platform", nil, "the nodes' platforms as `OS/ARCH,...`, where no cluster tells")
 	flags.BoolVar(&f.offline, "offline", false, "contact no registry")
 	f.deep.register(flags)
+	flags.DurationVar(&f.timeout, "registry-timeout", 8*time.Second, "give up on a registry that does not answer within `DURATION`")
 	flags.StringArrayVar(&f.cas, "registry-ca", nil, "also trust the certificates in the PEM `FILE`")
 	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "reach the registry `HOST` without TLS, and without credentials")
 	flags.StringArrayVar(&f.mirrors, "mirror", nil, "try a mirror first, as nodes do: `HOST=URL`")
@@ -44,8 +48,8 @@ func (f *checkerFlags) register(flags *pflag.FlagSet) {
 func (a *App) newChecker(f *checkerFlags, c *config.Config, progress *progress) (*check.Checker, error) {
 	checker := &check.Checker{Rules: rules.All(), Settings: c.AddTo(f.settings)}
 	var err error
-	if checker.Settings.Platforms, err = parsePlatforms(f.platforms); err != nil {
-		return nil, err
+	if checker.Settings.Platforms, err = registry.ParseNodes(f.platforms); err != nil {
+		return nil, fmt.Errorf("--platform: %w", err)
 	}
 	options, err := f.registryOptions(c)
 	if err != nil || f.offline {
@@ -64,22 +68,13 @@ func (a *App) newChecker(f *checkerFlags, c *config.Config, progress *progress) 
 	return checker, nil
 }
 
-func parsePlatforms(texts []string) ([]registry.Node, error) {
-	var platforms []registry.Node
-	for _, text := range texts {
-		platform, err := registry.ParseNode(text)
-		if err != nil {
-			return nil, fmt.Errorf("--platform: %w", err)
-		}
-		platforms = append(platforms, platform)
-	}
-	return platforms, nil
-}
-
 func (f *checkerFlags) registryOptions(c *config.Config) (registry.Options, error) {
 	options := registry.Options{
 		PlainHTTP: slices.Concat(f.plainHTTP, c.PlainHTTP), Mirrors: map[string][]string{},
-		CacheDir: cacheDir(), UserAgent: "kcheck/" + version.String(),
+		Timeout: f.timeout, CacheDir: cacheDir(), UserAgent: "kcheck/" + version.String(),
+	}
+	if f.timeout <= 0 {
+		return options, errors.New("--registry-timeout must be positive, such as 5s")
 	}
 	for _, file := range slices.Concat(f.cas, c.RegistryCA) {
 		pem, err := os.ReadFile(file)

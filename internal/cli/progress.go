@@ -19,8 +19,10 @@ const (
 
 // progress keeps one line on a terminal up to date while work takes long.
 type progress struct {
-	answers   atomic.Int64
-	downloads downloads
+	answers atomic.Int64
+	// reached and unreached record whether any request got through, or did not.
+	reached, unreached atomic.Bool
+	downloads          downloads
 	// stop clears the line. It may be called more than once.
 	stop func()
 }
@@ -40,10 +42,20 @@ func (a *App) startProgress() *progress {
 }
 
 func (p *progress) observe(event registry.Event) {
-	if !event.Cached {
-		p.answers.Add(1)
+	if event.Cached {
+		return
+	}
+	p.answers.Add(1)
+	switch event.Reason {
+	case registry.NoSuchHost, registry.Unreachable, registry.Timeout:
+		p.unreached.Store(true)
+	default:
+		p.reached.Store(true)
 	}
 }
+
+// noNetwork reports that registries were asked, and that none could be reached.
+func (p *progress) noNetwork() bool { return p.unreached.Load() && !p.reached.Load() }
 
 func (p *progress) draw(out io.Writer, done <-chan struct{}) {
 	started, drawn := time.Now(), false

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
@@ -44,14 +42,6 @@ func (a *App) explainRule(name string) error {
 		}
 		return fmt.Errorf("there is no rule %q: run 'kcheck rules' for the list", name)
 	}
-	_, err := fmt.Fprintf(a.Stdout, "%s\n\n%s\n\nPredicts: %s\n\n%s\n", rule.Name, rule.Summary, statuses(rule), rule.Doc)
+	_, err := fmt.Fprintf(a.Stdout, "%s\n\n%s\n\nPredicts: %s\n\n%s\n", rule.Name, rule.Summary, rule.Statuses(), rule.Doc)
 	return err
-}
-
-func statuses(rule *check.Rule) string {
-	names := make([]string, len(rule.Predicts))
-	for i, status := range rule.Predicts {
-		names[i] = string(status)
-	}
-	return strings.Join(names, ", ")
 }

@@ -13,7 +13,7 @@ func applySuppressions(result *report.Report, suppressions []suppress.Suppressio
 		case check.StageImage:
 			return checker.Registry != nil
 		case check.StageStart:
-			return false // Some of these need --deep.
+			return checker.Files != nil
 		case check.StageNetwork:
 			return true
 		}

@@ -96,3 +96,16 @@ func normalize(platform ocispec.Platform) ocispec.Platform {
 	}
 	return platforms.Normalize(platform)
 }
+
+// ParseNodes is ParseNode for a list.
+func ParseNodes(texts []string) ([]Node, error) {
+	var nodes []Node
+	for _, text := range texts {
+		node, err := ParseNode(text)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes, nil
+}

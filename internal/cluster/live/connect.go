@@ -12,11 +12,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 // A running local cluster answers in milliseconds. A stopped VM never does.
@@ -47,23 +47,33 @@ func Connect(ctx context.Context, selection Selection) (*cluster.Target, error) 
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	name := cmp.Or(selection.Context, raw.CurrentContext, "in-cluster")
-	source, err := NewSource(restConfig)
+	target, err := Open(ctx, restConfig, fmt.Sprintf("context %q", name))
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the context %q: %w", name, err)
+		return nil, err
+	}
+	target.Namespace, _, _ = config.Namespace()
+	target.Local = localCluster(raw, name)
+	return target, nil
+}
+
+// Open is Connect for a configuration that is at hand.
+func Open(ctx context.Context, config *rest.Config, description string) (*cluster.Target, error) {
+	source, err := NewSource(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", description, err)
 	}
 	minor, err := source.Minor(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, fmt.Errorf("cannot reach the cluster of context %q: %s", name, describe(err))
+		return nil, fmt.Errorf("cannot reach %s: %s", description, describe(err))
 	}
 	// Anyone may read the version, so only this shows that the login works.
-	if _, _ = source.Served(ctx, object.KindOf[*corev1.Pod]().GroupVersion()); source.Lost() != nil {
-		return nil, fmt.Errorf("cannot use the context %q: %w", name, source.Lost())
+	if _, _ = source.Served(ctx, corev1.SchemeGroupVersion); source.Lost() != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", description, source.Lost())
 	}
-	namespace, _, _ := config.Namespace()
-	address, _ := hostOf(restConfig.Host)
+	address, _ := hostOf(config.Host)
 	return &cluster.Target{
-		Source: source, Origin: cluster.Live, Description: fmt.Sprintf("context %q", name), Minor: minor,
-		Namespace: namespace, Local: localCluster(raw, name), Elsewhere: !address.IsLoopback() && !address.IsUnspecified(),
+		Source: source, Origin: cluster.Live, Description: description, Minor: minor,
+		Elsewhere: !address.IsLoopback() && !address.IsUnspecified(),
 	}, nil
 }
 

@@ -74,7 +74,7 @@ func loadHelp(local cluster.Local, p *pull.Pull) string {
 		}
 		return fmt.Sprintf("load it into minikube:\n  %[1]s image load %[2]s\n"+
 			"or build it there, after pointing Docker at minikube:\n"+
-			"  eval $(%[1]s docker-env)                                # sh, bash, zsh\n"+
+			"  eval $(%[1]s docker-env)                                  # sh, bash, zsh\n"+
 			"  & %[1]s docker-env --shell powershell | Invoke-Expression  # PowerShell\n"+
 			"  docker build -t %[2]s .", minikube, image)
 	case cluster.Kind:

@@ -1,0 +1,50 @@
+// Package manifest reads files and folders for package lint, rendering the
+// kustomizations and Helm charts among them.
+package manifest
+
+import (
+	"cmp"
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/deploy"
+	"github.com/kcheck-dev/kcheck/internal/input"
+	"github.com/kcheck-dev/kcheck/internal/suppress"
+	"github.com/kcheck-dev/kcheck/lint"
+)
+
+// Options say how to read and render.
+type Options struct {
+	// Namespace is for objects that name none. The default is "default".
+	Namespace string
+	// Values lists Helm values files, and Set holds arguments of Helm's --set.
+	Values, Set []string
+	// Release names the Helm release. The default is the chart's name.
+	Release string
+	// KubeVersion is what charts see of their cluster, such as "v1.34.0".
+	KubeVersion string
+	// Variables fills in ${NAME}, for these names only.
+	Variables map[string]string
+}
+
+// Load reads as the kcheck command does, but with no configuration file. It
+// fails only if a path cannot be read: faults in manifests become findings.
+//
+// While it renders, it silences the standard logger and may swap os.Stderr,
+// to which Helm and kustomize write warnings that can quote secret values.
+func Load(ctx context.Context, options Options, paths ...string) (*lint.Deploy, error) {
+	loaded, err := input.Load(ctx, paths, input.Options{
+		Namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), Marker: suppress.Marker,
+		Values: options.Values, Set: options.Set, Release: options.Release, Variables: options.Variables,
+		Capabilities: func(string) input.Capabilities { return input.Capabilities{KubeVersion: options.KubeVersion} },
+	})
+	if err != nil {
+		return nil, err
+	}
+	content := deploy.Content{Scopes: loaded.Scopes, BuiltImages: loaded.BuiltImages, Commented: map[string]string{}}
+	for _, file := range loaded.Marked {
+		content.Commented[file.Name] = file.Text
+	}
+	return deploy.New(content), nil
+}
