@@ -115,8 +115,8 @@ func BenchmarkThroughput(b *testing.B) {
 var soak = flag.Duration("soak", 0, "run BenchmarkSoak for this long")
 
 // BenchmarkSoak names a new image in every request, and fails if the heap is
-// still growing in the second half of the run. The caches need about a minute
-// to fill.
+// still growing in the second half of the run. The caches need some tens of
+// thousands of requests to fill.
 func BenchmarkSoak(b *testing.B) {
 	if *soak == 0 {
 		b.Skip("give -soak 10m")
@@ -132,7 +132,7 @@ func BenchmarkSoak(b *testing.B) {
 	client, url, _ := r.serveTLS(b, r.admission)
 	images := []string{"endless.test/r%d:1.4.2", "registry.test/shop/web:t%d", "private.registry.test/r%d:1", "host%d.invalid/web:1"}
 
-	const samples = 10
+	const samples = 8
 	var sent atomic.Int64
 	var heaps []float64
 	for range samples {
@@ -156,7 +156,7 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	middle, last := slices.Max(heaps[:samples/2]), heaps[samples-1]
 	b.ReportMetric(last, "live-MiB")
-	if last > middle*1.1 {
+	if last > middle*1.05 {
 		b.Errorf("the heap grew from %.1f to %.1f MiB in the second half", middle, last)
 	}
 }

@@ -42,8 +42,9 @@ type Options struct {
 type Handler struct {
 	options Options
 	rules   map[string]*check.Rule
-	checker *check.Checker
-	slots   chan struct{}
+	// checker reads the caches, and rechecker looks past them.
+	checker, rechecker *check.Checker
+	slots              chan struct{}
 }
 
 // New returns a handler. MaxInFlight and OnPanic are required.
@@ -52,14 +53,7 @@ func New(options Options) *Handler {
 	for _, rule := range options.Rules {
 		h.rules[rule.Name] = rule
 	}
-	h.checker = &check.Checker{
-		Rules: options.Rules, Settings: options.Settings, OnPanic: options.OnPanic,
-		Target: h.target(cachedSource{requestSource{options.Cluster}, options.Cluster}),
-	}
-	h.checker.Settings.Final, h.checker.Settings.Spelling = true, chartValues
-	if options.Registry != nil {
-		h.checker.Registry = requestResolver{options.Registry}
-	}
+	h.checker, h.rechecker = options.checker(false), options.checker(true)
 	return h
 }
 
@@ -138,13 +132,13 @@ func (h *Handler) Decide(ctx context.Context, raw *admissionv1.AdmissionRequest,
 		return Decision{Outcome: Skipped}
 	}
 
-	grounds, others, source := h.judge(ctx, r, deadline)
+	grounds, others := h.judge(ctx, r, deadline)
 	if change == changesRollout {
 		grounds, others = nil, slices.Concat(grounds, others)
 	}
 	decision = Decision{Outcome: outcomeOf(others), Grounds: grounds, Others: others, notes: notes}
 	if len(grounds) > 0 {
-		mode, decision.notes = h.mode(ctx, source, raw.Namespace, deadline)
+		mode, decision.notes = h.mode(ctx, r.fresh, raw.Namespace, deadline)
 		decision.enforce(r, mode)
 	}
 	return decision

@@ -12,8 +12,8 @@ import (
 )
 
 // judge checks the request's object, and returns the findings that are grounds
-// for refusal and the rest. The source is the one that had the last word.
-func (h *Handler) judge(ctx context.Context, r *request, deadline time.Time) (grounds, rest []check.Finding, source cluster.Source) {
+// for refusal and the rest.
+func (h *Handler) judge(ctx context.Context, r *request, deadline time.Time) (grounds, rest []check.Finding) {
 	ctx = registry.WithTenant(context.WithValue(ctx, requestKey{}, r), r.Namespace)
 
 	// A third of the time is kept back, so that one slow image cannot prevent
@@ -22,7 +22,7 @@ func (h *Handler) judge(ctx context.Context, r *request, deadline time.Time) (gr
 	defer cancelFirst()
 	findings := h.check(first, h.checker, r, r.object)
 	if !slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Severity == check.Error || f.Absent != nil }) {
-		return nil, findings, h.options.Cluster
+		return nil, findings
 	}
 
 	// The cause may have been mended a moment ago, so nothing is called missing
@@ -34,19 +34,17 @@ func (h *Handler) judge(ctx context.Context, r *request, deadline time.Time) (gr
 	if slices.ContainsFunc(findings, denies) {
 		second = registry.Fresh(ctx)
 	}
-	source = h.options.Cluster.Fresh()
-	checker := *h.checker
-	checker.Target = h.target(requestSource{source})
-	findings = h.check(second, &checker, r, r.object)
+	r.fresh = h.options.Cluster.Fresh()
+	findings = h.check(second, h.rechecker, r, r.object)
 	if !slices.ContainsFunc(findings, denies) {
-		return nil, findings, source
+		return nil, findings
 	}
 
 	// Fields shift and containers are renamed, so a problem is known by its words.
 	type problem struct{ rule, message string }
 	already := map[problem]int{}
 	if r.old != nil && r.SubResource != ephemeralContainers {
-		for _, f := range h.check(ctx, &checker, r, r.old) {
+		for _, f := range h.check(ctx, h.rechecker, r, r.old) {
 			if f.Severity == check.Error {
 				already[problem{f.Rule, f.Message}]++
 			}
@@ -59,7 +57,7 @@ func (h *Handler) judge(ctx context.Context, r *request, deadline time.Time) (gr
 			rest = append(rest, f)
 		}
 	}
-	return grounds, rest, source
+	return grounds, rest
 }
 
 // check runs even the rules that are off, and drops their findings afterwards,
@@ -73,6 +71,13 @@ func (h *Handler) check(ctx context.Context, checker *check.Checker, r *request,
 	})
 }
 
-func (h *Handler) target(source cluster.Source) *cluster.Target {
-	return &cluster.Target{Source: source, Origin: cluster.Live, Description: "this cluster", Minor: h.options.Minor, Elsewhere: true}
+func (o *Options) checker(second bool) *check.Checker {
+	checker := &check.Checker{Rules: o.Rules, Settings: o.Settings, OnPanic: o.OnPanic, Target: &cluster.Target{
+		Source: requestSource{o.Cluster, second}, Origin: cluster.Live, Description: "this cluster", Minor: o.Minor, Elsewhere: true,
+	}}
+	checker.Settings.Final, checker.Settings.Spelling = true, chartValues
+	if o.Registry != nil {
+		checker.Registry = requestResolver{o.Registry}
+	}
+	return checker
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -26,6 +27,8 @@ type request struct {
 	// old is nil on a create.
 	old *object.Object
 
+	// fresh is set once the request has needed a second look.
+	fresh    cluster.Source
 	failures failures
 }
 

@@ -27,8 +27,8 @@ type failures struct {
 }
 
 func failOnce[T any](ctx context.Context, key lookup, ask func() (T, error)) (result T, err error) {
-	r, ok := ctx.Value(requestKey{}).(*request)
-	if !ok {
+	r := requestOf(ctx)
+	if r == nil {
 		return ask()
 	}
 	r.failures.mu.Lock()
