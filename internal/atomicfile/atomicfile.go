@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 )
 
-// Write keeps the mode of a file that exists, and follows a link to it.
+// Write keeps the mode and owner of a file that exists, and follows a link to it.
 func Write(file string, data []byte) error { return explain(file, write(file, data)) }
 
 // Probe says why a file should not or could not be written, and changes nothing.
@@ -48,7 +48,8 @@ func probe(file string) error {
 
 func write(file string, data []byte) error {
 	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(file); err == nil {
+	info, err := os.Stat(file)
+	if err == nil {
 		if !info.Mode().IsRegular() {
 			return os.WriteFile(file, data, mode) // Such as /dev/stdout, which must not be replaced.
 		}
@@ -62,6 +63,9 @@ func write(file string, data []byte) error {
 		return err
 	}
 	defer os.Remove(temporary.Name())
+	if info != nil {
+		keepOwner(temporary, info)
+	}
 	_, err = temporary.Write(data)
 	if err = errors.Join(err, temporary.Chmod(mode), temporary.Sync(), temporary.Close()); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kcheck-dev/kcheck/internal/draft"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 )
 
@@ -23,6 +24,7 @@ const (
 // names turns the user's paths into absolute ones, and back.
 type names struct {
 	workDir string
+	drafts  draft.Files
 	// absolute lists the paths that were given so, and allAbsolute says that no
 	// other was.
 	absolute    []string
@@ -32,13 +34,13 @@ type names struct {
 	values map[string][]byte
 }
 
-func newNames(paths []string) (*names, error) {
+func newNames(paths []string, drafts draft.Files) (*names, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	// ".." leads to the real parent, not to that of a link.
-	n := &names{workDir: realPath(dir), values: map[string][]byte{}}
+	n := &names{workDir: realPath(dir), drafts: drafts, values: map[string][]byte{}}
 	for _, path := range paths {
 		if filepath.IsAbs(path) {
 			n.absolute = append(n.absolute, filepath.Clean(path))
@@ -82,7 +84,7 @@ func (n *names) valuesFile(name string) ([]byte, error) {
 		return text, nil
 	}
 	var text bytes.Buffer
-	if err := readInto(&text, n.resolve(name)); err != nil {
+	if err := n.read(&text, n.resolve(name)); err != nil {
 		return nil, unreadable(name, err)
 	}
 	n.values[name] = text.Bytes()
@@ -94,6 +96,15 @@ func unreadable(name string, err error) error {
 		err = cause.Err
 	}
 	return fmt.Errorf("cannot read %s: %w", name, err)
+}
+
+// read prefers a file's draft.
+func (n *names) read(buffer *bytes.Buffer, path string) error {
+	if data, ok := n.drafts.Of(path); ok {
+		buffer.Write(data)
+		return nil
+	}
+	return readInto(buffer, path)
 }
 
 func readInto(buffer *bytes.Buffer, path string) error {

@@ -148,7 +148,11 @@ func (c declaration) helmRelease() *deployer {
 
 func (c declaration) addValuesFile(d *deployer, top, path string, optional bool) {
 	if within(path, top) && isFile(path) {
-		d.values = append(d.values, helm.Values{File: c.name(path), Text: readIfThere(path)})
+		text, drafted := c.Drafts.Of(path)
+		if !drafted {
+			text = readIfThere(path)
+		}
+		d.values = append(d.values, helm.Values{File: c.name(path), Text: text})
 	} else if !optional {
 		d.obstacle = fmt.Sprintf("its values file %s is not in this repository", filepath.Base(path))
 	}

@@ -51,12 +51,12 @@ type loader struct {
 // Load reads files, folders and "-". It fails only if a path cannot be read, or
 // an option is malformed.
 func Load(ctx context.Context, paths []string, options Options) (*Result, error) {
-	names, err := newNames(paths)
+	names, err := newNames(paths, options.Drafts)
 	if err != nil {
 		return nil, err
 	}
 	l := &loader{
-		Options: options, names: names, tree: kustomize.NewTree(names.name),
+		Options: options, names: names, tree: kustomize.NewTree(names.name, options.Drafts),
 		builtImages: map[string]bool{}, rootsUsing: map[string]int{}, searched: map[string]bool{},
 	}
 	if _, err := l.helmValues(PathOptions{Values: options.Values, Set: options.Set}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kcheck-dev/kcheck/internal/draft"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 )
 
@@ -19,6 +20,8 @@ type Options struct {
 	Marker string
 	// Stdin is read for the path "-".
 	Stdin io.Reader
+	// Drafts are read in place of the files on disk.
+	Drafts draft.Files
 	// Values lists Helm values files, and Set holds arguments of Helm's --set.
 	// They apply to every chart, on top of those that For gives.
 	Values, Set []string

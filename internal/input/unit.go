@@ -94,7 +94,7 @@ func (l *loader) readFiles(ctx context.Context, paths []string, by *deployer) ([
 		defer buffers.Put(buffer)
 		buffer.Reset()
 		name := l.name(path)
-		if err := readInto(buffer, path); err != nil {
+		if err := l.read(buffer, path); err != nil {
 			return nil, unreadable(name, err)
 		}
 		return l.readPlain(path, name, buffer.Bytes(), by), nil
@@ -197,7 +197,7 @@ func (l *loader) renderChart(ctx context.Context, job chartJob, by *deployer) (*
 	if err != nil {
 		return nil, err
 	}
-	options := helm.Options{Options: settings.reading(), Release: settings.Release, Values: values, Name: l.name}
+	options := helm.Options{Options: settings.reading(), Release: settings.Release, Values: values, Name: l.name, Drafts: l.Drafts}
 	if by != nil {
 		options.Values, options.Release = slices.Concat(by.values, values), cmp.Or(by.release, settings.Release)
 	}

@@ -22,6 +22,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 
+	"github.com/kcheck-dev/kcheck/internal/draft"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -40,6 +41,8 @@ type Options struct {
 	APIVersions []string
 	// Name gives the name by which positions call an absolute path.
 	Name func(path string) string
+	// Drafts are read in place of the files on disk.
+	Drafts draft.Files
 }
 
 // Result is a rendered chart.
@@ -111,7 +114,7 @@ func failed(problem object.Problem) *Result {
 
 func (r *release) load() *object.Problem {
 	var err error
-	if r.chart, err = loader.Load(r.path); err != nil {
+	if r.chart, err = r.loadWith(loader.Load, r.path); err != nil {
 		return r.unloadable(err)
 	}
 	r.addLocalDependencies(r.chart, r.path, 0)
@@ -127,7 +130,7 @@ func (r *release) addLocalDependencies(parent *chart.Chart, dir string, depth in
 			continue
 		}
 		childDir := filepath.Join(dir, relative)
-		if child, err := loader.LoadDir(childDir); err == nil {
+		if child, err := r.loadWith(loader.LoadDir, childDir); err == nil {
 			parent.AddDependency(child)
 			r.homes[child] = home{path: childDir}
 			r.addLocalDependencies(child, childDir, depth+1)

@@ -217,7 +217,7 @@ func (c *checkout) ReadFile(path string) ([]byte, error) {
 	if repository := c.options.Repository; c.bounded && repository != "" && !within(realPath(path), realPath(repository)) {
 		return nil, errOutside
 	}
-	data, err := readFile(path)
+	data, err := c.readFile(path)
 	if err == nil && path == filepath.Join(realPath(c.root.Dir), filepath.Base(c.root.File)) {
 		return c.amendRoot(data)
 	}
@@ -279,7 +279,10 @@ func splitImage(image string) (name, tag, digest string) {
 }
 
 // readFile refuses devices and pipes, which might never end.
-func readFile(path string) ([]byte, error) {
+func (t *Tree) readFile(path string) ([]byte, error) {
+	if data, ok := t.drafts.Of(path); ok {
+		return slices.Clone(data), nil
+	}
 	if info, err := os.Stat(path); err == nil && !info.IsDir() && (!info.Mode().IsRegular() || info.Size() > manifest.MaxFileSize) {
 		return nil, fmt.Errorf("%s is too large, or not a regular file", filepath.Base(path))
 	}

@@ -146,7 +146,7 @@ func (b *build) usesRemote() bool {
 }
 
 func (b *build) faultsIn(path string) []object.Problem {
-	data, err := readFile(path)
+	data, err := b.readFile(path)
 	if err != nil {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kcheck-dev/kcheck/internal/draft"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -46,6 +47,7 @@ func (u use) isResource() bool { return u.field.Within("resources") || u.field.W
 // one goroutine; the sources that Build gives are for any.
 type Tree struct {
 	name   func(path string) string
+	drafts draft.Files
 	byDir  map[string]*Kustomization
 	owners map[string][]*Kustomization
 
@@ -54,8 +56,8 @@ type Tree struct {
 }
 
 // NewTree makes a tree whose positions call an absolute path by name(path).
-func NewTree(name func(path string) string) *Tree {
-	return &Tree{name: name, byDir: map[string]*Kustomization{}, owners: map[string][]*Kustomization{}, files: map[string][]*manifest.Document{}}
+func NewTree(name func(path string) string, drafts draft.Files) *Tree {
+	return &Tree{name: name, drafts: drafts, byDir: map[string]*Kustomization{}, owners: map[string][]*Kustomization{}, files: map[string][]*manifest.Document{}}
 }
 
 func (t *Tree) documents(path string) []*manifest.Document {
@@ -63,7 +65,7 @@ func (t *Tree) documents(path string) []*manifest.Document {
 	defer t.mutex.Unlock()
 	documents, known := t.files[path]
 	if !known {
-		if data, err := readFile(path); err == nil {
+		if data, err := t.readFile(path); err == nil {
 			documents = manifest.Documents(t.name(path), data)
 		}
 		t.files[path] = documents
