@@ -11,6 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kcheck-dev/kcheck/internal/draft"
+	"github.com/kcheck-dev/kcheck/internal/fix"
+	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/report"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
@@ -23,6 +26,7 @@ type checkFlags struct {
 	input   inputFlags
 	config  configFlags
 	output  outputFlags
+	fix     fixFlags
 
 	allowEmpty              bool
 	wait                    time.Duration
@@ -55,6 +59,7 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 	flags.config.register(command.Flags())
 	command.Flags().StringVar(&flags.baseline, "baseline", "", "hide the findings recorded in `FILE`")
 	command.Flags().StringVar(&flags.writeBaseline, "write-baseline", "", "record the present findings in `FILE`, and pass")
+	flags.fix.register(command.Flags())
 	flags.output.register(command.Flags())
 	command.Flags().BoolVar(&flags.allowEmpty, "allow-empty", false, "pass when the input has no Kubernetes object")
 	command.Flags().SortFlags = false
@@ -62,47 +67,63 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 }
 
 func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) error {
-	if err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate()); err != nil {
+	if err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate(), flags.validateFix(paths)); err != nil {
 		return err
 	}
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
 	targets := &targets{flags: &flags.target}
-	result, err := a.checkPaths(ctx, flags, paths, targets)
+	outcome, err := a.checkPaths(ctx, flags, paths, targets)
 	if err != nil {
 		return err
 	}
+	result := outcome.Report
 	if err := emptyInput(result); err != nil && !flags.allowEmpty {
 		return err
 	}
 	if flags.writeBaseline != "" {
 		return a.writeBaseline(flags.writeBaseline, result, targets)
 	}
-	if err := a.write(&flags.output, result); err != nil {
+	if err := a.writeOutcome(flags, outcome); err != nil {
 		return err
 	}
 	return targets.lost()
 }
 
-func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string, targets *targets) (*report.Report, error) {
+func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string, targets *targets) (fix.Outcome, error) {
 	started := time.Now()
 	projects, err := flags.config.projects(paths)
 	if err != nil {
-		return nil, err
+		return fix.Outcome{}, err
 	}
 	progress := a.startProgress()
 	defer progress.stop()
+	outcome, err := flags.checkAndFix(ctx, func(drafts draft.Files) (fix.Checked, error) {
+		if flags.input.Drafts = drafts; drafts != nil {
+			flags.wait = 0 // The first check has waited.
+		}
+		return a.checkProjects(ctx, flags, projects, targets, progress)
+	})
+	if err == nil {
+		outcome.Report.Elapsed = time.Since(started)
+	}
+	return outcome, err
+}
+
+func (a *App) checkProjects(ctx context.Context, flags *checkFlags, projects []*project, targets *targets, progress *progress) (fix.Checked, error) {
 	total := &report.Report{Rules: rules.Documented()}
+	var scopes []*object.Scope
 	for _, p := range projects {
 		result, err := a.checkProject(ctx, flags, p, targets, progress)
 		if err == nil && flags.writeBaseline == "" {
 			err = applyBaseline(result, cmp.Or(flags.baseline, p.config.Baseline))
 		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
-			return nil, err
+			return fix.Checked{}, err
 		}
 		total.Add(result)
+		scopes = append(scopes, p.scopes...)
 		for _, note := range result.Notes {
 			total.Notes = withText(total.Notes, note)
 		}
@@ -111,8 +132,7 @@ func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string,
 	if progress.noNetwork() {
 		total.Notes = append(total.Notes, "No registry could be reached, so no image was verified. With no network, --offline is quicker.")
 	}
-	total.Elapsed = time.Since(started)
-	return total, nil
+	return fix.Checked{Report: total, Scopes: scopes}, nil
 }
 
 func (a *App) writeBaseline(file string, result *report.Report, targets *targets) error {

@@ -9,9 +9,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/config"
 	"github.com/kcheck-dev/kcheck/internal/input"
 	"github.com/kcheck-dev/kcheck/internal/memo"
+	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 )
 
@@ -56,6 +58,10 @@ func (f *configFlags) register(flags *pflag.FlagSet) {
 type project struct {
 	config *config.Config
 	paths  []string
+	// checker keeps what registries said from one check to the next.
+	checker *check.Checker
+	// scopes are those of the latest check.
+	scopes []*object.Scope
 }
 
 // projects groups paths by the configuration that is nearest to each.

@@ -97,6 +97,10 @@ func holdsManifests(file string) bool {
 	return len(manifest.Read(file, data, manifest.Options{}).Objects) > 0
 }
 
+func (f *outputFlags) writes(format string) bool {
+	return slices.Contains(f.printed, format) || slices.ContainsFunc(f.saved, func(saved savedReport) bool { return saved.format == format })
+}
+
 // files are those that reports go to.
 func (f *outputFlags) files() []string {
 	files := make([]string, len(f.saved))

@@ -31,10 +31,13 @@ type projectRun struct {
 }
 
 func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, targets *targets, progress *progress) (*report.Report, error) {
-	base, err := a.newChecker(&flags.checker, p.config, progress)
-	if err != nil {
-		return nil, err
+	if p.checker == nil {
+		var err error
+		if p.checker, err = a.newChecker(&flags.checker, p.config, progress); err != nil {
+			return nil, err
+		}
 	}
+	base := p.checker
 	r := &projectRun{project: p, flags: flags, targets: targets, base: base}
 	// A target that was asked for must open, even if the input turns out empty.
 	if len(p.config.Paths) == 0 {
@@ -46,6 +49,7 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 	if err != nil {
 		return nil, err
 	}
+	p.scopes = loaded.Scopes
 	jobs := make([]run.Job, len(loaded.Scopes))
 	for i, scope := range loaded.Scopes {
 		checker := *r.checkerFor(ctx, scope.Path)

@@ -32,7 +32,7 @@ type jsonFinding struct {
 	Via       *jsonPlace  `json:"via,omitempty"`
 	Scopes    []string    `json:"scopes,omitempty"`
 	*check.Observation
-	Fix       *jsonFix    `json:"fix,omitempty"`
+	Fix *jsonFix `json:"fix,omitempty"`
 }
 
 type jsonFix struct {

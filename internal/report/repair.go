@@ -15,7 +15,8 @@ type Repair struct {
 	Caveat string
 	// Left says why kcheck cannot make it. There are then no replacements.
 	Left string
-	// Replacements are in the order of their places, and do not overlap.
+	// Replacements are in the order of their places, and do not overlap. There
+	// are none if they might show a Secret's value.
 	Replacements []Replacement
 }
 
@@ -42,8 +43,8 @@ type Fixed struct {
 
 // repair gives the finding's fix, if kcheck can make it.
 func (r *Report) repair(f *check.Finding) (Repair, bool) {
-	repair := r.Repairs[f]
-	return repair, len(repair.Replacements) > 0
+	repair, ok := r.Repairs[f]
+	return repair, ok && repair.Left == ""
 }
 
 func (r Repair) flags() string {
@@ -77,7 +78,10 @@ func (r *Report) fixable() string {
 			safe++
 		}
 	}
-	const preview = " Use --diff in place of --fix to preview."
+	preview := " Use --diff in place of --fix to preview."
+	if r.Preview {
+		preview = ""
+	}
 	switch {
 	case safe > 0 && unsafe > 0:
 		return fmt.Sprintf("--fix mends %s, and %d more with --unsafe-fixes.", suggest.Count(safe, "finding"), unsafe) + preview
@@ -87,4 +91,20 @@ func (r *Report) fixable() string {
 		return fmt.Sprintf("--fix --unsafe-fixes has a guess for %s.", suggest.Count(unsafe, "finding")) + preview
 	}
 	return ""
+}
+
+// fixedNote sums up what --fix did, or --diff showed.
+func (r *Report) fixedNote() string {
+	files := map[string]bool{}
+	for _, fixed := range r.Fixed {
+		files[fixed.File] = true
+	}
+	count := fmt.Sprintf("%s in %s", suggest.Count(len(r.Fixed), "finding"), suggest.Count(len(files), "file"))
+	switch {
+	case len(r.Fixed) == 0:
+		return "No file was changed."
+	case r.Preview:
+		return "The patch mends " + count + ". No file was changed."
+	}
+	return "Fixed " + count + "."
 }

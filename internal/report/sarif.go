@@ -41,7 +41,7 @@ func SARIF(out io.Writer, r *Report, options Options) error {
 		if result.RuleIndex < 0 {
 			result.RuleIndex, driver.Rules = len(driver.Rules), append(driver.Rules, r.sarifRule(e.Rule))
 		}
-		if repair, ok := r.repair(e.Finding); ok {
+		if repair, ok := r.repair(e.Finding); ok && len(repair.Replacements) > 0 {
 			result.Fixes = []sarifFix{sarifFixOf(e.Fix.Title, repair, files)}
 		}
 		run.Results = append(run.Results, result)

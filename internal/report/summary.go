@@ -52,6 +52,9 @@ func (r *Report) summary() []string {
 // notes say what the run as a whole left out.
 func (r *Report) notes() []string {
 	notes := slices.Clone(r.Notes)
+	if r.Fixing {
+		notes = slices.Insert(notes, 0, r.fixedNote())
+	}
 	for _, g := range r.gaps() {
 		if g.WholeRun {
 			notes = append(notes, g.note())
