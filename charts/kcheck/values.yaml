@@ -110,6 +110,17 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 
+# Audit the cluster on a schedule, in a pod of its own, and show the results as metrics.
+audit:
+  enabled: false
+  interval: 1h
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  prometheusRule:
+    enabled: false
+    labels: {}
+
 serviceMonitor:
   enabled: false
   interval: 30s

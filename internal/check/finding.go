@@ -57,7 +57,7 @@ const (
 	NodeNotReady               Status = "NodeNotReady"
 	Unreachable                Status = "Unreachable"
 	RolloutStuck               Status = "RolloutStuck"
-	// Nothing is predicted by a finding about the user's own suppressions.
+	// Nothing is predicted by a finding about the run itself.
 	Nothing Status = "Nothing"
 )
 

@@ -18,7 +18,7 @@ const (
 	StageStart    Stage = "start"
 	StageRollout  Stage = "rollout"
 	StageNetwork  Stage = "network"
-	// StageSettings is for findings about the user's own suppressions.
+	// StageSettings is for findings about the run itself, such as its suppressions.
 	StageSettings Stage = "settings"
 )
 

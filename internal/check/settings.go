@@ -31,6 +31,9 @@ type Settings struct {
 	// Final means that objects are just as the API server gets them: no tool
 	// will fill in a placeholder any more.
 	Final bool
+	// Deployed means that the objects run already, and that the question is
+	// whether their pods would start on a new node.
+	Deployed bool
 	// Spelling overrides how help texts name a setting, by its flag.
 	Spelling map[Setting]string
 }

@@ -5,6 +5,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/kcheck-dev/kcheck/internal/audit"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
 	"github.com/kcheck-dev/kcheck/internal/rules/image"
@@ -29,8 +30,10 @@ func All() []*check.Rule {
 	)
 }
 
-// Documented adds the rules that judge suppressions, which no checker runs.
-func Documented() []*check.Rule { return append(All(), suppress.Rules()...) }
+// Documented adds the rules about a run itself, which no checker runs.
+func Documented() []*check.Rule {
+	return slices.Concat(All(), suppress.Rules(), []*check.Rule{audit.NotAudited})
+}
 
 // Named finds a rule, or returns nil.
 func Named(name string) *check.Rule {

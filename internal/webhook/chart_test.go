@@ -221,3 +221,25 @@ func TestBadValuesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAuditHasItsOwnPodAndRights(t *testing.T) {
+	all := render(t, everyValue+"audit: {enabled: true, interval: 6h, prometheusRule: {enabled: true, labels: {release: prometheus}}}")
+	own := slices.DeleteFunc(slices.Clone(all), func(o *object.Object) bool { return o.Name() != "kcheck-audit" })
+	if config := configOf(t, own); config.AuditEvery.String() != "6h0m0s" || !slices.Equal(config.Settings.NodeCredentials, []string{"d.test"}) {
+		t.Errorf("%+v", config)
+	}
+	// The admission Service must never send a request to it.
+	if component := only[*appsv1.Deployment](t, own).Spec.Template.Labels["app.kubernetes.io/component"]; component != "audit" {
+		t.Errorf("its pod is labelled %q", component)
+	}
+	for _, rule := range only[*rbacv1.ClusterRole](t, own).Rules {
+		if slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }) {
+			t.Errorf("too much is granted: %+v", rule)
+		}
+	}
+	if !slices.ContainsFunc(all, func(o *object.Object) bool {
+		return o.GVK.Kind == "PrometheusRule" && strings.Contains(string(o.JSON), "kcheck_audit_findings")
+	}) {
+		t.Error("the alerts are missing")
+	}
+}

@@ -39,6 +39,9 @@ type Config struct {
 	// DrainDelay is how long requests are still served after SIGTERM.
 	DrainDelay time.Duration
 	LogLevel   slog.Level
+	// AuditEvery, if set, makes this process audit the cluster in place of
+	// serving admission requests.
+	AuditEvery time.Duration
 
 	Policy   admit.Policy
 	Settings check.Settings
@@ -77,6 +80,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.Deadline, "deadline", c.Deadline, "admit, unverified, what is not decided in this time")
 	flags.IntVar(&c.MaxInFlight, "max-in-flight", c.MaxInFlight, "how many requests are checked at once")
 	flags.DurationVar(&c.DrainDelay, "drain-delay", c.DrainDelay, "how long to go on serving after SIGTERM")
+	flags.DurationVar(&c.AuditEvery, "audit-every", 0, "serve no admission requests, but audit the cluster with this pause, and show the results on /metrics")
 	flags.TextVar(&c.LogLevel, "log-level", c.LogLevel, "`level`: debug, info, warn or error")
 
 	flags.Func("mode", "`mode` of namespaces without the label "+admit.ModeLabel+": enforce (default), warn or off", func(text string) (err error) {
@@ -153,6 +157,10 @@ func (c *Config) Validate() error {
 	switch {
 	case c.Deadline <= 0 || c.MaxInFlight <= 0 || c.DrainDelay < 0:
 		return errors.New("--deadline and --max-in-flight must be positive, and --drain-delay must not be negative")
+	case c.AuditEvery < 0:
+		return errors.New("--audit-every must be positive")
+	case c.AuditEvery > 0:
+		return nil
 	case (c.CertDir == "") == (issued.Secret == ""):
 		return errors.New("give either --cert-dir or --cert-secret")
 	case c.CertDir != "":

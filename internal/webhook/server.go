@@ -54,6 +54,9 @@ func Run(ctx context.Context, config *Config, cluster *rest.Config, log *slog.Lo
 	var group errgroup.Group
 	group.Go(func() error {
 		defer status.Close()
+		if config.AuditEvery > 0 {
+			return s.auditOnSchedule(ctx, cluster)
+		}
 		return s.serve(ctx, cluster)
 	})
 	group.Go(func() error {

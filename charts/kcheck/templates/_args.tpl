@@ -4,7 +4,6 @@
 - --mode={{ default "off" $v.mode }}
 - --deadline={{ $v.webhook.deadline }}
 - --drain-delay={{ $v.drainSeconds }}s
-- --log-level={{ $v.logLevel }}
 {{- if $v.certificate.certManager.enabled }}
 - --cert-dir=/etc/kcheck/tls
 {{- else }}
@@ -16,6 +15,13 @@
 {{- if $v.certificate.clientCA }}
 - --client-ca=/etc/kcheck/authorities/client.crt
 {{- end }}
+{{ include "kcheck.checkerArgs" . }}
+{{- end -}}
+
+{{/* The flags that the webhook and the audit share. */}}
+{{- define "kcheck.checkerArgs" -}}
+{{- $v := .Values -}}
+- --log-level={{ $v.logLevel }}
 {{- if $v.registry.caBundle }}
 - --registry-ca=/etc/kcheck/authorities/registry.crt
 {{- end }}

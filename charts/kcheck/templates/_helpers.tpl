@@ -18,9 +18,13 @@
 {{ include "kcheck.fullname" . }}-{{ ternary "issued-tls" "tls" .Values.certificate.certManager.enabled }}
 {{- end -}}
 
-{{- define "kcheck.selectorLabels" -}}
+{{- define "kcheck.releaseLabels" -}}
 app.kubernetes.io/name: {{ include "kcheck.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "kcheck.selectorLabels" -}}
+{{ include "kcheck.releaseLabels" . }}
 app.kubernetes.io/component: webhook
 {{- end -}}
 

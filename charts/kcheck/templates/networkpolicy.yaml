@@ -7,7 +7,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      {{- include "kcheck.selectorLabels" $ | nindent 6 }}
+      {{- include "kcheck.releaseLabels" $ | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
     - ports: [{port: 9443}]

@@ -9,7 +9,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "kcheck.selectorLabels" . | nindent 6 }}
+      {{- include "kcheck.releaseLabels" . | nindent 6 }}
   endpoints:
     - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
 {{- end }}

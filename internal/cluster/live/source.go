@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/memo"
@@ -45,6 +46,15 @@ type answer[T any] struct {
 type listing struct {
 	items  []*object.Object
 	byName map[string]*object.Object
+	// byNamespace is set in a listing of all namespaces.
+	byNamespace map[string]*listing
+}
+
+func (l *listing) add(o *object.Object) {
+	if l.byName == nil {
+		l.byName = map[string]*object.Object{}
+	}
+	l.items, l.byName[o.Name()] = append(l.items, o), o
 }
 
 // NewSource contacts nothing until it is asked.
@@ -92,7 +102,8 @@ func (s *Source) worthListing(kind object.Kind, namespace string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.reads[kind.GroupVersionKind]++
-	return s.reads[kind.GroupVersionKind] > readsBeforeListing || s.listed[objectKey{kind: kind.GroupVersionKind, namespace: namespace}]
+	key := objectKey{kind: kind.GroupVersionKind}
+	return s.reads[key.kind] > readsBeforeListing || s.listed[key] || s.listed[objectKey{kind: key.kind, namespace: namespace}]
 }
 
 // List implements cluster.Source.
@@ -105,12 +116,23 @@ func (s *Source) List(ctx context.Context, kind object.Kind, namespace string) (
 }
 
 func (s *Source) list(ctx context.Context, kind object.Kind, namespace string) answer[listing] {
+	s.mu.Lock()
+	listedEverywhere := s.listed[objectKey{kind: kind.GroupVersionKind}]
+	s.mu.Unlock()
+	if listedEverywhere && kind.Namespaced && namespace != "" {
+		return answer[listing]{value: ptr.Deref(s.list(ctx, kind, "").value.byNamespace[namespace], listing{})}
+	}
 	key := objectKey{kind: kind.GroupVersionKind, namespace: namespace}
 	return s.lists.Get(key, func() answer[listing] {
-		all := listing{byName: map[string]*object.Object{}}
+		all := listing{byNamespace: map[string]*listing{}}
 		err := s.Pages(ctx, kind, namespace, "", func(page []*object.Object) {
 			for _, o := range page {
-				all.items, all.byName[o.Name()] = append(all.items, o), o
+				if all.add(o); namespace == "" && kind.Namespaced {
+					if all.byNamespace[o.Namespace()] == nil {
+						all.byNamespace[o.Namespace()] = &listing{}
+					}
+					all.byNamespace[o.Namespace()].add(o)
+				}
 			}
 		})
 		if err != nil && !errors.Is(err, cluster.ErrAbsent) {

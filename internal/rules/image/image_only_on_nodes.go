@@ -2,6 +2,7 @@ package image
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/pull"
@@ -19,6 +20,17 @@ var imageOnlyOnNodes = &check.Rule{
 		"goes unnoticed until the pod moves. From Kubernetes 1.35 the kubelet may ask again for a private image that another pod pulled.\n\n" +
 		"An image that was loaded by hand into a local or one-node cluster draws no finding.",
 	Check: reportVerdicts,
+}
+
+// lostSincePulled reports, in an audit, that nodes got the image from the
+// registry, and that the tag or the pod's login has gone since.
+func (j *judge) lostSincePulled(p *pull.Pull) bool {
+	w := p.Workload
+	staysOnItsNode := w.IsPod() && len(w.Pod.OwnerReferences) == 0
+	if !j.Settings.Deployed || staysOnItsNode || len(p.Held.Digests) == 0 || j.Cluster.Local().Product != "" {
+		return false
+	}
+	return missing(p) != nil || len(p.Tried) > 0 || slices.ContainsFunc(p.Secrets, func(s *pull.Secret) bool { return s.Lookup.Absent() })
 }
 
 func (j *judge) onlyOnNodes(p *pull.Pull) {

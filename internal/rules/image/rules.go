@@ -58,6 +58,9 @@ func (j *judge) add(rule string, p *pull.Pull, finding check.Finding) {
 		finding.Severity = check.Warning
 		finding.Help += "\nThis cluster mounts an empty folder instead, unless its ImageVolume feature gate is on."
 	}
+	if finding.Severity == check.Error && p.Err != nil && p.Image.Policy == corev1.PullIfNotPresent && p.Held.Somewhere() && j.Settings.Deployed {
+		finding.Help += "\nNodes that still hold the image hide this until a pod moves."
+	}
 	j.verdicts.Add(rule, finding)
 }
 
@@ -89,7 +92,7 @@ func (j *judge) failure(p *pull.Pull) {
 		if !p.Cached() && !j.looksLocal(p) {
 			j.noAnswer(p, p.Err)
 		}
-	case p.Image.Policy != corev1.PullAlways && p.Held.Somewhere():
+	case p.Image.Policy != corev1.PullAlways && p.Held.Somewhere() && !j.lostSincePulled(p):
 		j.onlyOnNodes(p)
 	case j.localImage(p):
 	case p.Err.Reason == registry.Unsupported:

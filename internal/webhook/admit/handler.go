@@ -57,8 +57,8 @@ func New(options Options) *Handler {
 	return h
 }
 
-// chartValues lets help texts name what an administrator of the webhook sets.
-var chartValues = map[check.Setting]string{
+// ChartValues lets help texts name what an administrator of the webhook sets.
+var ChartValues = map[check.Setting]string{
 	check.SettingNodeCredentials: "the kcheck chart's nodes.credentialHosts",
 	check.SettingPreloaded:       "the kcheck chart's nodes.preloadedImages",
 	check.SettingEmulation:       "the kcheck chart's nodes.emulation",

@@ -75,7 +75,7 @@ func (o *Options) checker(second bool) *check.Checker {
 	checker := &check.Checker{Rules: o.Rules, Settings: o.Settings, OnPanic: o.OnPanic, Target: &cluster.Target{
 		Source: requestSource{o.Cluster, second}, Origin: cluster.Live, Description: "this cluster", Minor: o.Minor, Elsewhere: true,
 	}}
-	checker.Settings.Final, checker.Settings.Spelling = true, chartValues
+	checker.Settings.Final, checker.Settings.Spelling = true, ChartValues
 	if o.Registry != nil {
 		checker.Registry = requestResolver{o.Registry}
 	}
