@@ -8,6 +8,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/audit"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
+	"github.com/kcheck-dev/kcheck/internal/rules/config"
+	"github.com/kcheck-dev/kcheck/internal/rules/create"
 	"github.com/kcheck-dev/kcheck/internal/rules/image"
 	"github.com/kcheck-dev/kcheck/internal/rules/network"
 	"github.com/kcheck-dev/kcheck/internal/rules/provider"
@@ -21,9 +23,11 @@ import (
 func All() []*check.Rule {
 	return slices.Concat(
 		apply.Rules(),
+		create.Rules(),
 		storage.Rules(),
 		schedule.Rules(),
 		image.Rules(),
+		config.Rules(),
 		provider.Rules(),
 		rollout.Rules(),
 		network.Rules(),

@@ -59,13 +59,19 @@ func TestCLIAndWebhookAgree(t *testing.T) {
 }
 
 func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*object.Object, granted []rbacv1.PolicyRule) (findings int, compared bool) {
+	// A static source would still hand out what it holds of a forbidden kind.
+	forbidden, _ := c.Setting("forbid")
+	live = slices.DeleteFunc(live, func(other *object.Object) bool {
+		kind, _ := object.Builtin(other.GVK)
+		return slices.Contains(forbidden, kind.Resource)
+	})
 	// The webhook has no user at a terminal, and gets objects in their last form.
 	checker := c.Checker(t, live)
 	checker.Login, checker.Target.Host, checker.Target.Elsewhere, checker.Settings.Final = nil, nil, true, true
 	alone := &object.Scope{Objects: []*object.Object{o}}
 
 	api := watchtest.New(fixture.Cluster(t, live)...)
-	api.Forbidden, _ = c.Setting("forbid")
+	api.Forbidden = forbidden
 	decision := admit.New(admit.Options{
 		Policy: admit.Policy{Mode: admit.ModeEnforce}, Rules: checker.Rules, Settings: checker.Settings, Cluster: api.Start(t),
 		Minor: checker.Target.Minor, Registry: checker.Registry, MaxInFlight: 1, OnPanic: checker.OnPanic,

@@ -1,0 +1,119 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/expected"
+	"github.com/kcheck-dev/kcheck/internal/needs"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+const nameKeyNotFound = "key-not-found"
+
+var keyNotFound = &check.Rule{
+	Name:     nameKeyNotFound,
+	Stage:    check.StageConfig,
+	Topic:    topic,
+	Predicts: []check.Status{check.CreateContainerConfigError, check.FailedMount, check.CrashLoopBackOff},
+	Summary:  "A variable or volume needs a key that its Secret or ConfigMap does not have.",
+	Doc: "The pod waits until the key appears, unless the reference is `optional`. Keys that only the cluster's copy has count, since applying keeps them. " +
+		"A variable cannot read a ConfigMap's `binaryData`.\n\n" +
+		"A `subPath` that names no key is a warning: the container gets an empty folder in place of the file.\n\n" +
+		"It is unverified if a pod of the deploy has the right to change the object, or if an operator adds keys that no manifest states.",
+	Check: reportVerdicts,
+}
+
+var additions = check.NewAnalysis(func(facts *check.Facts) expected.Additions {
+	return expected.NewAdditions(facts.Scope, facts.Settings.Elsewhere)
+})
+
+func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster.Unknown) {
+	has, binary := hasKey(found, k.name)
+	if has || binary && ref.container == nil || k.name == "" || found.Partial || needs.Placeholder(j.Facts, k.name) {
+		return
+	}
+	later := additions.Of(j.Facts).To(found)
+	keys := slices.Compact(slices.Sorted(slices.Values(append(keysOf(found), later.Keys...))))
+	switch {
+	case later.Declared, slices.Contains(later.Keys, k.name), slices.ContainsFunc(keys, func(name string) bool { return needs.Placeholder(j.Facts, name) }):
+		return
+	case later.Open || found.Withheld == object.KeysWithheld:
+		j.add(nameKeyNotFound, ref, "", check.Finding{
+			Severity: check.Unverified, Field: k.field, Message: fmt.Sprintf("the keys of %s are not stated, so %q was not looked up", ref.Need, k.name),
+			Unknown: &cluster.Unknown{Cause: "some keys are only known later", Remedy: "list the object under " + j.Settings.Name(check.SettingElsewhere)},
+		})
+		return
+	}
+	finding := check.Finding{Severity: check.Error, Field: k.field, Message: fmt.Sprintf("%s has no key %q", ref.Need, k.name)}
+	switch near := nearestKey(k.name, keys); {
+	case binary:
+		finding.Message = fmt.Sprintf("%s has the key %q only in binaryData, which variables cannot read", ref.Need, k.name)
+		finding.Help = "move it to data, or mount it as a file"
+	case j.Settings.Final && ref.Kind.Kind == "Secret":
+		// Whoever may create a workload need not be allowed to read Secrets.
+		finding.Help = "add the key, or correct its name"
+	case near != "":
+		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(k.field, near)
+	case len(keys) > 0:
+		finding.Help = "add it, or use one of " + suggest.List(keys, 8)
+	default:
+		finding.Help = "add it: there are no keys at all"
+	}
+	if producer := found.Producer; producer != nil {
+		finding.Help += fmt.Sprintf("\nIts keys come from %s.", producer.Ref())
+	}
+	if k.subPath {
+		finding.Severity, finding.Predicts = check.Warning, check.CrashLoopBackOff
+		finding.Message += ", so an empty folder is mounted in place of the file"
+	} else if unknown != nil {
+		finding.Severity = check.Warning
+		finding.Help += "\nThe cluster's copy may have it, but " + unknown.Cause + "."
+	}
+	if w := j.writer(ref, false); w != nil {
+		j.mayBeWritten(&finding, w.Object)
+	}
+	j.add(nameKeyNotFound, ref, k.name, finding)
+}
+
+func hasKey(o *object.Object, name string) (has, binary bool) {
+	switch value := o.Value.(type) {
+	case *corev1.Secret:
+		_, has = value.Data[name]
+	case *corev1.ConfigMap:
+		_, has = value.Data[name]
+		_, binary = value.BinaryData[name]
+	default:
+		has = true // It is in an API version that is reported on its own.
+	}
+	return has, binary
+}
+
+func keysOf(o *object.Object) []string {
+	var keys []string
+	switch value := o.Value.(type) {
+	case *corev1.Secret:
+		keys = slices.Collect(maps.Keys(value.Data))
+	case *corev1.ConfigMap:
+		keys = slices.AppendSeq(slices.Collect(maps.Keys(value.Data)), maps.Keys(value.BinaryData))
+	}
+	return keys
+}
+
+// nearestKey also takes DB_HOST for db-host.
+func nearestKey(name string, keys []string) string {
+	bare := strings.NewReplacer("_", "", "-", "", ".", "")
+	for _, candidate := range keys {
+		if strings.EqualFold(bare.Replace(candidate), bare.Replace(name)) {
+			return candidate
+		}
+	}
+	return suggest.Nearest(name, keys)
+}

@@ -1,0 +1,164 @@
+package config
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kcheck-dev/kcheck/internal/needs"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// reference is one use of a Secret or ConfigMap.
+type reference struct {
+	needs.Need
+	optional bool
+	keys     []key
+	// container is set for a variable, and nil for a volume.
+	container *workload.Container
+}
+
+type key struct {
+	name  string
+	field object.Path
+	// subPath means that a mount picks the key out of a whole volume.
+	subPath bool
+}
+
+// references yields volumes first, since the kubelet sets them up first.
+func references(w *workload.Workload) iter.Seq[reference] {
+	return func(yield func(reference) bool) {
+		c := collector{w: w, secret: object.KindOf[*corev1.Secret](), configMap: object.KindOf[*corev1.ConfigMap](), yield: yield}
+		for i := range w.Pod.Spec.Volumes {
+			if volume := &w.Pod.Spec.Volumes[i]; volume.PersistentVolumeClaim == nil && volume.EmptyDir == nil && setUp(w, volume.Name) {
+				c.volume(volume, w.Path.Child("volumes").Index(i))
+			}
+		}
+		for i := range w.Containers {
+			c.variables(&w.Containers[i])
+		}
+	}
+}
+
+// setUp is false for a volume that no container mounts, and for one that a
+// StatefulSet's claim template replaces.
+func setUp(w *workload.Workload, volume string) bool {
+	if slices.ContainsFunc(w.ClaimTemplates, func(t workload.ClaimTemplate) bool { return !t.Ephemeral && t.Claim.Name == volume }) {
+		return false
+	}
+	return slices.ContainsFunc(w.Containers, func(c workload.Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
+	})
+}
+
+type collector struct {
+	w                 *workload.Workload
+	secret, configMap object.Kind
+	yield             func(reference) bool
+	container         *workload.Container
+	stopped           bool
+}
+
+func (c *collector) add(kind object.Kind, name string, field object.Path, optional *bool, keys ...key) {
+	c.stopped = c.stopped || !c.yield(reference{
+		Need: needs.Need{Workload: c.w, Kind: kind, Name: name, Field: field}, optional: ptr.Deref(optional, false), keys: keys, container: c.container,
+	})
+}
+
+func (c *collector) variables(container *workload.Container) {
+	c.container = container
+	for i, from := range container.EnvFrom {
+		path := container.Path.Child("envFrom").Index(i)
+		if ref := from.ConfigMapRef; ref != nil {
+			c.add(c.configMap, ref.Name, path.Child("configMapRef.name"), ref.Optional)
+		}
+		if ref := from.SecretRef; ref != nil {
+			c.add(c.secret, ref.Name, path.Child("secretRef.name"), ref.Optional)
+		}
+	}
+	for i, variable := range container.Env {
+		if variable.ValueFrom == nil {
+			continue
+		}
+		if ref := variable.ValueFrom.ConfigMapKeyRef; ref != nil {
+			path := container.Path.Child("env").Index(i).Child("valueFrom.configMapKeyRef")
+			c.add(c.configMap, ref.Name, path.Child("name"), ref.Optional, key{name: ref.Key, field: path.Child("key")})
+		}
+		if ref := variable.ValueFrom.SecretKeyRef; ref != nil {
+			path := container.Path.Child("env").Index(i).Child("valueFrom.secretKeyRef")
+			c.add(c.secret, ref.Name, path.Child("name"), ref.Optional, key{name: ref.Key, field: path.Child("key")})
+		}
+	}
+}
+
+func (c *collector) volume(volume *corev1.Volume, path object.Path) {
+	whole := func(source string, items []corev1.KeyToPath) []key {
+		if len(items) == 0 {
+			return c.subPaths(volume.Name)
+		}
+		return itemKeys(path.Child(source), items)
+	}
+	switch {
+	case volume.Secret != nil:
+		c.add(c.secret, volume.Secret.SecretName, path.Child("secret.secretName"), volume.Secret.Optional, whole("secret", volume.Secret.Items)...)
+	case volume.ConfigMap != nil:
+		c.add(c.configMap, volume.ConfigMap.Name, path.Child("configMap.name"), volume.ConfigMap.Optional, whole("configMap", volume.ConfigMap.Items)...)
+	case volume.Projected != nil:
+		for i, source := range volume.Projected.Sources {
+			at := path.Child("projected.sources").Index(i)
+			if ref := source.Secret; ref != nil {
+				c.add(c.secret, ref.Name, at.Child("secret.name"), ref.Optional, itemKeys(at.Child("secret"), ref.Items)...)
+			}
+			if ref := source.ConfigMap; ref != nil {
+				c.add(c.configMap, ref.Name, at.Child("configMap.name"), ref.Optional, itemKeys(at.Child("configMap"), ref.Items)...)
+			}
+		}
+	case volume.AzureFile != nil:
+		c.add(c.secret, volume.AzureFile.SecretName, path.Child("azureFile.secretName"), nil)
+	default:
+		if field, ref := driverSecret(volume); ref != nil {
+			c.add(c.secret, ref.Name, path.Child(field).Child("name"), nil)
+		}
+	}
+}
+
+// driverSecret gives the credentials with which a volume's driver logs in.
+func driverSecret(volume *corev1.Volume) (string, *corev1.LocalObjectReference) {
+	switch {
+	case volume.CSI != nil:
+		return "csi.nodePublishSecretRef", volume.CSI.NodePublishSecretRef
+	case volume.CephFS != nil:
+		return "cephfs.secretRef", volume.CephFS.SecretRef
+	case volume.RBD != nil:
+		return "rbd.secretRef", volume.RBD.SecretRef
+	case volume.FlexVolume != nil:
+		return "flexVolume.secretRef", volume.FlexVolume.SecretRef
+	case volume.ISCSI != nil && (volume.ISCSI.DiscoveryCHAPAuth || volume.ISCSI.SessionCHAPAuth):
+		return "iscsi.secretRef", volume.ISCSI.SecretRef
+	}
+	return "", nil
+}
+
+func itemKeys(source object.Path, items []corev1.KeyToPath) []key {
+	keys := make([]key, len(items))
+	for i, item := range items {
+		keys[i] = key{name: item.Key, field: source.Child("items").Index(i).Child("key")}
+	}
+	return keys
+}
+
+func (c *collector) subPaths(volume string) []key {
+	var keys []key
+	for _, container := range c.w.Containers {
+		for i, mount := range container.VolumeMounts {
+			if name := strings.TrimPrefix(mount.SubPath, "./"); mount.Name == volume && name != "" && name != "." && !strings.HasPrefix(name, "..") {
+				keys = append(keys, key{name: name, field: container.Path.Child("volumeMounts").Index(i).Child("subPath"), subPath: true})
+			}
+		}
+	}
+	return keys
+}

@@ -1,0 +1,80 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/expected"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+var writers = check.NewAnalysis(func(facts *check.Facts) *expected.Writers {
+	return expected.NewWriters(facts.Cluster, facts.Workloads)
+})
+
+// write is the making or changing of one object.
+type write struct {
+	object.Ref
+	create bool
+}
+
+// writer finds a pod of the deploy that may create or change the object in time.
+func (j *judge) writer(ref reference, create bool) *workload.Workload {
+	about := write{object.Ref{Kind: ref.Kind.Kind, Namespace: ref.Namespace(), Name: ref.Name}, create}
+	found, known := j.writes[about]
+	if !known {
+		verbs := []string{"update", "patch"}
+		if create {
+			verbs = []string{"create"}
+		}
+		found = writers.Of(j.Facts).Find(ref.Kind, about.Namespace, ref.Name, verbs, func(w *workload.Workload) bool { return !j.waits(w, about) })
+		j.writes[about] = found
+	}
+	return found
+}
+
+// waits reports whether no container of the pod can start before the write.
+// Volumes hold up the whole pod, and variables only their own container.
+func (j *judge) waits(w *workload.Workload, about write) bool {
+	if w.Namespace() != about.Namespace {
+		return false
+	}
+	for ref := range references(w) {
+		if ref.optional || ref.Kind.Kind != about.Kind || ref.Name != about.Name || ref.container != nil && ref.container.Container != w.Containers[0].Container {
+			continue
+		}
+		if about.create {
+			return true
+		}
+		found, _ := ref.Find(j.Facts)
+		for _, k := range ref.keys {
+			if found == nil || k.subPath {
+				continue
+			}
+			if has, _ := hasKey(found, k.name); !has {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// mayBeWritten lowers an error whose cause the maker may remove at run time.
+// A near miss still looks like a mistake.
+func (j *judge) mayBeWritten(finding *check.Finding, maker *object.Object) {
+	switch {
+	case maker == nil:
+	case finding.Fix != nil:
+		finding.Severity = check.Warning
+		finding.Help += fmt.Sprintf(" It works only if %s writes it at run time.", maker.Ref())
+	default:
+		finding.Severity, finding.Help = check.Unverified, ""
+		finding.Message += fmt.Sprintf(" yet, but %s may write it", maker.Ref())
+		finding.Absent = nil
+		finding.Unknown = &cluster.Unknown{
+			Cause: "the deploy may write it at run time", Remedy: "if it does, list it under " + j.Settings.Name(check.SettingElsewhere),
+		}
+	}
+}

@@ -1,0 +1,203 @@
+package create
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/scheduler"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+)
+
+// ledger keeps the account of one resource of one quota.
+type ledger struct {
+	pass       *check.Pass
+	quota      *corev1.ResourceQuota
+	name       corev1.ResourceName
+	hard, used resource.Quantity
+	pods       func() *livePods
+	blamed     map[*object.Object]check.Severity
+	// doubt is why the pods that the deploy replaces are not known.
+	doubt *cluster.Unknown
+}
+
+// entry is a demand's share of the ledger's resource.
+type entry struct {
+	*demand
+	each, total, frees resource.Quantity
+	change             change
+}
+
+// change orders the entries: what is there already is charged first, and is
+// blameless as long as its pods stay.
+type change int
+
+const (
+	stays change = iota
+	isReplaced
+	grows
+)
+
+func plus(a, b resource.Quantity) resource.Quantity {
+	sum := a.DeepCopy()
+	sum.Add(b)
+	return sum
+}
+
+func (l *ledger) fits(used, more resource.Quantity) bool {
+	sum := plus(used, more)
+	return more.Sign() <= 0 || sum.Cmp(l.hard) <= 0
+}
+
+func (l *ledger) charge(demands []demand) {
+	entries := l.entries(demands)
+	if len(entries) == 0 {
+		return
+	}
+	l.used = l.current(entries[0].pods != nil)
+	worst := l.used
+	for _, e := range entries {
+		worst = plus(plus(worst, e.total), e.each)
+	}
+	if worst.Cmp(l.hard) <= 0 {
+		return // There is no need to read the pods.
+	}
+	l.release(entries)
+	others := l.used.DeepCopy()
+	for _, turn := range []change{stays, isReplaced, grows} {
+		for _, e := range entries {
+			if e.passing || e.change != turn {
+				continue
+			}
+			if turn != stays && !l.fits(l.used, e.total) {
+				l.report(e, l.exceeded(e))
+				l.used = plus(l.used, e.frees)
+			} else {
+				l.used = plus(l.used, e.total)
+			}
+		}
+	}
+	for _, e := range entries {
+		if e.passing && !l.fits(l.used, e.each) {
+			finding := l.exceeded(e)
+			if l.fits(others, e.each) {
+				lower(&finding, "It fits only if it runs before the other pods of this deploy.")
+			}
+			l.report(e, finding)
+		} else if e.pods != nil {
+			l.surge(e)
+		}
+	}
+}
+
+func (l *ledger) entries(demands []demand) []entry {
+	var entries []entry
+	for i := range demands {
+		d := &demands[i]
+		e := entry{demand: d, each: d.each[l.name], frees: d.frees[l.name]}
+		if d.pods == nil && !unscoped(l.quota) || d.pods != nil && !covers(l.pass.Cluster, l.quota, d.pods.Pod) {
+			e.each, e.frees = resource.Quantity{}, resource.Quantity{}
+		}
+		e.total = e.each.DeepCopy()
+		e.total.Mul(int64(d.count))
+		// A workload that no longer uses the resource still frees it.
+		if !e.total.IsZero() || !e.frees.IsZero() || d.pods != nil && d.pods.Before != nil && ofPods(l.name) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+func ofPods(name corev1.ResourceName) bool {
+	kind, _, dotted := strings.Cut(string(name), ".")
+	return dotted && (kind == "requests" || kind == "limits") && name != corev1.ResourceRequestsStorage ||
+		slices.Contains([]corev1.ResourceName{"pods", "count/pods", "cpu", "memory", "ephemeral-storage"}, name)
+}
+
+// current is the use before the deploy. A new quota has not counted it yet.
+func (l *ledger) current(byPods bool) resource.Quantity {
+	if live := cluster.Before[*corev1.ResourceQuota](l.pass.Cluster, l.quota.Namespace, l.quota.Name); live.Present() {
+		if used, counted := live.Value.Status.Used[l.name]; counted {
+			return used.DeepCopy()
+		}
+	}
+	if byPods {
+		return l.sum(l.pods().all)
+	}
+	return resource.Quantity{}
+}
+
+func (l *ledger) sum(pods []*corev1.Pod) (total resource.Quantity) {
+	for _, pod := range pods {
+		if covers(l.pass.Cluster, l.quota, pod) {
+			total.Add(podUsage(pod)[l.name])
+		}
+	}
+	return total
+}
+
+// release takes what the deploy replaces out of the current use.
+func (l *ledger) release(entries []entry) {
+	for i := range entries {
+		e := &entries[i]
+		if w := e.pods; w != nil && (w.Before != nil || w.Custom) {
+			e.frees, l.doubt = l.sum(l.pods().of(w)), l.pods().unknown
+		}
+		l.used.Sub(e.frees)
+		if e.total.Cmp(e.frees) > 0 {
+			e.change = grows
+		} else if e.pods != nil && scheduler.Updates(l.pass.Cluster, e.pods) {
+			e.change = isReplaced
+		}
+	}
+	if l.used.Sign() < 0 {
+		l.used = resource.Quantity{}
+	}
+}
+
+func (l *ledger) room(used resource.Quantity) string {
+	if used.IsZero() {
+		return fmt.Sprintf("ResourceQuota %q allows %s", l.quota.Name, &l.hard)
+	}
+	return fmt.Sprintf("ResourceQuota %q allows %s, of which %s is taken", l.quota.Name, &l.hard, &used)
+}
+
+func (l *ledger) exceeded(e entry) check.Finding {
+	finding := e.finding
+	finding.Severity = check.Error
+	subject := "the " + e.noun + " needs"
+	if e.count > 1 {
+		subject = suggest.Count(e.count, e.noun) + " need"
+	}
+	finding.Message = fmt.Sprintf("%s %s of %s, but %s", subject, &e.total, l.name, l.room(l.used))
+	finding.Help = fmt.Sprintf("ask for less, or have the quota raised to %s or more", new(plus(l.used, e.total)))
+	if w := e.pods; w != nil {
+		finding.Field = "spec.replicas"
+		if list, name, ok := strings.Cut(string(l.name), "."); !l.fits(l.used, e.each) && !strings.HasSuffix(string(l.name), "pods") {
+			if !ok {
+				list, name = "requests", list
+			}
+			finding.Field = w.Path.Child("containers").Index(0).Child("resources").Child(list).Key(name)
+		}
+	}
+	if l.doubt != nil && l.fits(resource.Quantity{}, e.total) && !l.doubt.WholeRun {
+		finding.Severity, finding.Unknown, finding.Help = check.Unverified, l.doubt, ""
+		finding.Message += ", perhaps by pods that this deploy replaces"
+	}
+	return finding
+}
+
+// report keeps to one finding for each object, unless a graver one turns up.
+func (l *ledger) report(e entry, finding check.Finding) {
+	raced(l.pass.Facts, &finding, l.quota)
+	if finding.Severity > l.blamed[e.finding.Object] {
+		l.blamed[e.finding.Object] = finding.Severity
+		l.pass.Report(finding)
+	}
+}

@@ -1,0 +1,20 @@
+package create
+
+import (
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/needs"
+)
+
+var priorityClassNotFound = &check.Rule{
+	Name:     "priority-class-not-found",
+	Stage:    check.StageCreate,
+	Topic:    "priority classes",
+	Predicts: statuses,
+	Summary:  "A pod names a PriorityClass that does not exist.",
+	Doc:      "The workload is accepted, but no pod appears. `system-cluster-critical` and `system-node-critical` exist in every cluster.",
+	Check: func(pass *check.Pass) {
+		for w := range creators(pass.Facts) {
+			require(pass, needs.PriorityClass(w), "add it to the deploy, or remove this line")
+		}
+	},
+}

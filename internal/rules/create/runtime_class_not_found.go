@@ -1,0 +1,20 @@
+package create
+
+import (
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/needs"
+)
+
+var runtimeClassNotFound = &check.Rule{
+	Name:     "runtime-class-not-found",
+	Stage:    check.StageCreate,
+	Topic:    "runtime classes",
+	Predicts: statuses,
+	Summary:  "A pod names a RuntimeClass that does not exist.",
+	Doc:      "The workload is accepted, but no pod appears. kcheck cannot see whether nodes have the handler of a class that does exist.",
+	Check: func(pass *check.Pass) {
+		for w := range creators(pass.Facts) {
+			require(pass, needs.RuntimeClass(w), "install that runtime with its class, or remove this line")
+		}
+	},
+}
