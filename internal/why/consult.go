@@ -119,7 +119,11 @@ func (e *exam) adopt(sym *symptom, f *check.Finding, rule *check.Rule) {
 			}
 		}
 	}
-	if certain && !sym.firsthand {
+	// A claim that stays unbound bears out what the rule only suspects.
+	if !certain && sym.cause == claimUnbound && sym.severity == 0 {
+		sym.patience = patience{error: brief.warning}
+	}
+	if (certain || sym.cause == claimUnbound) && !sym.firsthand {
 		sym.cause, sym.message, sym.help = cause(f.Rule), f.Message, cmp.Or(f.Help, sym.help)
 	} else {
 		sym.message, sym.help = sym.message+"; "+f.Message, lines(f.Help, sym.help)

@@ -87,7 +87,7 @@ func (e *exam) containers(p *corev1.Pod) []*symptom {
 	for i, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
 		for j := range statuses {
 			c := containerNamed(p, statuses[j].Name)
-			mayEnd := i == 0 && c.RestartPolicy == nil || p.Spec.RestartPolicy != corev1.RestartPolicyAlways
+			mayEnd := i == 0 && c.RestartPolicy == nil || p.Spec.RestartPolicy != corev1.RestartPolicyAlways || !isLive(p)
 			if sym := e.container(p, c, &statuses[j], mayEnd); sym != nil {
 				sym.container, found = c.Name, append(found, sym)
 			}

@@ -67,7 +67,12 @@ func (e *exam) failed(s *subject, p *corev1.Pod) []*symptom {
 		return nil
 	}
 	var found []*symptom
-	if p.Status.Reason == "" {
+	if disruption := podCondition(p, corev1.DisruptionTarget); p.Status.Reason == "" && disruption.Status == corev1.ConditionTrue {
+		found = []*symptom{{
+			stage: stageNode, status: check.Evicted, cause: podEvicted, severity: check.Error, firsthand: true,
+			message: "the cluster stopped the pod (" + disruption.Reason + ")", evidence: []check.Evidence{fact(p, ended, disruption.Reason, disruption.Message)},
+		}}
+	} else if p.Status.Reason == "" {
 		found = e.containers(p)
 	}
 	if len(found) == 0 {

@@ -27,7 +27,7 @@ var secretShapes = []string{
 	`(://[^/\s:@]*:)[^\s/]+(@)`,
 	`(\b(?:bearer|authorization: basic) +)[\w.~+/=-]{8,}`,
 	`((?:` + secretWords + `)["']?(?: ?= ?|": ?|': ?))(?:"[^"\n]*"|'[^'\n]*'|[^\s,;&]+)`,
-	`((?:passw(?:or)?d|passphrase|api[_-]?key|_(?:secret|token|key)): +)\S+`,
+	`((?:password|passphrase|api[_-]?key|_(?:secret|token|key)): +)\S+`,
 	`(\b)(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?-i:A[KS]IA[A-Z0-9]{16})|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|xox[abps]-[\w-]{10,})`,
 }
 

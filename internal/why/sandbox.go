@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 )
 
 var sandboxFailures = []wording{
@@ -74,7 +75,11 @@ func (e *exam) preparing(p *corev1.Pod) *symptom {
 	if len(p.Status.ContainerStatuses) == 0 {
 		sym.stage, sym.patience, sym.also = stageNode, brief, []check.Status{check.FailedScheduling}
 		sym.message = fmt.Sprintf("node %s has not taken up the pod", p.Spec.NodeName)
-		sym.help = "check that the node exists, and that its kubelet runs"
+		sym.help = "check that its kubelet runs"
+		if cluster.Get[*corev1.Node](e.view, "", p.Spec.NodeName).Absent() {
+			sym.status, sym.cause, sym.severity, sym.field = check.FailedScheduling, unschedulable, check.Error, "nodeName"
+			sym.message, sym.help = fmt.Sprintf("the pod is bound to node %s, which does not exist", p.Spec.NodeName), "if the template sets nodeName, correct or remove it"
+		}
 	}
 	return sym
 }

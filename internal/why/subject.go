@@ -132,10 +132,17 @@ func (s *subject) dropPastRuns() {
 		return
 	}
 	end := jobEnd(s.job)
+	succeeded := end != nil && end.Type == batchv1.JobComplete
+	// A CronJob may keep its failed runs for longer than the others.
+	if cron, ok := s.Value.(*batchv1.CronJob); ok && end != nil && end.LastTransitionTime.Before(cron.Status.LastSuccessfulTime) {
+		succeeded = true
+	}
 	s.pods = slices.DeleteFunc(s.pods, func(p *corev1.Pod) bool {
-		past := controllerOf(p) != s.job.UID || end != nil && end.Type == batchv1.JobComplete
-		return past && p.Status.Phase == corev1.PodFailed
+		return p.Status.Phase == corev1.PodFailed && (succeeded || controllerOf(p) != s.job.UID)
 	})
+	if succeeded {
+		s.job = nil
+	}
 }
 
 func controllerOf(p *corev1.Pod) types.UID {

@@ -125,6 +125,7 @@ func (e *exam) unbound(claim *corev1.PersistentVolumeClaim) *symptom {
 	case failure != nil && (provisioner == "" || !mentions(failure.Message, "storageclass.storage.k8s.io", "no storage class")):
 		sym.status, sym.also = check.ProvisioningFailed, []check.Status{check.FailedScheduling}
 		sym.tell(claimFailures, said(failure), "it gets no volume")
+		sym.firsthand = provisioner != ""
 	case provisioner != "":
 		sym.severity, sym.patience = 0, brief
 		sym.message, sym.help = "the provisioner "+provisioner+" has not made its volume", "check that this provisioner is installed and runs, and read its log"

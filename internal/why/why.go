@@ -129,11 +129,12 @@ func (e *exam) weigh(symptoms []*symptom) []*symptom {
 	return slices.DeleteFunc(symptoms, func(sym *symptom) bool {
 		s, waited := sym.subject, e.Now.Sub(sym.since)
 		stalled := s != nil && s.progress.stalled != nil
+		overdue := stalled || e.Overdue && s != nil && s.progress.unfinished != ""
 		if sym.severity == 0 {
 			switch {
 			case sym.cause == rolloutStalled && failing[s]:
 				return true
-			case (stalled || e.Overdue) && !failing[s], sym.patience.error > 0 && waited >= sym.patience.error:
+			case overdue && !failing[s], sym.patience.error > 0 && waited >= sym.patience.error:
 				sym.severity = check.Error
 			case sym.patience.warning > 0 && waited >= sym.patience.warning:
 				sym.severity = check.Warning
