@@ -1,7 +1,7 @@
 export CGO_ENABLED ?= 0
 EXE := $(shell go env GOEXE)
 
-.PHONY: build install completions chart image demo test e2e differential lint docs bench
+.PHONY: build install completions chart image demo test e2e differential pipelines lint docs bench
 
 build: ## Write bin/kcheck
 	go build -o bin/kcheck$(EXE) ./cmd/kcheck
@@ -36,6 +36,9 @@ e2e: ## Run the tests that need kube-apiserver and etcd in $KUBEBUILDER_ASSETS
 
 differential: ## Compare scheduling verdicts with the kube-scheduler in $KUBEBUILDER_ASSETS
 	go test -tags e2e -count=1 -v -run '^TestDifferential$$' ./internal/scheduler
+
+pipelines: ## Install from a Git URL with the real pre-commit, and run the CI examples
+	go test -tags e2e -count=1 -timeout 30m -run '^TestPipelines$$' ./internal/cli
 
 lint:
 	go vet -tags e2e ./...

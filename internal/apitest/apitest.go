@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -33,6 +34,8 @@ func Start(t testing.TB, environment *envtest.Environment) *rest.Config {
 	Program(t, "etcd")
 	// Never the user's own cluster, whatever USE_EXISTING_CLUSTER says.
 	environment.UseExistingCluster = new(false)
+	// The default of 20 s is too little for a busy machine.
+	environment.ControlPlaneStartTimeout = 3 * time.Minute
 	config, err := environment.Start()
 	if err != nil {
 		t.Fatal(err)

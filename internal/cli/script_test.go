@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 
@@ -61,4 +62,12 @@ func exits(ts *testscript.TestScript, _ bool, arguments []string) {
 	}
 }
 
-func TestScripts(t *testing.T) { testscript.Run(t, scripts("testdata")) }
+func checkout(t *testing.T) string {
+	top, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return top
+}
+
+func TestScripts(t *testing.T) { testscript.Run(t, scripts("testdata", "CHECKOUT="+checkout(t))) }
