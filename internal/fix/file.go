@@ -189,7 +189,7 @@ func documentAt(documents []*manifest.Document, line, column int) *manifest.Docu
 
 // breakNear gives the line break that new lines at an offset take.
 func (f *file) breakNear(offset int) string {
-	return f.breaks[min(f.row(offset), len(f.breaks)-1)].text
+	return f.breaks[f.row(max(offset-1, 0))].text
 }
 
 // apply makes splices that do not overlap.
@@ -206,7 +206,7 @@ func (f *file) apply(splices []splice) {
 			if row := f.row(s.start) + i; row < f.row(s.end) {
 				breaks = append(breaks, f.breaks[row])
 			} else {
-				breaks = append(breaks, lineBreak{f.breakNear(max(s.start-1, 0)), -1})
+				breaks = append(breaks, lineBreak{f.breakNear(s.start), -1})
 			}
 		}
 		done = s.end

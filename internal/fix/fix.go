@@ -62,12 +62,17 @@ type session struct {
 
 // identity knows a fix again in a later check.
 type identity struct {
-	rule, file, edits string
+	rule, scope, edits string
 	object            object.Ref
 }
 
 func identify(f *check.Finding) identity {
-	return identity{f.Rule, f.Position.File, fmt.Sprint(f.Fix.Edits), f.Ref()}
+	// A rendered field may be traced to another file once it is edited.
+	scope := f.Position.File
+	if len(f.Scopes) > 0 {
+		scope = f.Scopes[0]
+	}
+	return identity{f.Rule, scope, fmt.Sprint(f.Fix.Edits), f.Ref()}
 }
 
 // Run fixes and checks until nothing is left to fix. If the context ends first,

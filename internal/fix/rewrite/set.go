@@ -59,6 +59,10 @@ func (d *Document) overwrite(node *yamltree.Node, v value) []string {
 		margin := body.end - len(strings.TrimLeft(d.Text[body.start:body.end], " "))
 		return []string{d.replace(span{margin, body.end}, v.node.Value+"\n"), d.Text[:start] + text + d.Text[end:body.start] + d.Text[body.end:]}
 	}
+	// The braces of ${NAME} need quotes only in flow style.
+	if bare := d.Text[start] != '"' && d.Text[start] != '\''; bare && v.spelling == "" && strings.Contains(v.node.Value, "${") {
+		return []string{d.replace(span{start, end}, v.node.Value), d.replace(span{start, end}, text)}
+	}
 	return []string{d.replace(span{start, end}, text)}
 }
 
