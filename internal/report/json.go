@@ -1,8 +1,12 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -92,10 +96,34 @@ func JSON(out io.Writer, r *Report) error {
 }
 
 func writeJSON[T jsonReport | sarifLog | []gitlabIssue](out io.Writer, document T) error {
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(inertJSON{out})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(document)
+}
+
+// inertJSON escapes what encoding/json leaves, and a terminal or CI runner would
+// act on. It needs each document in one write, which an Encoder gives it.
+type inertJSON struct{ out io.Writer }
+
+func (w inertJSON) Write(text []byte) (int, error) {
+	done := 0
+	var safe []byte
+	for i := 0; i < len(text); i++ {
+		if text[i] != '#' && text[i] < 0x7f {
+			continue
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		if bytes.HasPrefix(text[i:], []byte("#[")) || bytes.HasPrefix(text[i:], []byte("#vso[")) || unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			safe, done = fmt.Appendf(append(safe, text[done:i]...), `\u%04x`, r), i+size
+		}
+	}
+	rest := text
+	if safe != nil {
+		rest = append(safe, text[done:]...)
+	}
+	_, err := w.out.Write(rest)
+	return len(text), err
 }
 
 func placeOf(position object.Position) jsonPlace {

@@ -86,7 +86,9 @@ func JUnit(out io.Writer, r *Report, options Options) error {
 	suite.Tests = len(suite.Cases)
 	text, err := xml.MarshalIndent(junitSuites{Suite: suite}, "", "  ")
 	if err == nil {
-		_, err = fmt.Fprintf(out, "%s%s\n", xml.Header, text)
+		// A CI runner takes these for commands, if the report is printed.
+		inert := strings.NewReplacer("##[", "##&#91;", "##vso[", "##vso&#91;")
+		_, err = fmt.Fprintf(out, "%s%s\n", xml.Header, inert.Replace(string(text)))
 	}
 	return err
 }
