@@ -227,7 +227,7 @@ func (d *decoder) reportDuplicates(trail []*yamltree.Node) {
 	var visit func(trail []*yamltree.Node, path object.Path)
 	visit = func(trail []*yamltree.Node, path object.Path) {
 		node := trail[len(trail)-1]
-		if i, found := slices.BinarySearchFunc(d.Duplicates, node.KeyOffset, func(a yamltree.Duplicate, offset int32) int { return cmp.Compare(a.Second, offset) }); found {
+		if i, found := slices.BinarySearchFunc(d.Duplicates, node.KeyOffset, func(a yamltree.Duplicate, offset int32) int { return cmp.Compare(a.Second, offset) }); found && !d.Duplicates[i].Same {
 			first := int(d.Duplicates[i].First)
 			d.object.Problems = append(d.object.Problems, object.Problem{
 				Kind:     object.DuplicateKey,

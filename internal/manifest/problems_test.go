@@ -177,3 +177,15 @@ func TestHarmlessLinesNearSecretsAreShown(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestARepeatedValueLosesNothing(t *testing.T) {
+	for _, text := range []string{
+		"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  name: \"a\"\n",
+		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "name": "a"}}`,
+	} {
+		file := Read("a.yaml", []byte(text), Options{})
+		if len(file.Objects) != 1 || len(file.Objects[0].Problems) > 0 {
+			t.Errorf("%s gives %+v", text, file.Objects)
+		}
+	}
+}

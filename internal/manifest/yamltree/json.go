@@ -117,7 +117,8 @@ func (s *jsonScanner) keepLast(entries []Node) []Node {
 	kept, places := entries[:0], map[string]int{}
 	for _, entry := range entries {
 		if i, seen := places[entry.Key]; seen {
-			s.duplicates = append(s.duplicates, Duplicate{Key: entry.Key, First: kept[i].KeyOffset, Second: entry.KeyOffset})
+			same := entry.IsScalar() && entry.Value == kept[i].Value
+			s.duplicates = append(s.duplicates, Duplicate{Key: entry.Key, First: kept[i].KeyOffset, Second: entry.KeyOffset, Same: same})
 			kept[i] = entry
 			continue
 		}

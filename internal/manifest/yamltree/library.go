@@ -151,7 +151,9 @@ func (p *placer) gather(written *yaml.Node, entries map[string]writtenEntry) {
 		}
 		name, offset := keyName(key), p.at(key)
 		if first, seen := own[name]; seen {
-			p.duplicates = append(p.duplicates, Duplicate{Key: name, First: first, Second: offset})
+			earlier := entries[name].value
+			same := value.Kind == yaml.ScalarNode && earlier.Kind == yaml.ScalarNode && value.Value == earlier.Value
+			p.duplicates = append(p.duplicates, Duplicate{Key: name, First: first, Second: offset, Same: same})
 		}
 		own[name], entries[name] = offset, writtenEntry{key: offset, value: value}
 	}

@@ -52,6 +52,8 @@ type Tree struct {
 type Duplicate struct {
 	Key           string
 	First, Second int32
+	// Same means that both give one scalar, so that nothing is lost.
+	Same bool
 }
 
 func inOrder(duplicates []Duplicate) []Duplicate {
