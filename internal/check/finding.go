@@ -57,6 +57,9 @@ const (
 	NodeNotReady               Status = "NodeNotReady"
 	Unreachable                Status = "Unreachable"
 	RolloutStuck               Status = "RolloutStuck"
+	FailedCreatePodSandBox     Status = "FailedCreatePodSandBox"
+	FailedPreStopHook          Status = "FailedPreStopHook"
+	PodOSNotSupported          Status = "PodOSNotSupported"
 	// Nothing is predicted by a finding about the run itself.
 	Nothing Status = "Nothing"
 )

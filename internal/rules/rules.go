@@ -15,6 +15,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/rules/provider"
 	"github.com/kcheck-dev/kcheck/internal/rules/rollout"
 	"github.com/kcheck-dev/kcheck/internal/rules/schedule"
+	"github.com/kcheck-dev/kcheck/internal/rules/start"
 	"github.com/kcheck-dev/kcheck/internal/rules/storage"
 	"github.com/kcheck-dev/kcheck/internal/suppress"
 )
@@ -28,6 +29,7 @@ func All() []*check.Rule {
 		schedule.Rules(),
 		image.Rules(),
 		config.Rules(),
+		start.Rules(),
 		provider.Rules(),
 		rollout.Rules(),
 		network.Rules(),

@@ -2,14 +2,13 @@ package image
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/launch"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/pull"
 	"github.com/kcheck-dev/kcheck/internal/registry"
@@ -29,7 +28,8 @@ var platformMismatch = &check.Rule{
 		"It is an error if no node that the pod's selector, affinity and tolerations allow can run the image, and a warning if some can. " +
 		"Matching follows containerd: amd64 nodes also take 386 and arm64 nodes take 32-bit Arm, which CRI-O does not.\n\n" +
 		"Desktop VMs emulate other architectures, so there a single-platform image is a warning. Declare that elsewhere with `--emulation`. " +
-		"With no cluster, name the nodes' platforms with `--platform`.",
+		"With no cluster, name the nodes' platforms with `--platform`.\n\n" +
+		"With `--deep`, a single-platform image whose program is for the nodes, and whose label alone is wrong, is a warning.",
 	Lasting:  true,
 	YieldsTo: []string{"no-node-for-platform"},
 	Check:    reportVerdicts,
@@ -71,7 +71,11 @@ func (j *judge) platforms(p *pull.Pull) bool {
 		switch {
 		case j.Settings.Emulation:
 			return false
-		case j.desktopVM(p):
+		case j.onlyMislabelled(p, failing):
+			finding.Severity = check.Warning
+			finding.Message = fmt.Sprintf("%s is labelled %s, although its program is for %s", p.Image.Name, offered(p), nodesOf(failing))
+			finding.Help = "it starts only where the runtime ignores the label: build it with --platform " + failing[0].Platform.String()
+		case p.InDesktopVM(j.Facts):
 			finding.Severity = min(finding.Severity, check.Warning)
 			finding.Help += "\nA desktop VM usually emulates it, slowly. Other clusters will not."
 		default:
@@ -174,17 +178,24 @@ func (j *judge) suggestSelector(p *pull.Pull, finding *check.Finding, failing []
 	}
 }
 
-// desktopVM also knows minikube and kind inside such a VM, by their kernel.
-func (j *judge) desktopVM(p *pull.Pull) bool {
-	local := j.Cluster.Local()
-	if local.Product == "" || local.Desktop() {
-		return local.Desktop()
+// onlyMislabelled reports whether the program in the image is for the nodes,
+// whatever the manifest claims. Without its files, nobody can tell.
+func (j *judge) onlyMislabelled(p *pull.Pull, failing []pull.Choice) bool {
+	if j.Files == nil || p.Image.Container == nil || len(failing) == 0 || failing[0].Variant == nil {
+		return false
 	}
-	if j.Cluster.Target.Origin == cluster.Profile {
-		return runtime.GOOS != "linux"
+	variant := failing[0].Variant
+	process := launch.New(j.Cluster, p.Workload, p.Image.Container, &variant.Config)
+	if len(process.Command) == 0 {
+		return false
 	}
-	return slices.ContainsFunc(p.Placement.Likely(), func(node *corev1.Node) bool {
-		kernel := node.Status.NodeInfo.KernelVersion
-		return strings.Contains(kernel, "linuxkit") || strings.Contains(kernel, "WSL") || strings.Contains(kernel, "orbstack")
-	})
+	root := process.Root(j.Context, j.Files.Open(variant))
+	// A native shell may still go on to run a foreign program.
+	for _, command := range []launch.Command{process.Command, process.Command.Effective()} {
+		binary, ok := root.Binary(command[0].Text)
+		if !ok || slices.ContainsFunc(failing, func(c pull.Choice) bool { return c.Platform.Architecture != binary.Program.Architecture() }) {
+			return false
+		}
+	}
+	return true
 }

@@ -1,0 +1,52 @@
+package start
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/launch"
+)
+
+const nameMountTypeMismatch = "mount-type-mismatch"
+
+var mountTypeMismatch = &check.Rule{
+	Name:     nameMountTypeMismatch,
+	Stage:    check.StageStart,
+	Predicts: []check.Status{check.CrashLoopBackOff},
+	Summary:  "A folder is mounted on a file of the image, or a file on a folder.",
+	Doc: "A volume is a folder, even if it has one key. Mounted on a file such as `/etc/nginx/nginx.conf`, it fails with `not a directory`. " +
+		"Name the key in `subPath`. A `subPath` that is no key is made as a folder, and fails alike.\n\nThis needs `--deep`.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+// mountTypes reports whether a mount fails.
+func (j *judge) mountTypes() (failed bool) {
+	if j.root.Image == nil {
+		return false
+	}
+	for _, mount := range j.root.Mounts() {
+		source, target := j.root.Stat(mount.Place), j.root.Unmounted(mount.Place)
+		// Another volume may lie between the image and this one.
+		if source.State != launch.Present || source.Assumed || source.Mount != mount || target.State != launch.Present ||
+			source.Mode.IsDir() == target.Mode.IsDir() || j.root.Stat(path.Dir(mount.Place)).Mount != nil {
+			continue
+		}
+		finding := check.Finding{
+			Rule: nameMountTypeMismatch, Severity: check.Error, Field: j.mountField(mount).Child("mountPath"),
+			Message: fmt.Sprintf("the volume %q is mounted as a folder, but %s is a file in the image", mount.Name, mount.MountPath),
+			Help:    "to replace the one file, name its key:\n  subPath: " + path.Base(mount.Place),
+		}
+		switch {
+		case target.Mode.IsDir():
+			finding.Message = fmt.Sprintf("%q is a file, but %s is a folder in the image", mount.SubPath, mount.MountPath)
+			finding.Help = "give the file's whole path:\n  mountPath: " + path.Join(mount.MountPath, path.Base(mount.SubPath))
+		case mount.SubPath != "":
+			finding.Help = fmt.Sprintf("the volume has no file %q, so the kubelet makes a folder: check the subPath", mount.SubPath)
+		}
+		j.add(finding)
+		failed = true
+	}
+	return failed
+}

@@ -1,0 +1,223 @@
+// Package start predicts whether a container that has its image also runs: its
+// user, command, probes and memory.
+package start
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/parallel"
+	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// Rules lists the rules of this stage.
+func Rules() []*check.Rule {
+	return []*check.Rule{
+		podOSMismatch, nonRootUnmet, userNotFound, mountTypeMismatch,
+		noCommand, argsReplaceCommand, commandInOneString, commandNotFound, commandHidden, commandNotExecutable,
+		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, shellIgnoresArgs, exitsAtOnce,
+		probePortNotDeclared, probePortClosed, probeTooEarly, portUsedTwice,
+		memoryLimitTooSmall, heapSettingInvalid, heapOverLimit, memoryVolumeOverLimit, volumeNotWritable,
+	}
+}
+
+// imagesAtOnce keeps the layer reader's downloads busy.
+const imagesAtOnce = 16
+
+// A command fails for one cause, so one walk decides which rule it belongs to.
+var verdicts = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
+	limit := 1
+	if facts.Files != nil {
+		limit = imagesAtOnce
+	}
+	all := check.Verdicts{}
+	for _, findings := range parallel.Map(pull.Of(facts), limit, func(pod *pull.Pod) []check.Finding { return judgePod(facts, pod) }) {
+		for _, finding := range findings {
+			all.Add(finding.Rule, finding)
+		}
+	}
+	return all
+})
+
+func reportVerdicts(pass *check.Pass) { verdicts.Of(pass.Facts).Report(pass) }
+
+// judge looks at one container on one kind of node.
+type judge struct {
+	*check.Facts
+	*launch.Process
+	pull *pull.Pull
+	// choice has no Variant if the image is unknown.
+	choice pull.Choice
+	root   *launch.Root
+	// peers are the pod's containers that run side by side, perhaps with this one.
+	peers []*judge
+	found []check.Finding
+}
+
+func judgePod(facts *check.Facts, pod *pull.Pod) []check.Finding {
+	if pod.Workload.Sketch {
+		return nil
+	}
+	var containers [][]*judge
+	var peers []*judge
+	for _, p := range pod.Pulls {
+		if p.Image.Container == nil {
+			continue
+		}
+		judges := judgesOf(facts, p)
+		containers = append(containers, judges)
+		if judges[0].keepsRunning() {
+			peers = append(peers, judges[0])
+		}
+	}
+	var findings []check.Finding
+	for _, judges := range containers {
+		for _, j := range judges {
+			j.peers = peers
+			j.container()
+		}
+		findings = append(findings, acrossPlatforms(judges)...)
+	}
+	return findings
+}
+
+// judgesOf gives one judge for each platform that pulls the image, and at least one.
+func judgesOf(facts *check.Facts, p *pull.Pull) []*judge {
+	var judges []*judge
+	add := func(choice pull.Choice, config *ocispec.ImageConfig, files imagefs.FS) {
+		process := launch.New(facts.Cluster, p.Workload, p.Image.Container, config)
+		judges = append(judges, &judge{Facts: facts, Process: process, pull: p, choice: choice, root: process.Root(facts.Context, files)})
+	}
+	for _, choice := range p.Choices {
+		if !p.Runs() || choice.Variant == nil {
+			continue
+		}
+		var files imagefs.FS
+		if facts.Files != nil && choice.Variant.Platform.OS == "linux" {
+			files = facts.Files.Open(choice.Variant)
+		}
+		add(choice, &choice.Variant.Config, files)
+	}
+	if len(judges) == 0 {
+		add(pull.Choice{}, nil, nil)
+	}
+	return judges
+}
+
+// acrossPlatforms keeps each finding once, as a warning if only some nodes have it.
+func acrossPlatforms(judges []*judge) []check.Finding {
+	if len(judges) == 1 {
+		return judges[0].found
+	}
+	var merged []check.Finding
+	for _, first := range judges {
+		for _, finding := range first.found {
+			same := func(other check.Finding) bool {
+				return other.Rule == finding.Rule && other.Field == finding.Field && (other.Unknown == nil) == (finding.Unknown == nil)
+			}
+			if slices.ContainsFunc(merged, same) {
+				continue
+			}
+			var platforms []string
+			for _, j := range judges {
+				if i := slices.IndexFunc(j.found, same); i >= 0 {
+					platforms, finding.Severity = append(platforms, j.choice.Platform.String()), min(finding.Severity, j.found[i].Severity)
+				}
+			}
+			if len(platforms) < len(judges) && finding.Unknown == nil {
+				finding.Severity, finding.Message = check.Warning, "on "+strings.Join(platforms, " and ")+" nodes, "+finding.Message
+			}
+			merged = append(merged, finding)
+		}
+	}
+	return merged
+}
+
+func (j *judge) container() {
+	if j.linux() {
+		if !j.nonRoot() {
+			j.user()
+		}
+		// A fault of the command, such as its architecture, is often that of its probes too.
+		if !j.mountTypes() && !j.command() {
+			j.actions()
+		}
+		j.claims()
+		j.unread()
+	}
+	j.heaps()
+	if j.keepsRunning() {
+		j.probePorts()
+		j.probeTiming()
+		j.sharedPorts()
+	}
+}
+
+// add files a finding that names its rule, at the image unless it says otherwise.
+func (j *judge) add(finding check.Finding) {
+	finding.Object, finding.Container = j.Workload.Object, j.Container.Name
+	finding.Field = cmp.Or(finding.Field, j.pull.Image.Path)
+	if j.Workload.Custom && !slices.Contains(faithfulOperators, j.Workload.Object.GVK.Group) {
+		lower(&finding, "Its operator may change the pod.")
+	}
+	j.found = append(j.found, finding)
+}
+
+// faithfulOperators are the groups of resources whose containers run as written.
+var faithfulOperators = []string{"argoproj.io", "apps.openshift.io", "keda.sh", "serving.knative.dev"}
+
+// lower makes an error a warning, and says why.
+func lower(finding *check.Finding, why string) {
+	if finding.Severity == check.Error {
+		finding.Severity, finding.Help = check.Warning, finding.Help+"\n"+why
+	}
+}
+
+func (j *judge) keepsRunning() bool {
+	return j.Container.Role == workload.Regular || j.Container.Role == workload.Sidecar
+}
+
+// linux is true unless something says otherwise. Windows and WebAssembly start programs by other rules.
+func (j *judge) linux() bool {
+	if variant := j.choice.Variant; variant != nil {
+		return cmp.Or(variant.Platform.OS, "linux") == "linux" && variant.Platform.Architecture != "wasm"
+	}
+	pod := j.Workload.Pod
+	return (pod.Spec.OS == nil || pod.Spec.OS.Name != corev1.Windows) && placement.Permits(pod, linuxLabel)
+}
+
+var linuxLabel = map[string]string{corev1.LabelOSStable: "linux"}
+
+// unread tells of a question that the image's files did not answer.
+func (j *judge) unread() {
+	failure := j.root.Err
+	if failure == nil {
+		return
+	}
+	unknown := &cluster.Unknown{Cause: failure.Detail, Remedy: "try the image with `docker run`"}
+	switch failure.Cause {
+	case imagefs.OverBudget:
+		unknown.Remedy = "raise " + j.Settings.Name(check.SettingDeepBudget)
+	case imagefs.Corrupt:
+		unknown.Remedy = "a node may fail to pull it too: push the image again"
+	case imagefs.Unavailable:
+		unknown.Remedy = "try again later"
+	case imagefs.Pending:
+		unknown.Remedy = "later requests are judged by them"
+	}
+	j.add(check.Finding{
+		Rule: nameCommandNotFound, Severity: check.Unverified, Unknown: unknown,
+		Message: fmt.Sprintf("the files of %s were not checked: %s", j.Container.Image, failure.Detail),
+	})
+}

@@ -1,0 +1,82 @@
+package start
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+// injected reports a sign that a webhook adds containers or files to the pod.
+func (j *judge) injected() bool {
+	marks := []map[string]string{j.Workload.Pod.Labels, j.Workload.Pod.Annotations}
+	if namespace := cluster.Get[*corev1.Namespace](j.Cluster, "", j.Workload.Namespace()); namespace.Present() {
+		marks = append(marks, namespace.Value.Labels, namespace.Value.Annotations)
+	}
+	for _, set := range marks {
+		for key, value := range set {
+			if (strings.Contains(key, "inject") || key == "istio.io/rev" || key == "dapr.io/enabled") && value != "false" && value != "disabled" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// onOpenShift reports a sign of OpenShift, which gives pods a user and an fsGroup.
+func (j *judge) onOpenShift() bool {
+	namespace := cluster.Get[*corev1.Namespace](j.Cluster, "", j.Workload.Namespace())
+	nodes := j.pull.Placement.Likely()
+	return namespace.Present() && namespace.Value.Annotations["openshift.io/sa.scc.uid-range"] != "" ||
+		len(nodes) > 0 && nodes[0].Labels["node.openshift.io/os_id"] != "" ||
+		j.Workload.Object.GVK.Group == "apps.openshift.io"
+}
+
+// restarts reports whether the kubelet starts the container again even after a success.
+func restarts(w *workload.Workload, c *workload.Container) bool {
+	if c.RestartPolicy != nil {
+		return *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+	}
+	_, job := w.Object.Value.(*batchv1.Job)
+	_, cronJob := w.Object.Value.(*batchv1.CronJob)
+	return c.Role == workload.Regular && w.Pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !job && !cronJob && w.Object.GVK.Kind != "ScaledJob"
+}
+
+// hasNumber reports whether the text holds the number, and not as part of a longer one.
+func hasNumber(text string, number int32) bool {
+	digits := strconv.Itoa(int(number))
+	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < '0' || r > '9' }) {
+		if field == digits {
+			return true
+		}
+	}
+	return false
+}
+
+func commandHasNumber(command launch.Command, number int32) bool {
+	return slices.ContainsFunc(command, func(word launch.Word) bool { return hasNumber(word.Text, number) })
+}
+
+// quoted writes words as a YAML list.
+func quoted(words []string) string {
+	items := make([]string, len(words))
+	for i, word := range words {
+		items[i] = strconv.Quote(word)
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+// brief quotes a text, of which a message has room only for the start.
+func brief(text string) string {
+	const room = 80
+	if runes := []rune(text); len(runes) > room {
+		text = string(runes[:room]) + "..."
+	}
+	return strconv.Quote(text)
+}
