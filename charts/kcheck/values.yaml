@@ -27,6 +27,10 @@ existing: []
 registry:
   # Contact no registry at all.
   offline: false
+  # Read the files inside images, in the background, and judge later requests by them.
+  deep: false
+  # The most that is downloaded of one image.
+  deepBudget: 2Gi
   # PEM certificates to trust besides the public authorities.
   caBundle: ""
   # If not empty, the only registry hosts that are contacted. Other images are admitted, unverified.

@@ -135,6 +135,8 @@ controllers: {users: ["system:serviceaccount:argo:*"], groups: [operators]}
 existing: [{kind: Secret, name: regcred}]
 registry:
   offline: true
+  deep: true
+  deepBudget: 500Mi
   allowed: [a.test, "*.b.test"]
   mirrors: {docker.io: ["https://m1.test", "https://m2.test"]}
   plainHTTP: ["c.test:5000"]
@@ -184,7 +186,7 @@ func TestEveryValueReachesTheProgram(t *testing.T) {
 	got := slices.Concat(settings.NodeCredentials, settings.Preloaded, settings.BuiltLater, registry.Guard.Registries, registry.Mirrors["docker.io"], registry.PlainHTTP,
 		[]string{settings.Elsewhere[0].String(), settings.Pools[0].Taints[0].Key, settings.Pools[0].Allocatable.Cpu().String(), config.Deadline.String(), config.CertDir})
 	want := "d.test pause a.test/later a.test *.b.test https://m1.test https://m2.test c.test:5000 Secret regcred gpu 8 7s /etc/kcheck/tls"
-	if strings.Join(got, " ") != want || !settings.Emulation || !config.Offline {
+	if strings.Join(got, " ") != want || !settings.Emulation || !config.Offline || config.Deep != (Deep{On: true, Budget: 500 << 20}) {
 		t.Errorf("got %q", got)
 	}
 	var kinds []string

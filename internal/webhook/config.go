@@ -47,6 +47,7 @@ type Config struct {
 	Settings check.Settings
 	Offline  bool
 	Registry registry.Options
+	Deep     Deep
 }
 
 // NewConfig returns the defaults.
@@ -99,6 +100,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.Func("existing", "an object that will exist, as `JSON` with kind, name and an optional namespace", addJSON(&c.Settings.Elsewhere))
 
 	flags.BoolVar(&c.Offline, "offline", false, "contact no registry")
+	c.Deep.addFlags(flags)
 	flags.StringSliceVar(&c.Registry.Guard.Registries, "allow-registry", nil, "contact only these registry `hosts`")
 	flags.Func("registry-ca", "PEM `file` of further authorities to trust for registries", readInto(&c.Registry.CABundle))
 	flags.StringSliceVar(&c.Registry.PlainHTTP, "plain-http", nil, "registry `hosts` that are reached without TLS")

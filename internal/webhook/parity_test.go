@@ -74,7 +74,7 @@ func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*obje
 	api.Forbidden = forbidden
 	decision := admit.New(admit.Options{
 		Policy: admit.Policy{Mode: admit.ModeEnforce}, Rules: checker.Rules, Settings: checker.Settings, Cluster: api.Start(t),
-		Minor: checker.Target.Minor, Registry: checker.Registry, MaxInFlight: 1, OnPanic: checker.OnPanic,
+		Minor: checker.Target.Minor, Registry: checker.Registry, Files: checker.Files, MaxInFlight: 1, OnPanic: checker.OnPanic,
 	}).Decide(t.Context(), requestFor(t, checker.Target.View(t.Context(), alone), o), time.Now().Add(time.Minute))
 	if decision.Outcome == admit.Skipped {
 		return 0, false

@@ -181,7 +181,7 @@ func (s *server) handler(source *watch.Source, resolver registry.Resolver, minor
 	source.OnRead = s.observer.clusterRead
 	handler := reviews(decide(admit.New(admit.Options{
 		Policy: s.config.Policy, Rules: rules.All(), Settings: s.config.Settings, Cluster: source, Minor: minor,
-		Registry: resolver, MaxInFlight: s.config.MaxInFlight, OnPanic: s.observer.panicked,
+		Registry: resolver, Files: s.config.Deep.files(resolver), MaxInFlight: s.config.MaxInFlight, OnPanic: s.observer.panicked,
 	}), s.observer), s.config.Deadline)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		// The API server keeps connections to a replica that has left the Service.

@@ -28,6 +28,10 @@
 {{- if $v.registry.offline }}
 - --offline
 {{- end }}
+{{- if $v.registry.deep }}
+- --deep
+- --deep-budget={{ default "2Gi" $v.registry.deepBudget }}
+{{- end }}
 {{- if $v.nodes.emulation }}
 - --emulation
 {{- end }}

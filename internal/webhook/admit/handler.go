@@ -32,6 +32,8 @@ type Options struct {
 	Minor int
 	// Registry is nil if no registry is to be contacted.
 	Registry registry.Resolver
+	// Files is nil unless the files inside images are to be read.
+	Files check.Files
 	// MaxInFlight bounds the requests that are checked at once. Others wait.
 	MaxInFlight int
 	// OnPanic hears of a bug. The rule is empty if it lies outside all rules.
@@ -67,6 +69,8 @@ var ChartValues = map[check.Setting]string{
 	check.SettingMirror:          "the kcheck chart's registry.mirrors",
 	check.SettingRegistryCA:      "the kcheck chart's registry.caBundle",
 	check.SettingPlainHTTP:       "the kcheck chart's registry.plainHTTP",
+	check.SettingDeep:            "the kcheck chart's registry.deep",
+	check.SettingDeepBudget:      "the kcheck chart's registry.deepBudget",
 	check.SettingElsewhere:       "the kcheck chart's existing",
 }
 

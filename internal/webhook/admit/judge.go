@@ -72,7 +72,7 @@ func (h *Handler) check(ctx context.Context, checker *check.Checker, r *request,
 }
 
 func (o *Options) checker(second bool) *check.Checker {
-	checker := &check.Checker{Rules: o.Rules, Settings: o.Settings, OnPanic: o.OnPanic, Target: &cluster.Target{
+	checker := &check.Checker{Rules: o.Rules, Files: o.Files, Settings: o.Settings, OnPanic: o.OnPanic, Target: &cluster.Target{
 		Source: requestSource{o.Cluster, second}, Origin: cluster.Live, Description: "this cluster", Minor: o.Minor, Elsewhere: true,
 	}}
 	checker.Settings.Final, checker.Settings.Spelling = true, ChartValues
