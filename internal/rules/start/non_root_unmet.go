@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/mutation"
 )
 
 const nameNonRootUnmet = "non-root-unmet"
@@ -16,7 +17,7 @@ var nonRootUnmet = &check.Rule{
 	Summary:  "The container must run as non-root, and its user is root or a name.",
 	Doc: "With `runAsNonRoot: true` the kubelet needs a number other than 0: `runAsUser`, or else the image's `USER`. " +
 		"It does not look names up, so even `USER nonroot` fails.\n\n" +
-		"OpenShift gives each pod a user, so the image's own is not judged there. If a policy engine sets `runAsUser` in your cluster, lower this rule in the configuration.",
+		"OpenShift gives each pod a user, so the image's own is not judged there. It is a warning where a mutating webhook may set `runAsUser`.",
 	Lasting: true,
 	Check:   reportVerdicts,
 }
@@ -47,6 +48,9 @@ func (j *judge) nonRoot() bool {
 				Title: "set runAsUser to " + number, Edits: []check.Edit{{Field: j.SecurityField(true).Child("runAsUser"), Value: number, Literal: true}},
 			}
 		}
+	}
+	if why := mutation.MayAdd(j.Facts, j.Workload); why != "" && security.User == nil {
+		lower(&finding, why)
 	}
 	j.add(finding)
 	return true

@@ -1,0 +1,10 @@
+# case
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+  - name: app
+    image: registry.test/shop/web:1.4.2
+    command: [sh, -c, 'exec "$@"', sh, sleep, "3600"]

@@ -1,0 +1,11 @@
+# case
+# deep
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+  - name: app
+    image: registry.test/shop/web:1.4.2
+    command: [sh, -c, gunicorn app; sleep 3600]

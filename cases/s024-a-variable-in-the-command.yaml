@@ -1,0 +1,12 @@
+# case
+# deep
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+  - name: app
+    image: registry.test/shop/web:1.4.2
+    command: [$(TOOL), "3600"]
+    env: [{name: TOOL, value: sleep}]

@@ -1,0 +1,11 @@
+# case
+# deep
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+  - name: app
+    image: registry.test/tools:1.0
+    command: [/opt/loop] # want: error command-not-found "circle"

@@ -1,0 +1,11 @@
+# case
+# deep
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+  - name: app
+    image: registry.test/no-loader:1.0
+    command: [sleep, "3600"]

@@ -1,0 +1,14 @@
+# case
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+  - name: app
+    image: registry.test/shop/web:1.4.2
+    ports: [{name: http, containerPort: 8080}]
+  - name: second
+    image: registry.test/shop/web:1.4.2
+    command: [httpd, -f, -p, "9090"]
+    ports: [{containerPort: 8080}] # want: warning port-used-twice
