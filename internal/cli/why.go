@@ -16,7 +16,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
-	"github.com/kcheck-dev/kcheck/internal/config"
 	"github.com/kcheck-dev/kcheck/internal/registry"
 	"github.com/kcheck-dev/kcheck/internal/report"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
@@ -26,6 +25,7 @@ import (
 type whyFlags struct {
 	target  targetFlags
 	checker checkerFlags
+	config  configFlags
 	output  outputFlags
 
 	everywhere bool
@@ -56,6 +56,7 @@ Exit status: 0 nothing is unhealthy, 1 something is, 2 kcheck could not do its j
 	flags.output.register(set)
 	set.Lookup("output").Usage = "write `FORMAT[=FILE]`: text or json (default text; repeatable)"
 	flags.checker.register(set)
+	flags.config.register(set)
 	// The cluster is implied, its nodes tell their platforms, and every image is due.
 	for _, name := range []string{"cluster", "platform", "built-later"} {
 		set.Lookup(name).Hidden = true
@@ -102,12 +103,18 @@ func (a *App) why(ctx context.Context, flags *whyFlags, words []string) error {
 	if err = cmp.Or(err, flags.validate()); err != nil {
 		return err
 	}
-	progress := a.startProgress()
-	defer progress.stop()
-	checker, err := a.newChecker(&flags.checker, &config.Config{}, progress)
+	projects, err := flags.config.projects([]string{"."})
 	if err != nil {
 		return err
 	}
+	progress := a.startProgress()
+	defer progress.stop()
+	checker, err := a.newChecker(&flags.checker, projects[0].config, progress)
+	if err != nil {
+		return err
+	}
+	// What a pod needs is due by now, and no later step fills in a placeholder.
+	checker.Settings.BuiltLater, checker.Settings.Elsewhere, checker.Settings.Final = nil, nil, true
 	target, err := flags.target.connect(ctx)
 	if err != nil {
 		return err
