@@ -113,8 +113,8 @@ func (a *App) why(ctx context.Context, flags *whyFlags, words []string) error {
 	if err != nil {
 		return err
 	}
-	// What a pod needs is due by now, and no later step fills in a placeholder.
-	checker.Settings.BuiltLater, checker.Settings.Elsewhere, checker.Settings.Final = nil, nil, true
+	// What a later step was to provide is due by now.
+	checker.Settings.BuiltLater, checker.Settings.Elsewhere = nil, nil
 	target, err := flags.target.connect(ctx)
 	if err != nil {
 		return err

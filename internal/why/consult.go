@@ -37,6 +37,9 @@ func (e *exam) consult(symptoms []*symptom) {
 		return sym.subject.Value
 	})
 	e.comparePulls(placed)
+	for _, sym := range symptoms {
+		e.noteArrival(sym)
+	}
 }
 
 // ask runs the rules that predict any of the statuses.
@@ -79,8 +82,8 @@ func (e *exam) explain(symptoms []*symptom, judged func(*symptom) object.Value) 
 			case sym.explained || !sym.fits(&f, rule):
 			case f.Severity > check.Unverified:
 				e.adopt(sym, &f, rule)
-			// How kcheck's own request to a registry failed goes into the evidence.
-			case sym.severity == check.Error && f.Unknown != nil && !strings.HasPrefix(f.Rule, "registry-"):
+			// How kcheck's own request failed goes into the evidence, and nothing fills in a pod's placeholder.
+			case sym.severity == check.Error && f.Unknown != nil && !strings.HasPrefix(f.Rule, "registry-") && f.Rule != "image-placeholder":
 				f.Object, f.Field = sym.subject.Object, ""
 				e.addGap(f)
 			}
@@ -127,6 +130,9 @@ func (e *exam) adopt(sym *symptom, f *check.Finding, rule *check.Rule) {
 		sym.cause, sym.message, sym.help = cause(f.Rule), f.Message, cmp.Or(f.Help, sym.help)
 	} else {
 		sym.message, sym.help = sym.message+"; "+f.Message, lines(f.Help, sym.help)
+	}
+	if certain {
+		sym.seen = none
 	}
 	if certain && rule.Lasting {
 		if sym.hopeless = atOnce; f.Absent != nil {

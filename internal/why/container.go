@@ -19,11 +19,11 @@ const byDeep = "`kcheck why --deep` reads the image's files to tell which"
 // startFailures are those of the kubelet and the runtime, before the program runs.
 var startFailures = []wording{
 	{
-		pattern: `\b(secret|configmap) "([^"]+)" not found`, message: `the environment needs the ${1} "${2}", which does not exist`,
+		pattern: `\b(secret|configmap) "([^"]+)" not found`, message: `the environment needs the ${1} "${2}", which does not exist`, missing: "${1}/${2}",
 		help: "create it in the pod's namespace, or mark the reference optional", hopeless: unlessItArrives,
 	},
 	{
-		pattern: `couldn't find key (\S+) in (\w+) [^/]+/(\S+)`, message: `${2} "${3}" has no key "${1}"`,
+		pattern: `couldn't find key (\S+) in (Secret|ConfigMap) [^/]+/(\S+)`, message: `${2} "${3}" has no key "${1}"`, missing: "${2}/${3}/${1}",
 		help: "add the key, or correct the reference", hopeless: unlessItArrives,
 	},
 	{pattern: `failed to sync \w+ cache`, message: "the kubelet has not yet read an object that the environment needs", transient: true},
@@ -219,6 +219,9 @@ func (e *exam) ended(p *corev1.Pod, c *corev1.Container, status *corev1.Containe
 	sym.evidence = slices.Concat(sym.evidence, []check.Evidence{fact(p, end.FinishedAt.Time, cmp.Or(end.Reason, "Terminated"), account)}, history.because("BackOff").saying("restarting").evidence())
 	sym.severity, sym.run = check.Error, &run{previous: status.State.Running != nil, end: end}
 	sym.next = e.logsCommand(p, c.Name, sym.run.previous)
+	if isLive(p) {
+		sym.seen = end.FinishedAt.Time
+	}
 	if status.RestartCount >= restartsBeforeGivingUp {
 		sym.hopeless = atOnce
 	}

@@ -11,15 +11,15 @@ import (
 
 var refusals = []wording{
 	{
-		pattern: `serviceaccount "([^"]+)" not found`, message: `ServiceAccount "${1}" does not exist`,
+		pattern: `serviceaccount "([^"]+)" not found`, message: `ServiceAccount "${1}" does not exist`, missing: "ServiceAccount/${1}",
 		help: "create it in the workload's namespace, or correct serviceAccountName", hopeless: unlessItArrives,
 	},
 	{
-		pattern: `no PriorityClass with name (\S+) was found`, message: `PriorityClass "${1}" does not exist`,
+		pattern: `no PriorityClass with name (\S+) was found`, message: `PriorityClass "${1}" does not exist`, missing: "PriorityClass/${1}",
 		help: "create it, or correct priorityClassName", hopeless: unlessItArrives,
 	},
 	{
-		pattern: `RuntimeClass "([^"]+)" not found`, message: `RuntimeClass "${1}" does not exist`,
+		pattern: `RuntimeClass "([^"]+)" not found`, message: `RuntimeClass "${1}" does not exist`, missing: "RuntimeClass/${1}",
 		help: "create it, or correct runtimeClassName", hopeless: unlessItArrives,
 	},
 	{
@@ -100,7 +100,10 @@ func (e *exam) creation(s *subject) *symptom {
 	}
 	sym := &symptom{
 		stage: stageCreate, status: check.FailedCreate, cause: createRefused, severity: check.Error,
-		since: failure.Time, evidence: history.orFact(*failure),
+		since: failure.Time, seen: failure.Time, evidence: history.orFact(*failure),
+	}
+	if len(history) > 0 {
+		sym.seen = lastSeen(history.last())
 	}
 	sym.tell(refusals, text, "the API server refuses its pods")
 	sym.message = gist(sym.message)

@@ -21,10 +21,7 @@ func (e *exam) services() []*symptom {
 		return nil
 	}
 	all, _ := list[*corev1.Service](e, q.Namespace, check.Unreachable)
-	neighbours := map[string][]*subject{}
-	for _, s := range e.all {
-		neighbours[s.Namespace()] = append(neighbours[s.Namespace()], s)
-	}
+	index := indexLabels(e.all)
 	var found []*symptom
 	for _, service := range all {
 		named := q.Kind == kindService && q.Name == service.Name
@@ -34,12 +31,44 @@ func (e *exam) services() []*symptom {
 		if !concerned || len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName {
 			continue
 		}
-		if sym := e.service(service, neighbours[service.Namespace], named); sym != nil {
+		if sym := e.service(service, index.candidates(service), named); sym != nil {
 			sym.stage, sym.status, sym.cause, sym.object = stageNetwork, check.Unreachable, noEndpoints, object.Of(service)
 			sym.since, found = service.CreationTimestamp.Time, append(found, sym)
 		}
 	}
 	return found
+}
+
+// labelled finds subjects by namespace, key and value of their pods' labels.
+type labelled map[[3]string][]*subject
+
+func indexLabels(subjects []*subject) labelled {
+	index := labelled{}
+	for _, s := range subjects {
+		add := func(set map[string]string) {
+			for key, value := range set {
+				if id := [3]string{s.Namespace(), key, value}; len(index[id]) == 0 || index[id][len(index[id])-1] != s {
+					index[id] = append(index[id], s)
+				}
+			}
+		}
+		if template := workload.TemplateOf(s.Object); template != nil {
+			add(template.Labels)
+		}
+		for _, p := range s.pods {
+			add(p.Labels)
+		}
+	}
+	return index
+}
+
+// candidates are the subjects with the rarest of the Service's labels.
+func (index labelled) candidates(service *corev1.Service) []*subject {
+	var lists [][]*subject
+	for key, value := range service.Spec.Selector {
+		lists = append(lists, index[[3]string{service.Namespace, key, value}])
+	}
+	return slices.MinFunc(lists, func(a, b []*subject) int { return len(a) - len(b) })
 }
 
 func (e *exam) service(service *corev1.Service, neighbours []*subject, named bool) *symptom {

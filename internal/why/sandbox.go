@@ -90,6 +90,8 @@ func noSandbox(p *corev1.Pod, history events) *symptom {
 	sym.tell(sandboxFailures, text, "the node cannot set up the pod's sandbox")
 	if !mentions(text, "network", "CNI", "cni") {
 		sym.stage = stageContainer
+	}
+	if sym.stage == stageContainer && sym.hopeless == 0 {
 		sym.blameTinyLimit(p)
 	}
 	// Network plugins often fail once while a node starts.

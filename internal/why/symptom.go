@@ -98,6 +98,10 @@ type symptom struct {
 	since    time.Time
 	waited   time.Duration
 	hopeless time.Duration
+	// seen is when it last failed, if it may have been mended unseen since.
+	seen time.Time
+	// missing is the object that it lacked, as KIND/NAME or KIND/NAME/KEY.
+	missing string
 
 	message, help, next string
 	container           string
@@ -234,7 +238,7 @@ func (e *exam) restart(sym *symptom) string {
 	switch ref := sym.subject.Ref(); {
 	case ref.Kind == "Deployment" || ref.Kind == "DaemonSet":
 		return e.kubectl(ref.Namespace, "rollout restart", source(ref))
-	case len(sym.pod.OwnerReferences) > 0:
+	case sym.pod != nil && len(sym.pod.OwnerReferences) > 0:
 		return e.kubectl(ref.Namespace, "delete pod", sym.pod.Name)
 	}
 	return ""

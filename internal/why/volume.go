@@ -29,7 +29,7 @@ var claimFailures = []wording{
 var mountFailures = []wording{
 	{pattern: `failed to sync \w+ cache|not registered$`, message: "the kubelet has not yet read an object that the pod mounts", transient: true},
 	{
-		pattern: `volume "([^"]+)".*\b(secret|configmap) "([^"]+)" not found`, message: `volume "${1}" needs the ${2} "${3}", which does not exist`,
+		pattern: `volume "([^"]+)".*\b(secret|configmap) "([^"]+)" not found`, message: `volume "${1}" needs the ${2} "${3}", which does not exist`, missing: "${2}/${3}",
 		help: "create it in the pod's namespace, or mark the volume optional", hopeless: unlessItArrives,
 	},
 	{
@@ -163,7 +163,9 @@ func unmounted(p *corev1.Pod, history events) *symptom {
 		w, _ := read(mountFailures, said(event))
 		return !w.transient
 	})
-	text := said(cmp.Or(specific.last(), history.last()))
+	latest := cmp.Or(specific.last(), history.last())
+	text := said(latest)
+	sym.seen = lastSeen(latest)
 	sym.tell(mountFailures, text, "a volume cannot be mounted")
 	if strings.Contains(text, "no space left on device") {
 		sym.blameTinyLimit(p)

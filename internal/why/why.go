@@ -144,7 +144,7 @@ func (e *exam) weigh(symptoms []*symptom) []*symptom {
 			sym.waited = waited
 		}
 		if stalled && sym.severity == check.Error {
-			sym.evidence, sym.hopeless, sym.outdated = append(sym.evidence, *s.progress.stalled), atOnce, false
+			sym.evidence, sym.hopeless, sym.seen = append(sym.evidence, *s.progress.stalled), atOnce, none
 		}
 		return false
 	})
@@ -185,8 +185,12 @@ func (e *exam) isHopeless(sym *symptom) bool {
 	if sym.severity != check.Error || sym.hopeless == 0 {
 		return false
 	}
+	// Retries come minutes apart, so an old failure proves nothing about the next.
+	if !sym.seen.IsZero() && e.Now.Sub(sym.seen) > 30*time.Second {
+		return false
+	}
 	// A rollout that is under way may be the mend.
-	if s := sym.subject; s != nil && (s.progress.unobserved || sym.outdated && !s.keepsBrokenPods()) {
+	if s := sym.subject; s != nil && (s.progress.unobserved || sym.outdated && !s.keepsBrokenPods() && s.progress.stalled == nil) {
 		return false
 	}
 	return sym.hopeless == atOnce || e.Now.Sub(sym.since) >= sym.hopeless

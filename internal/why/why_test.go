@@ -147,6 +147,22 @@ func TestMendedPulls(t *testing.T) {
 	expect(t, s.examine(t), "error ImagePullBackOff image kcheck can pull it with the pod's credentials.*node's own credentials")
 }
 
+func TestWhatWasMissingHasArrived(t *testing.T) {
+	for name, c := range map[string]struct{ kind, name, want string }{
+		"config-service-account-missing": {"ServiceAccount", "runner", "error FailedCreate create exists now.*rollout restart"},
+		"config-volume-missing":          {"Secret", "tls", "error FailedMount volume exists now.*rollout restart"},
+		"config-key-missing":             {"Secret", "db", `error CreateContainerConfigError container key "passwd" .*exists now`},
+	} {
+		s := sceneNamed(t, name)
+		s.remove("Secret")
+		s.add(t, fmt.Sprintf(`{"kind": %q, "apiVersion": "v1", "metadata": {"name": %q, "namespace": "default"}, "data": {"passwd": "eA=="}}`, c.kind, c.name))
+		d := s.examine(t)
+		if expect(t, d, c.want); d.Hopeless {
+			t.Errorf("%s is hopeless", name)
+		}
+	}
+}
+
 func TestPatience(t *testing.T) {
 	s := sceneNamed(t, "registry-hangs")
 	if d := s.examine(t); len(d.Starting) != 1 {
@@ -195,7 +211,7 @@ func TestAnAutoscalerIsGivenTime(t *testing.T) {
 
 func TestHopeless(t *testing.T) {
 	for name, want := range map[string]bool{
-		"image-tag-typo": true, "start-script-crlf": true, "admit-pod-security": true, "job-fails": true, "statefulset-mended": true, "readiness-gate": true,
+		"image-tag-typo": true, "admit-pod-security": true, "job-fails": true, "statefulset-mended": true, "readiness-gate": true,
 		"image-rate-limited": false, "readiness-404": false, "exit-1": false, "admit-quota-exceeded": false, "slow-then-fine": false,
 	} {
 		if got := sceneNamed(t, name).examine(t).Hopeless; got != want {
@@ -205,6 +221,13 @@ func TestHopeless(t *testing.T) {
 	s := sceneNamed(t, "config-volume-missing")
 	if s.now = each[*corev1.Pod](s)[0].CreationTimestamp.Add(5 * time.Second); s.examine(t).Hopeless {
 		t.Error("the Secret may be about to arrive")
+	}
+	s = sceneNamed(t, "exit-127")
+	if s.now = lastRun(s).FinishedAt.Add(time.Second); !s.examine(t).Hopeless {
+		t.Error("a missing command does not appear")
+	}
+	if s.now = s.now.Add(time.Minute); s.examine(t).Hopeless {
+		t.Error("a mounted script may have been mended since the last run")
 	}
 	s = sceneNamed(t, "rollout-bad-tag")
 	if each[*appsv1.Deployment](s)[0].Generation++; s.examine(t).Hopeless {

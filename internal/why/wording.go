@@ -17,7 +17,9 @@ type wording struct {
 	// pattern is a regular expression, in which case does not count. The message
 	// and help may use its groups, as ${1}.
 	pattern, message, help string
-	hopeless               time.Duration
+	// missing is as in a symptom.
+	missing  string
+	hopeless time.Duration
 	// transient means that it usually passes by itself.
 	transient  bool
 	byPressure bool
@@ -37,6 +39,7 @@ func read(wordings []wording, text string) (wording, bool) {
 		if groups := pattern.FindStringSubmatchIndex(text); groups != nil {
 			w.message = string(pattern.ExpandString(nil, w.message, text, groups))
 			w.help = string(pattern.ExpandString(nil, w.help, text, groups))
+			w.missing = string(pattern.ExpandString(nil, w.missing, text, groups))
 			return w, true
 		}
 	}
@@ -54,7 +57,7 @@ func (sym *symptom) tell(wordings []wording, text, otherwise string) *symptom {
 		return sym
 	}
 	sym.message, sym.help, sym.hopeless, sym.byPressure = w.message, w.help, w.hopeless, w.byPressure
-	if w.transient {
+	if sym.missing = w.missing; w.transient {
 		sym.severity, sym.patience = 0, lengthy
 	}
 	return sym
