@@ -17,6 +17,9 @@ import (
 // Near misses are sought among this many names, so that time stays linear.
 const maxCandidates = 200
 
+// A mere hint on an unverified finding is worth less time.
+const maxHints = 30
+
 // Unfilled is why a name with a variable in it cannot be looked up.
 var Unfilled = &cluster.Unknown{Cause: "variables have no value yet", Remedy: "supply them with --var NAME=VALUE"}
 
@@ -60,7 +63,7 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 	if unknown != nil {
 		finding.Severity, finding.Unknown = check.Unverified, unknown
 		finding.Message = n.String() + " is not among the manifests, and was not looked up"
-		if near := suggest.Nearest(n.Name, n.candidates(facts)); near != "" && unknown != Unfilled {
+		if near := suggest.Nearest(n.Name, n.candidates(facts, maxHints)); near != "" && unknown != Unfilled {
 			finding.Help, finding.Fix = fmt.Sprintf("did you mean %q? If not, %s", near, unknown.Remedy), check.Guess(n.Field, near)
 		}
 		return finding
@@ -71,7 +74,7 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 		finding.Message += " in the namespace " + n.Namespace()
 	}
 	finding.Help = fmt.Sprintf("if something else makes it, list it under %s. Otherwise %s", facts.Settings.Name(check.SettingElsewhere), remedy)
-	if near := suggest.Nearest(n.Name, n.candidates(facts)); near != "" {
+	if near := suggest.Nearest(n.Name, n.candidates(facts, maxCandidates)); near != "" {
 		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(n.Field, near)
 	} else if other := n.otherNamespace(facts); other != "" {
 		finding.Help = fmt.Sprintf("there is one in the namespace %s, but a pod can use only its own namespace's: move or copy it", other)
@@ -79,18 +82,18 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 	return finding
 }
 
-func (n Need) candidates(facts *check.Facts) []string {
+func (n Need) candidates(facts *check.Facts, most int) []string {
 	var names []string
 	// Secrets are never listed, and the webhook reads ConfigMaps by name too.
 	if n.Kind.Kind != "Secret" && (n.Kind.Kind != "ConfigMap" || !facts.Settings.Final) {
 		all := cluster.ListKind[object.Value](facts.Cluster, n.Kind, n.Namespace()).Items
-		for _, item := range all[:min(len(all), maxCandidates)] {
+		for _, item := range all[:min(len(all), most)] {
 			names = append(names, item.GetName())
 		}
 		return names
 	}
 	written := facts.Cluster.Written(n.Kind, n.Namespace())
-	for _, o := range written[:min(len(written), maxCandidates)] {
+	for _, o := range written[:min(len(written), most)] {
 		names = append(names, o.Name())
 	}
 	return names

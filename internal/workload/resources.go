@@ -12,6 +12,7 @@ import (
 // namespace's LimitRanges fill what is still missing.
 func (w *Workload) defaultResources(view *cluster.View) {
 	ranges := cluster.List[*corev1.LimitRange](view, w.Namespace()).Items
+	w.defaultPodRequests()
 	for _, container := range w.Containers {
 		if container.Role == Ephemeral {
 			continue
@@ -28,6 +29,22 @@ func (w *Workload) defaultResources(view *cluster.View) {
 			}
 		}
 	}
+}
+
+// defaultPodRequests copies a limit of the whole pod to its request, unless
+// containers ask for that resource: their sum is the request then.
+func (w *Workload) defaultPodRequests() {
+	whole := w.Pod.Spec.Resources
+	if whole == nil {
+		return
+	}
+	limits := maps.Clone(whole.Limits)
+	for _, container := range w.Containers {
+		for name := range filled(container.Resources.Requests, container.Resources.Limits) {
+			delete(limits, name)
+		}
+	}
+	w.Pod.Spec.Resources = &corev1.ResourceRequirements{Requests: filled(whole.Requests, limits), Limits: whole.Limits}
 }
 
 // filled adds the defaults that a list lacks, without changing either.

@@ -25,6 +25,8 @@ type demand struct {
 	noun  string
 	count int
 	each  usage
+	// kind is that of what it makes, unless that is pods.
+	kind object.Kind
 	// frees is what the live object that it replaces takes now.
 	frees usage
 	// pods is set if it makes pods, which have scopes and replace live pods.
@@ -47,12 +49,16 @@ func demands(facts *check.Facts, objects []*object.Object, workloads map[*object
 			continue
 		}
 		if kind.Kind == "Deployment" && w.Before == nil {
-			all = append(all, demand{finding: check.Finding{Object: o}, noun: "ReplicaSet", count: 1, each: usage{"count/replicasets.apps": count(1)}})
+			all = append(all, demand{
+				finding: check.Finding{Object: o}, noun: "ReplicaSet", count: 1,
+				kind: object.KindOf[*appsv1.ReplicaSet](), each: usage{"count/replicasets.apps": count(1)},
+			})
 		}
 		for _, template := range w.ClaimTemplates {
 			all = append(all, demand{
 				finding: check.Finding{Object: o, Field: template.Path.Child("spec.resources.requests").Key("storage"), Predicts: claimStatus(template)},
 				noun:    "claim", count: newClaims(facts, w, template), each: claimUsage(facts.Cluster, template.Claim),
+				kind: object.KindOf[*corev1.PersistentVolumeClaim](),
 			})
 		}
 		pods := demand{finding: onPods(w, check.Finding{}), noun: "pod", count: int(w.Replicas), each: podUsage(w.Pod), pods: w}
@@ -72,7 +78,7 @@ func demands(facts *check.Facts, objects []*object.Object, workloads map[*object
 }
 
 func objectDemand(facts *check.Facts, kind object.Kind, o *object.Object) demand {
-	d := demand{finding: check.Finding{Object: o, Predicts: check.Rejected}, noun: kind.Kind, count: 1, each: objectUsage(facts.Cluster, kind, o.Value)}
+	d := demand{finding: check.Finding{Object: o, Predicts: check.Rejected}, noun: kind.Kind, kind: kind, count: 1, each: objectUsage(facts.Cluster, kind, o.Value)}
 	if kind.Kind == "PersistentVolumeClaim" {
 		d.noun, d.finding.Field = "claim", "spec.resources.requests[storage]"
 	}

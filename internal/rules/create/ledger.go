@@ -7,12 +7,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/scheduler"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // ledger keeps the account of one resource of one quota.
@@ -60,7 +62,7 @@ func (l *ledger) charge(demands []demand) {
 	if len(entries) == 0 {
 		return
 	}
-	l.used = l.current(entries[0].pods != nil)
+	l.used = l.current(entries[0].demand)
 	worst := l.used
 	for _, e := range entries {
 		worst = plus(plus(worst, e.total), e.each)
@@ -121,16 +123,32 @@ func ofPods(name corev1.ResourceName) bool {
 }
 
 // current is the use before the deploy. A new quota has not counted it yet.
-func (l *ledger) current(byPods bool) resource.Quantity {
+func (l *ledger) current(like *demand) resource.Quantity {
 	if live := cluster.Before[*corev1.ResourceQuota](l.pass.Cluster, l.quota.Namespace, l.quota.Name); live.Present() {
 		if used, counted := live.Value.Status.Used[l.name]; counted {
 			return used.DeepCopy()
 		}
 	}
-	if byPods {
+	if like.pods != nil {
 		return l.sum(l.pods().all)
 	}
-	return resource.Quantity{}
+	return l.counted(like.kind)
+}
+
+// counted is the use by the live objects of a kind, as far as they can be listed.
+func (l *ledger) counted(kind object.Kind) (total resource.Quantity) {
+	if kind.Kind == "Secret" || l.pass.Settings.Final {
+		return total
+	}
+	view := l.pass.Cluster
+	live := cluster.ListKind[object.Value](view.Unapplied(), kind, l.quota.Namespace).Items
+	for _, value := range live {
+		total.Add(objectUsage(view, kind, value)[l.name])
+	}
+	if kind.Kind == "ConfigMap" && len(live) == 0 {
+		return count(1) // Even a new namespace has kube-root-ca.crt.
+	}
+	return total
 }
 
 func (l *ledger) sum(pods []*corev1.Pod) (total resource.Quantity) {
@@ -183,7 +201,7 @@ func (l *ledger) exceeded(e entry) check.Finding {
 			if !ok {
 				list, name = "requests", list
 			}
-			finding.Field = w.Path.Child("containers").Index(0).Child("resources").Child(list).Key(name)
+			finding.Field = largestShare(w, list, corev1.ResourceName(name))
 		}
 	}
 	if l.doubt != nil && l.fits(resource.Quantity{}, e.total) && !l.doubt.WholeRun {
@@ -191,6 +209,23 @@ func (l *ledger) exceeded(e entry) check.Finding {
 		finding.Message += ", perhaps by pods that this deploy replaces"
 	}
 	return finding
+}
+
+// largestShare is where most of a pod's requests or limits of a resource stand.
+func largestShare(w *workload.Workload, list string, name corev1.ResourceName) object.Path {
+	share := func(resources corev1.ResourceRequirements) resource.Quantity {
+		if list == "limits" {
+			return resources.Limits[name]
+		}
+		return resources.Requests[name]
+	}
+	at, most := w.Path, share(ptr.Deref(w.Pod.Spec.Resources, corev1.ResourceRequirements{}))
+	for _, c := range w.Containers {
+		if own := share(c.Resources); own.Cmp(most) > 0 {
+			at, most = c.Path, own
+		}
+	}
+	return at.Child("resources").Child(list).Key(string(name))
 }
 
 // report keeps to one finding for each object, unless a graver one turns up.
