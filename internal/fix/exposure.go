@@ -63,21 +63,28 @@ var (
 )
 
 func soundsSecret(text string) bool {
-	return secretWord().MatchString(secretName().ReplaceAllString(text, ""))
+	return secretWord().MatchString(text) && secretWord().MatchString(secretName().ReplaceAllString(text, ""))
 }
 
-// exposure grades a line by all the documents that have a share in it.
-func (f *file) exposure(row int, known secrets) exposure {
+// grading is a document's lines, with grades below the least left out, as they
+// cost the most to find.
+type grading struct {
+	document *manifest.Document
+	least    exposure
+}
+
+// isAtLeast grades a line by all the documents that have a share in it.
+func (f *file) isAtLeast(least exposure, row int, known secrets) bool {
 	worst := public
 	for column := len(f.line(row)) + 1; column > 0; {
 		document := documentAt(f.documents(), row+1, column)
 		if document == nil {
 			break
 		}
-		grades, ok := f.exposures[document]
+		grades, ok := f.exposures[grading{document, least}]
 		if !ok {
-			grades = gradeLines(document, known)
-			f.exposures[document] = grades
+			grades = gradeLines(document, least, known)
+			f.exposures[grading{document, least}] = grades
 		}
 		first, start := document.Start()
 		if i := row + 1 - first; i < len(grades) {
@@ -87,10 +94,10 @@ func (f *file) exposure(row int, known secrets) exposure {
 			break
 		}
 	}
-	return worst
+	return worst >= least
 }
 
-func gradeLines(document *manifest.Document, known secrets) []exposure {
+func gradeLines(document *manifest.Document, least exposure, known secrets) []exposure {
 	lines := strings.Split(strings.TrimSuffix(document.Text(), "\n"), "\n")
 	parsed, err := rewrite.Parse(document.Text())
 	if err != nil {
@@ -117,6 +124,9 @@ func gradeLines(document *manifest.Document, known secrets) []exposure {
 	suspect := withheld
 	if root.Get("apiVersion") != nil && root.Get("kind") != nil {
 		suspect = discreet
+	}
+	if suspect < least {
+		return grades
 	}
 	visit(trail{root}, func(t trail) {
 		if node := last(t); node.Offset != yamltree.Nowhere && mayBeSecret(t, known) {
@@ -170,7 +180,7 @@ func (f *file) reveals(splices []splice, trailing bool, known secrets) bool {
 			start-- // It gains a line break.
 		}
 		for row := start; row < min(end, len(f.breaks)); row++ {
-			if f.exposure(row, known) == withheld || trailing && acts(f.line(row)) {
+			if f.isAtLeast(withheld, row, known) || trailing && acts(f.line(row)) {
 				return true
 			}
 		}

@@ -28,9 +28,9 @@ type file struct {
 	original  []byte
 
 	// utf16 is nil for UTF-8.
-	utf16     byteOrder
-	mark      string
-	hasStrays bool
+	utf16                byteOrder
+	mark                 string
+	hasStrays, hasBareCR bool
 	// unended means that the last line has no line break.
 	unended bool
 
@@ -40,7 +40,7 @@ type file struct {
 
 	lineStarts []int
 	parts      []*manifest.Document
-	exposures  map[*manifest.Document][]exposure
+	exposures  map[grading][]exposure
 }
 
 type byteOrder interface {
@@ -71,6 +71,7 @@ func (f *file) reset() error {
 		if ending = text[end : end+1]; strings.HasPrefix(text[end:], "\r\n") {
 			ending = "\r\n"
 		}
+		f.hasBareCR = f.hasBareCR || ending == "\r"
 		lines.WriteString(text[:end])
 		lines.WriteByte('\n')
 		f.breaks, text = append(f.breaks, lineBreak{ending, len(f.breaks)}), text[end+len(ending):]
@@ -141,7 +142,7 @@ func (f *file) bytes() []byte {
 }
 
 func (f *file) setText(text string) {
-	f.text, f.parts, f.exposures = text, nil, map[*manifest.Document][]exposure{}
+	f.text, f.parts, f.exposures = text, nil, map[grading][]exposure{}
 	f.lineStarts = append(make([]int, 0, len(f.breaks)+1), 0)
 	for line := range strings.Lines(text) {
 		f.lineStarts = append(f.lineStarts, f.lineStarts[len(f.lineStarts)-1]+len(line))

@@ -63,7 +63,7 @@ type session struct {
 // identity knows a fix again in a later check.
 type identity struct {
 	rule, scope, edits string
-	object            object.Ref
+	object             object.Ref
 }
 
 func identify(f *check.Finding) identity {

@@ -24,7 +24,7 @@ var (
 // patchable says why splices cannot be printed as a patch, if so.
 func (f *file) patchable(splices []splice, known secrets) error {
 	switch {
-	case f.utf16 != nil || slices.ContainsFunc(f.breaks, func(b lineBreak) bool { return b.text == "\r" }):
+	case f.utf16 != nil || f.hasBareCR:
 		return errNoPatch
 	case f.reveals(splices, true, known) || slices.ContainsFunc(splices, func(s splice) bool { return slices.ContainsFunc(strings.Split(s.text, "\n"), acts) }):
 		return errReveals
@@ -108,7 +108,7 @@ func (f *file) compare(edited []byte, known secrets) []patchLine {
 			for n, j := 0, i+direction; lines[i].sign != ' ' && n < contextLines && j >= 0 && j < len(lines) && lines[j].sign == ' '; n, j = n+1, j+direction {
 				// Without one line after a change, git apply takes it to be at the end of the file.
 				needed := direction == 1 && n == 0
-				if !needed && (f.exposure(lines[j].row, known) != public || acts(f.line(lines[j].row))) {
+				if !needed && (f.isAtLeast(discreet, lines[j].row, known) || acts(f.line(lines[j].row))) {
 					break
 				}
 				lines[j].shown = true

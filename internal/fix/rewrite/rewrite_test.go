@@ -34,6 +34,7 @@ func TestOnlyTheBytesConcernedChange(t *testing.T) {
 		"kept line break":  {"a: | # c\n  old\nb: 1\n", set("a", "new"), "a: new # c\nb: 1\n"},
 		"tag and anchor":   {"a: &x !!str old\n", set("a", "new"), "a: &x !!str new\n"},
 		"octal":            {"a: 0644\n", literal("a", "0755"), "a: 0755\n"},
+		"still octal":      {"a: 0644\n", literal("a", "493"), "a: 0755\n"},
 		"octal in JSON":    {`{"a": 420}`, literal("a", "0755"), `{"a": 493}`},
 		"no value":         {"a: # c\nb: 1\n", set("a", "x"), "a: x # c\nb: 1\n"},
 		"null parent":      {"a: ~ # c\nb: 1\n", set("a.k", "x"), "a: # c\n  k: x\nb: 1\n"},

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
@@ -53,6 +54,10 @@ func (d *Document) overwrite(node *yamltree.Node, v value) []string {
 	text := d.inline(nil, v)
 	if v.spelling == "" {
 		text = d.spell(v.node.Value, d.Text[start])
+	}
+	// A mode that is written in octal stays so.
+	if number, err := strconv.ParseUint(v.node.Value, 10, 32); err == nil && v.node.Kind == yamltree.Number && node.Kind == yamltree.Number && d.Text[start] == '0' && node.Value != "0" {
+		text = "0" + strconv.FormatUint(number, 8)
 	}
 	if header := d.Text[start]; header == '|' || header == '>' {
 		body := span{d.nextLine(end), d.End(node)}
