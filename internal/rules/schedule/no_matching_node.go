@@ -22,7 +22,6 @@ var noMatchingNode = &check.Rule{
 	Predicts: failedScheduling,
 	Summary:  "No node matches the pod's nodeName, node selector or required node affinity.",
 	Doc:      `A node must have every label of ` + "`nodeSelector`" + `, including those that a RuntimeClass adds, and meet one of the required affinity terms in full. Correct the label, or put it on a node.` + whenWarning,
-	Lasting:  true,
 	YieldsTo: []string{"no-node-for-platform"},
 	Check:    report,
 }

@@ -18,7 +18,6 @@ var podTooLarge = &check.Rule{
 	Predicts: failedScheduling,
 	Summary:  "The pod requests more than any of its nodes has, even when empty.",
 	Doc:      `A pod's request is the sum over its containers and sidecars, or its largest init container if that is more, plus its RuntimeClass's overhead. A limit with no request counts as the request, and a LimitRange fills in what is missing.` + whenWarning,
-	Lasting:  true,
 	Check:    report,
 }
 
