@@ -22,7 +22,6 @@ var classConflict = &check.Rule{
 	Summary:  "A pod contradicts what its PriorityClass or RuntimeClass sets.",
 	Doc: "Admission fills in `priority` and `preemptionPolicy` from the PriorityClass, and `overhead` and a node selector from the RuntimeClass. " +
 		"It refuses a pod that gives other values.",
-	Lasting: true,
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {
 			priorityConflict(pass, w)

@@ -22,7 +22,6 @@ var limitRangeViolation = &check.Rule{
 	Summary:  "A container, pod or claim is outside a LimitRange of its namespace.",
 	Doc: "The workload is accepted, but no pod appears. Besides `min`, `max` and `maxLimitRequestRatio`, " +
 		"a LimitRange's default limit refuses a container that sets only a request, and sets it higher.",
-	Lasting: true,
 	Check: func(pass *check.Pass) {
 		told := map[string]bool{}
 		for w := range creators(pass.Facts) {

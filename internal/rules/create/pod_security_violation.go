@@ -26,7 +26,6 @@ var podSecurityViolation = &check.Rule{
 	Doc: "The workload is accepted with a warning, but no pod appears. The level is the namespace's label `" + api.EnforceLevelLabel + "`.\n\n" +
 		"Where the pod only lacks settings, and a mutating webhook, OpenShift or an operator may add them, this is a warning. " +
 		"kcheck cannot see a default level or exemptions in the API server's own configuration.",
-	Lasting: true,
 	Check: func(pass *check.Pass) {
 		told := map[string]bool{}
 		for w := range creators(pass.Facts) {

@@ -22,7 +22,6 @@ var quotaNeedsResources = &check.Rule{
 	Doc: "A quota on CPU or memory refuses every pod in its scopes that does not say how much it takes, init containers included. " +
 		"A LimitRange's defaults count, a limit stands in for its request, and resources for the whole pod replace those of its containers.\n\n" +
 		"It is a warning where a mutating webhook, an operator or a LimitRange that kcheck cannot see may add them.",
-	Lasting: true,
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {
 			for _, quota := range cluster.List[*corev1.ResourceQuota](pass.Cluster, w.Namespace()).Items {

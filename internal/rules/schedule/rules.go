@@ -8,6 +8,6 @@ func Rules() []*check.Rule {
 	return []*check.Rule{
 		noMatchingNode, daemonSetMatchesNoNode, untoleratedTaint, nodesUnavailable,
 		resourceNotOffered, podTooLarge, notEnoughRoom, hostPortTaken,
-		podAffinityUnmet, antiAffinityConflict, topologySpreadUnmet, claimInUse,
+		podAffinityUnmet, antiAffinityConflict, topologySpreadUnmet, claimInUse, schedulerNotFound,
 	}
 }
