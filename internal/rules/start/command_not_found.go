@@ -104,7 +104,12 @@ func holdings(mount *launch.Mount) string {
 
 // mayBeFilled allows for whatever could still put a file in a volume.
 func (j *judge) mayBeFilled(f *fault, mount *launch.Mount) {
-	switch volume := j.Workload.Pod.Spec.Volumes[j.VolumeIndex(mount.Name)]; {
+	i := j.VolumeIndex(mount.Name)
+	if i < 0 {
+		lower(&f.Finding, "The volume may supply it.")
+		return
+	}
+	switch volume := j.Workload.Pod.Spec.Volumes[i]; {
 	case volume.ConfigMap != nil && len(volume.ConfigMap.Items) == 0 && j.Settings.Final:
 		lower(&f.Finding, "A newer ConfigMap may be about to arrive.")
 	case volume.EmptyDir != nil && j.injected():

@@ -17,7 +17,7 @@ import (
 var memoryLimitTooSmall = &check.Rule{
 	Name:     "memory-limit-too-small",
 	Stage:    check.StageStart,
-	Predicts: []check.Status{check.FailedCreatePodSandBox, check.FailedMount, check.OOMKilled},
+	Predicts: []check.Status{check.FailedCreatePodSandBox, check.FailedMount, check.CrashLoopBackOff},
 	Summary:  "A memory limit is too small for any process, most likely by its unit.",
 	Doc: "`128m` is 128 thousandths of a byte, and a bare `512` is 512 bytes. Mebibytes are written `Mi`. The API server accepts both slips. " +
 		"The pod then fails wherever it first needs memory: the service account's token, the sandbox, or the container.\n\n" +
@@ -56,9 +56,12 @@ func checkLimit(pass *check.Pass, w *workload.Workload, container string, parent
 	if limit.Value() > mebibyte {
 		finding.Severity = check.Warning
 	}
-	// The pod as a whole has a limit only if all its containers do.
-	if container != "" && len(w.Containers) > 1 {
-		finding.Predicts = check.OOMKilled
+	// The sandbox and the token share the sum of all limits.
+	roomy := slices.ContainsFunc(w.Containers, func(c workload.Container) bool {
+		return c.Resources.Limits.Memory().IsZero() || memoryLimit(w, &c) != nil
+	})
+	if container != "" && roomy {
+		finding.Predicts = check.CrashLoopBackOff
 	} else if limit.Value() < tokenBytes && ptr.Deref(w.Pod.Spec.AutomountServiceAccountToken, true) {
 		finding.Predicts = check.FailedMount
 	}
