@@ -43,7 +43,7 @@ type Result struct {
 func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 	facts := c.Facts(ctx, scope)
 	reported := parallel.Map(c.Rules, c.concurrency(len(scope.Objects)), func(rule *Rule) []Finding { return c.run(rule, facts) })
-	findings := dropConsequences(c.Rules, reported)
+	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
 	spareIdle(findings, facts)
 	return Result{Findings: findings, Workloads: facts.Workloads}
 }

@@ -47,6 +47,9 @@ type Rule struct {
 	// warning of theirs on an object hides this rule's findings on it, unless
 	// these are graver.
 	YieldsTo []string
+	// LastResort means that any other rule's certain rejection of an object hides
+	// this rule's findings on it.
+	LastResort bool
 
 	// Check reports findings to the pass. It does no I/O except through the
 	// pass, keeps no state, and runs beside other rules.

@@ -28,6 +28,8 @@ type Settings struct {
 	// Shapes locate the pods of further custom resources.
 	Shapes []workload.Shape
 
+	// ServerDryRun has the API server judge each object too.
+	ServerDryRun bool
 	// Final means that objects are just as the API server gets them: no tool
 	// will fill in a placeholder any more.
 	Final bool

@@ -54,6 +54,7 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 	flags.target.register(command.Flags())
 	flags.target.registerStandIns(command.Flags())
 	flags.checker.register(command.Flags())
+	command.Flags().BoolVar(&flags.checker.settings.ServerDryRun, "server-dry-run", false, "also have the API server judge each object, storing nothing (implies --cluster)")
 	command.Flags().DurationVar(&flags.wait, "wait", 0, "wait up to `DURATION` for images that are still being pushed")
 	flags.input.register(command.Flags())
 	flags.config.register(command.Flags())
@@ -67,6 +68,12 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 }
 
 func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) error {
+	if flags.checker.settings.ServerDryRun {
+		if t := &flags.target; t.noCluster || t.Snapshot != "" || t.Profile != "" {
+			return errors.New("--server-dry-run needs a live cluster, and cannot be used with --no-cluster, --snapshot or --profile")
+		}
+		flags.target.cluster = true
+	}
 	if err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate(), flags.validateFix(paths)); err != nil {
 		return err
 	}

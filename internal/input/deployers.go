@@ -46,6 +46,13 @@ func (d *deployer) adjust(settings PathOptions) PathOptions {
 	return settings
 }
 
+func (d *deployer) declared() *object.Object {
+	if d == nil {
+		return nil
+	}
+	return d.object
+}
+
 func (d *deployer) label(name string) string {
 	if d == nil {
 		return name
@@ -67,7 +74,7 @@ func (d *deployer) override(root string) *kustomize.Override {
 // changesNothing reports whether its target is the same without it.
 func (d *deployer) changesNothing() bool {
 	return d.namespace == "" && len(d.variables) == 0 && !slices.ContainsFunc(d.fields.Children(), func(entry *yamltree.Node) bool {
-		return slices.Contains([]string{"images", "patches", "components", "replicas", "namePrefix", "nameSuffix"}, entry.Key)
+		return slices.Contains([]string{"images", "patches", "components", "replicas", "namePrefix", "nameSuffix", "force"}, entry.Key)
 	})
 }
 

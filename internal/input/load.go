@@ -109,10 +109,11 @@ func (l *loader) result(units, neighbours []*unit) *Result {
 	slices.SortStableFunc(rendered, func(a, b *unit) int { return strings.Compare(a.name, b.name) })
 	for _, u := range rendered {
 		if u.hasContent() {
-			result.Scopes = append(result.Scopes, &object.Scope{Name: u.name, Path: l.name(u.path), Objects: u.Objects, Problems: u.Problems})
+			result.Scopes = append(result.Scopes, &object.Scope{Name: u.name, Path: l.name(u.path), Objects: u.Objects, Problems: u.Problems, Deployer: u.deployer.declared()})
 		}
 	}
 	introduceReleases(result.Scopes, rendered)
+	shareGroundwork(result.Scopes)
 	for _, scope := range result.Scopes {
 		applyCustomScopes(scope)
 	}

@@ -149,7 +149,7 @@ func separate(files []*unit) []*object.Scope {
 	variants := findRivalries(files).variants(files)
 	var scopes []*object.Scope
 	for _, v := range variants {
-		scope := &object.Scope{}
+		scope := &object.Scope{Deployer: v.files[0].deployer.declared()}
 		var near []*unit
 		for _, u := range v.files {
 			if u.neighbour {
@@ -221,5 +221,20 @@ func introduceReleases(scopes []*object.Scope, rendered []*unit) {
 			release.Neighbours = reconcile(release.Objects, slices.Concat(home.Objects, home.Neighbours))
 			home.Neighbours = reconcile(home.Objects, slices.Concat(home.Neighbours, release.Objects))
 		}
+	}
+}
+
+// shareGroundwork shows every scope what the others lay down for it.
+func shareGroundwork(scopes []*object.Scope) {
+	var groundwork []*object.Object
+	for _, scope := range scopes {
+		for _, o := range scope.Objects {
+			if o.GVK.Kind == "Namespace" || o.GVK.Kind == "CustomResourceDefinition" || isDeployer(o) {
+				groundwork = append(groundwork, o)
+			}
+		}
+	}
+	for _, scope := range scopes {
+		scope.Groundwork = groundwork
 	}
 }

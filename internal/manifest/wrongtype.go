@@ -35,6 +35,9 @@ func (d *decoder) mend(node *yamltree.Node, s *shape, target reflect.Value) bool
 	}
 	problem, meant := d.diagnose(node, s)
 	problem.Kind = object.WrongType
+	if meant != nil && meant.IsScalar() && !Confidential(d.trail()) {
+		problem.Meant, problem.Bare = meant.Value, meant.Kind != yamltree.String
+	}
 	d.report(problem, false)
 	switch {
 	case meant == nil:

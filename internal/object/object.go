@@ -99,6 +99,11 @@ type Scope struct {
 	// Neighbours are applied too, but are not checked: objects in files that
 	// the user did not name, and objects that appear later.
 	Neighbours []*Object
+	// Deployer is the Flux or Argo CD object that applies the scope, if known.
+	Deployer *Object
+	// Groundwork is what the whole input has of namespaces, definitions of kinds
+	// and deployers. Another scope may apply them first.
+	Groundwork []*Object
 	// Problems are faults that belong to no object, such as a document that
 	// does not parse.
 	Problems []Problem

@@ -70,4 +70,8 @@ type Problem struct {
 	Field Path
 	// Intended is where a misplaced or misspelt field belongs.
 	Intended Path
+	// Meant is the scalar of the wrong type that only needs its quotes added or,
+	// if Bare, removed.
+	Meant string
+	Bare  bool
 }

@@ -58,6 +58,8 @@ func (v *validator) binding(role rbacv1.RoleRef, subjects []rbacv1.Subject, role
 			v.conflict(at.Child("apiGroup"), "a ServiceAccount has no apiGroup", "remove it")
 		case subject.Namespace == "" && v.object.GVK.Kind == "ClusterRoleBinding":
 			v.missing(at.Child("namespace"), "name the namespace of the ServiceAccount")
+		default:
+			v.name(at, "name", "ServiceAccount name", subject.Name, &dnsSubdomain)
 		}
 	}
 }

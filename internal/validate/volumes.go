@@ -37,7 +37,7 @@ func (v *validator) volumes(pod object.Path, volumes []corev1.Volume, replaced [
 }
 
 // setFields names the pointers of a union that are set.
-func setFields[T corev1.VolumeSource | corev1.PersistentVolumeSource](union *T) (names []string) {
+func setFields[T corev1.VolumeSource | corev1.PersistentVolumeSource | corev1.VolumeProjection](union *T) (names []string) {
 	value := reflect.ValueOf(union).Elem()
 	for i := range value.NumField() {
 		if !value.Field(i).IsNil() {
@@ -80,6 +80,9 @@ func (v *validator) volumeSource(at object.Path, s *corev1.VolumeSource) {
 }
 
 func (v *validator) projection(at object.Path, p *corev1.VolumeProjection) {
+	if sources := setFields(p); len(sources) > 1 {
+		v.conflict(at.Child(sources[1]), fmt.Sprintf("one projected source has both %s and %s", sources[0], sources[1]), "start each with a dash of its own")
+	}
 	if p.ConfigMap != nil {
 		v.require(at.Child("configMap"), "name", p.ConfigMap.Name)
 		v.files(at.Child("configMap"), nil, p.ConfigMap.Items)

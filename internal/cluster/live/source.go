@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
+	"github.com/kcheck-dev/kcheck/internal/apis"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/memo"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -27,6 +28,7 @@ type Source struct {
 	objects memo.Map[objectKey, answer[*object.Object]]
 	lists   memo.Map[objectKey, answer[listing]]
 	served  memo.Map[schema.GroupVersion, answer[[]object.Kind]]
+	schemas memo.Map[schema.GroupVersion, answer[*apis.Schema]]
 
 	mu     sync.Mutex
 	reads  map[schema.GroupVersionKind]int

@@ -1,9 +1,44 @@
 // Package apply predicts what kubectl and the API server refuse.
 package apply
 
-import "github.com/kcheck-dev/kcheck/internal/check"
+import (
+	"runtime"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/parallel"
+)
 
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
-	return []*check.Rule{invalidManifest, unknownField, wrongType, notRendered}
+	return []*check.Rule{
+		invalidManifest, unknownField, wrongType, notRendered, apiNotServed, namespaceNotFound,
+		invalidName, invalidLabel, invalidPort, invalidSchedule, invalidValue, missingField, duplicateEntry, conflictingFields,
+		selectorMismatch, mountWithoutVolume, requestOverLimit, nodePortUnavailable, immutableField, serverRefuses,
+	}
+}
+
+// sent gives the objects that are yet to meet the API server's checks. Those
+// that reach a webhook have passed them.
+func sent(facts *check.Facts) []*object.Object {
+	if facts.Settings.Final {
+		return nil
+	}
+	return facts.Scope.Objects
+}
+
+// local reports whether the object is only there for kustomize or kpt to read.
+func local(o *object.Object) bool {
+	value, set := o.Value.GetAnnotations()["config.kubernetes.io/local-config"]
+	return set && value != "false"
+}
+
+// eachObject runs work that may wait for the cluster.
+func eachObject[T any](facts *check.Facts, objects []*object.Object, work func(*object.Object) T) []T {
+	const waitingOnCluster = 16
+	if facts.Cluster.Target.Origin == cluster.Live {
+		return parallel.Map(objects, waitingOnCluster, work)
+	}
+	return parallel.Map(objects, runtime.GOMAXPROCS(0), work)
 }

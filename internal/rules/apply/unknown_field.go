@@ -2,8 +2,11 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/kcheck-dev/kcheck/internal/apis"
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -14,22 +17,75 @@ var unknownField = &check.Rule{
 	Summary:  "A field is misplaced, misspelt or unknown to the cluster.",
 	Doc: `kubectl asks the API server for strict decoding, which refuses the whole object. Tools that do not, such as older Helm, drop the field instead, and whatever it was for is lost.
 
-A cluster may be newer than kcheck. So a field that is neither a real one at the wrong depth nor a near miss is only a warning, unless the target's version is one that kcheck knows.`,
+A cluster may be newer than kcheck. So a field that is neither a real one at the wrong depth nor a near miss is only a warning, unless the target's version is one that kcheck knows, or the live cluster's schema lacks the field.
+
+A cluster may also be older. If a manifest uses a field of a recent release, the live cluster's schema is asked whether it has it. The schema is fetched only in these two cases.`,
 	Literal: true,
 	Check: func(pass *check.Pass) {
 		minor := pass.Cluster.Target.Minor
 		for problem, finding := range problems(pass, object.MisplacedField, object.MisspeltField, object.UnknownField) {
-			if problem.Kind == object.UnknownField && (minor == 0 || minor > object.KnownMinor) {
-				finding.Severity = check.Warning
-				finding.Help = fmt.Sprintf("remove it, unless the cluster is newer than Kubernetes 1.%d, the last that this kcheck knows", object.KnownMinor)
-			}
 			if problem.Intended != "" {
 				finding.Fix = &check.Fix{
 					Title: "make it " + string(problem.Intended), Safe: problem.Kind == object.MisplacedField,
 					Edits: []check.Edit{{Field: problem.Field, MoveTo: problem.Intended}},
 				}
 			}
+			if minor == 0 || minor > object.KnownMinor {
+				allowForNewerCluster(pass.Facts, problem, &finding)
+			}
 			pass.Report(finding)
 		}
+		if _, live := pass.Cluster.Target.Source.(cluster.Server); live && minor != 0 && minor < object.KnownMinor {
+			reportTooNew(pass, minor)
+		}
 	},
+}
+
+func allowForNewerCluster(facts *check.Facts, problem object.Problem, finding *check.Finding) {
+	lacking, known := notInSchema(facts, finding.Object)
+	switch {
+	case known && !slices.Contains(lacking, problem.Field):
+		*finding = check.Finding{
+			Severity: check.Unverified, Object: finding.Object, Field: finding.Field, Position: finding.Position,
+			Message: fmt.Sprintf("the cluster has the field %s, but kcheck does not know what it changes", problem.Field),
+			Unknown: &cluster.Unknown{Cause: "the cluster has fields that are newer than kcheck", Remedy: "upgrade kcheck"},
+		}
+	case problem.Kind != object.UnknownField:
+	case known:
+		finding.Help = "remove it: the cluster's own schema does not have it either"
+	default:
+		finding.Severity = check.Warning
+		finding.Help = fmt.Sprintf("remove it, unless the cluster is newer than Kubernetes 1.%d, the last that this kcheck knows", object.KnownMinor)
+	}
+}
+
+func reportTooNew(pass *check.Pass, minor int) {
+	for _, o := range sent(pass.Facts) {
+		if _, builtin := object.Builtin(o.GVK); !builtin || !apis.MayBeNewerThan(minor, o) || local(o) {
+			continue
+		}
+		lacking, _ := notInSchema(pass.Facts, o)
+		for _, field := range lacking {
+			if !slices.ContainsFunc(o.Problems, func(p object.Problem) bool { return field.Within(p.Field) }) {
+				pass.Report(check.Finding{
+					Severity: check.Error, Object: o, Field: field,
+					Message: fmt.Sprintf("this cluster runs Kubernetes 1.%d, which does not have the field %s", minor, field),
+					Help:    "remove it, or upgrade the cluster",
+				})
+			}
+		}
+	}
+}
+
+// notInSchema lists the object's fields that the live cluster does not have.
+func notInSchema(facts *check.Facts, o *object.Object) (fields []object.Path, known bool) {
+	server, live := facts.Cluster.Target.Source.(cluster.Server)
+	if !live || o == nil {
+		return nil, false
+	}
+	schema, err := server.Schema(facts.Context, o.GVK.GroupVersion())
+	if err != nil {
+		return nil, false
+	}
+	return schema.Lacks(o)
 }

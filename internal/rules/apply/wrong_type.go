@@ -15,7 +15,16 @@ var wrongType = &check.Rule{
 		"Quantities that do not parse (`512MB`) and Secret data that is not base64 fail in the same way.",
 	Literal: true,
 	Check: func(pass *check.Pass) {
-		for _, finding := range problems(pass, object.WrongType) {
+		for problem, finding := range problems(pass, object.WrongType) {
+			if problem.Meant != "" {
+				finding.Fix = &check.Fix{
+					Title: "put it in quotes", Safe: true,
+					Edits: []check.Edit{{Field: problem.Field, Value: problem.Meant, Literal: problem.Bare}},
+				}
+			}
+			if problem.Bare {
+				finding.Fix.Title = "remove the quotes"
+			}
 			pass.Report(finding)
 		}
 	},

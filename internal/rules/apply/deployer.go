@@ -1,0 +1,77 @@
+package apply
+
+import (
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/expected"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// deployer is what a Flux or Argo CD object says about how it applies a scope.
+type deployer struct{ createsNamespace, recreates bool }
+
+func deployerOf(scope *object.Scope) deployer {
+	if scope.Deployer == nil {
+		return deployer{}
+	}
+	fields := contentOf(scope.Deployer)
+	set := func(path ...string) bool {
+		value, _, _ := unstructured.NestedBool(fields, path...)
+		return value
+	}
+	options, _, _ := unstructured.NestedStringSlice(fields, "spec", "syncPolicy", "syncOptions")
+	return deployer{
+		createsNamespace: set("spec", "install", "createNamespace") || slices.Contains(options, "CreateNamespace=true"),
+		recreates:        set("spec", "force") || set("spec", "upgrade", "force") || slices.Contains(options, "Replace=true") || slices.Contains(options, "Force=true"),
+	}
+}
+
+// contentOf is nil for a built-in kind.
+func contentOf(o *object.Object) map[string]any {
+	if resource, ok := o.Value.(*unstructured.Unstructured); ok {
+		return resource.Object
+	}
+	return nil
+}
+
+func textOf(o *object.Object, path ...string) string {
+	text, _, _ := unstructured.NestedString(contentOf(o), path...)
+	return text
+}
+
+func recreated(facts *check.Facts, o *object.Object) bool {
+	return expected.Recreated(o) || deployerOf(facts.Scope).recreates
+}
+
+// tracked reports whether a tool with records of its own removes from the live
+// object what the manifest no longer has.
+func tracked(facts *check.Facts, o, live *object.Object) bool {
+	labels := live.Value.GetLabels()
+	return facts.Scope.Deployer != nil || labels["app.kubernetes.io/managed-by"] == "Helm" || labels["kustomize.toolkit.fluxcd.io/name"] != "" || expected.Installed(o)
+}
+
+// installer finds an object of the deploy that may add kinds to the cluster later.
+var installer = check.NewAnalysis(func(facts *check.Facts) *object.Object {
+	for _, o := range slices.Concat(facts.Scope.Objects, facts.Scope.Neighbours, facts.Scope.Groundwork) {
+		role, isRole := o.Value.(*rbacv1.ClusterRole)
+		if isRole && slices.ContainsFunc(role.Rules, createsDefinitions) || slices.Contains(installers, o.GVK.GroupKind().String()) {
+			return o
+		}
+	}
+	return nil
+})
+
+var installers = []string{
+	"HelmRelease.helm.toolkit.fluxcd.io", "Kustomization.kustomize.toolkit.fluxcd.io", "Application.argoproj.io", "ApplicationSet.argoproj.io",
+	"HelmChart.helm.cattle.io", "Subscription.operators.coreos.com", "ConstraintTemplate.templates.gatekeeper.sh", "ResourceGraphDefinition.kro.run",
+	"Provider.pkg.crossplane.io", "Configuration.pkg.crossplane.io", "CompositeResourceDefinition.apiextensions.crossplane.io",
+}
+
+func createsDefinitions(rule rbacv1.PolicyRule) bool {
+	grants := func(all []string, one string) bool { return slices.Contains(all, one) || slices.Contains(all, "*") }
+	return grants(rule.Verbs, "create") && grants(rule.APIGroups, "apiextensions.k8s.io") && grants(rule.Resources, "customresourcedefinitions")
+}

@@ -1,0 +1,79 @@
+package apply
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/validate"
+)
+
+// A StatefulSet's template is stored unchecked by older clusters.
+var validationStatuses = []check.Status{check.Rejected, check.FailedCreate}
+
+func reportMistakes(pass *check.Pass) { mistakes.Of(pass.Facts).Report(pass) }
+
+// mistakes validates each object once, for all the rules that name a kind of mistake.
+var mistakes = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
+	options := validate.Options{Minor: facts.Cluster.Target.Minor, Final: facts.Settings.Final}
+	verdicts := check.Verdicts{}
+	for _, o := range facts.Scope.Objects {
+		found := validate.Object(o, options)
+		if len(found) == 0 || local(o) {
+			continue
+		}
+		passed := facts.Settings.Final || serverAccepts(facts, o)
+		found = slices.DeleteFunc(found, func(f check.Finding) bool {
+			// A dry run allocates no node port, and so checks none.
+			return passed && f.Predicts == check.Rejected && (facts.Settings.Final || !strings.HasSuffix(string(f.Field), ".nodePort")) || slices.ContainsFunc(o.Problems, func(p object.Problem) bool {
+				return p.Kind != object.DuplicateKey && p.Field != "" && f.Field.Within(p.Field)
+			})
+		})
+		for _, f := range asUpdate(facts, o, found, options) {
+			verdicts.Add(f.Rule, f)
+		}
+	}
+	return verdicts
+})
+
+// asUpdate allows for the live object, which may complete the manifest, or show
+// that this cluster has taken the same before.
+func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, options validate.Options) []check.Finding {
+	kind, builtin := object.Builtin(o.GVK)
+	if !builtin || len(found) == 0 {
+		return found
+	}
+	live, _ := facts.Cluster.Before(kind, o.Namespace(), o.Value.GetName())
+	applied, _ := facts.Cluster.Get(kind, o.Namespace(), o.Value.GetName())
+	if live == nil || live.GVK != o.GVK || applied == nil || applied.Source != o.Source {
+		return found
+	}
+	among := func(all []check.Finding, f check.Finding) bool {
+		return slices.ContainsFunc(all, func(other check.Finding) bool { return other.Message == f.Message })
+	}
+	before, after := validate.Object(live, options), validate.Object(applied, options)
+	for i, f := range found {
+		switch {
+		case f.Predicts != check.Rejected:
+		// A snapshot's objects lack parts that the cluster's have.
+		case among(before, f) && f.Rule != validate.MissingField && f.Rule != validate.MountWithoutVolume, droppedWithType(o, live, f.Field):
+			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object has this too, so it may fail only on a first install."
+		case !among(after, f) && !tracked(facts, o, live):
+			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object makes up for it, so it may fail only on a first install."
+		}
+	}
+	return found
+}
+
+// droppedWithType covers the fields that the API server removes from a Service
+// when it loses the type that needs them.
+func droppedWithType(o, live *object.Object, field object.Path) bool {
+	next, isService := o.Value.(*corev1.Service)
+	current, _ := live.Value.(*corev1.Service)
+	steps := field.Steps()
+	return isService && next.Spec.Type != current.Spec.Type && (current.Spec.Type == corev1.ServiceTypeNodePort || current.Spec.Type == corev1.ServiceTypeLoadBalancer) &&
+		slices.Contains([]string{"nodePort", "externalTrafficPolicy", "clusterIP"}, steps[len(steps)-1])
+}

@@ -1,0 +1,95 @@
+package apply
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+const firstNodePort, lastNodePort = 30000, 32767
+
+var nodePortUnavailable = &check.Rule{
+	Name:     "node-port-unavailable",
+	Stage:    check.StageApply,
+	Topic:    "node ports",
+	Predicts: []check.Status{check.Rejected},
+	Summary:  "A Service asks for a node port that is out of range, or that another Service has.",
+	Doc: "Node ports are shared by all namespaces, whatever the protocol. The range is 30000 to 32767 unless the API server was started with another, which it does not publish. " +
+		"So a port outside it is a warning with no cluster, and where a live Service has such a port too. A dry run does not check the range.",
+	Check: func(pass *check.Pass) {
+		var ports *nodePorts
+		for _, o := range sent(pass.Facts) {
+			service, ok := o.Value.(*corev1.Service)
+			if !ok || service.Spec.Type != corev1.ServiceTypeNodePort && service.Spec.Type != corev1.ServiceTypeLoadBalancer {
+				continue
+			}
+			for i, port := range service.Spec.Ports {
+				if port.NodePort < 1 || port.NodePort > 65535 {
+					continue
+				}
+				if ports == nil {
+					ports = readNodePorts(pass.Cluster)
+				}
+				if finding, ok := ports.claim(pass.Facts, o, port.NodePort); ok {
+					finding.Object, finding.Field = o, object.Path("spec.ports").Index(i).Child("nodePort")
+					pass.Report(finding)
+				}
+			}
+		}
+	},
+}
+
+// nodePorts follows who holds each port as the deploy is applied.
+type nodePorts struct {
+	holders map[int32]object.Ref
+	// widened means that a live Service shows another range to be set.
+	widened bool
+	unknown *cluster.Unknown
+}
+
+func readNodePorts(view *cluster.View) *nodePorts {
+	live := cluster.List[*corev1.Service](view.Unapplied(), "")
+	ports := &nodePorts{holders: map[int32]object.Ref{}, unknown: live.Unknown}
+	for _, service := range live.Items {
+		// A Service of the deploy may give up its ports.
+		replaced := view.WrittenAs(object.KindOf[*corev1.Service](), service.Namespace, service.Name) != nil
+		for _, port := range service.Spec.Ports {
+			ports.widened = ports.widened || port.NodePort != 0 && !usualNodePort(port.NodePort)
+			if !replaced {
+				ports.holders[port.NodePort] = object.Of(service).Ref()
+			}
+		}
+	}
+	return ports
+}
+
+func usualNodePort(port int32) bool { return port >= firstNodePort && port <= lastNodePort }
+
+func (p *nodePorts) claim(facts *check.Facts, o *object.Object, port int32) (check.Finding, bool) {
+	const orRemove = "or remove nodePort to be given a free one"
+	if holder, held := p.holders[port]; held {
+		return check.Finding{Severity: check.Error, Message: fmt.Sprintf("the node port %d belongs to %s", port, holder), Help: "choose another, " + orRemove}, holder != o.Ref()
+	}
+	p.holders[port] = o.Ref()
+	if usualNodePort(port) {
+		return check.Finding{Severity: check.Unverified, Message: fmt.Sprintf("whether the node port %d is free was not looked up", port), Unknown: p.unknown}, p.unknown != nil
+	}
+	finding := check.Finding{
+		Severity: check.Error, Message: fmt.Sprintf("the node port %d is outside the range %d to %d", port, firstNodePort, lastNodePort),
+		Help: fmt.Sprintf("choose one within it, %s\nIf the API server has another --service-node-port-range, suppress this rule.", orRemove),
+	}
+	if p.widened || p.unknown != nil && facts.Cluster.Target.Origin != cluster.Profile {
+		finding.Severity = check.Warning
+	}
+	before := cluster.Before[*corev1.Service](facts.Cluster, o.Namespace(), o.Name())
+	for i := 0; before.Present() && i < len(before.Value.Spec.Ports); i++ {
+		if before.Value.Spec.Ports[i].NodePort == port {
+			return finding, false
+		}
+	}
+	return finding, true
+}
