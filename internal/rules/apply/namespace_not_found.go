@@ -22,7 +22,7 @@ var namespaceNotFound = &check.Rule{
 	Summary:  "Objects go into a namespace that does not exist, or is being deleted.",
 	Doc: "It is reported once, at the first such object. A Namespace in the deploy counts, and so do Argo CD's `CreateNamespace=true` and Flux's `createNamespace`.\n\n" +
 		"It is a warning for a Helm chart, which may be installed with `--create-namespace`, and where another part of the input has the Namespace. " +
-		"It is also one if the Namespace comes further down in the same file: kubectl keeps the order, and succeeds only the second time.",
+		"It is also one if the Namespace comes further down in the same file: kubectl keeps the order, and succeeds only the second time. With no cluster, nothing is reported.",
 	Literal: true,
 	Check: func(pass *check.Pass) {
 		judged := map[string]bool{"": true, corev1.NamespaceDefault: true, "kube-system": true, "kube-public": true, corev1.NamespaceNodeLease: true}
@@ -66,7 +66,7 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 		finding.Severity, finding.Help = check.Warning, "move the Namespace to the top of the file: kubectl applies in order, and fails the first time"
 		finding.Message = fmt.Sprintf("the namespace %q is created only further down in this file", name)
 		return finding, live.Absent() && facts.Scope.Deployer == nil && expected.WrittenAfter(written, o)
-	case deployerOf(facts.Scope).createsNamespace:
+	case deployerOf(facts.Scope).createsNamespace, view.Target.Origin == cluster.None:
 		return finding, false
 	case live.Unknown != nil:
 		// Whoever may not read namespaces may still see into their own.
