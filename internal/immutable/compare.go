@@ -90,7 +90,10 @@ func (c comparison) compareMaps(at object.Path, name string, want, have, last ma
 		if slices.Contains(keyed, name) {
 			field, child = at.Key(key), ""
 			_, wanted := want[key]
-			if _, had := have[key]; wanted != had && !validate.Placeholder(key) && !isDefaultRequest(at, had) {
+			_, had := have[key]
+			if validate.Placeholder(key) || !wanted && filledInAgain(at) {
+				continue
+			} else if wanted != had {
 				return changed(field, want[key], have[key])
 			}
 		}
@@ -101,9 +104,9 @@ func (c comparison) compareMaps(at object.Path, name string, want, have, last ma
 	return nil
 }
 
-// isDefaultRequest covers a Pod's requests and limits, which are filled in again.
-func isDefaultRequest(at object.Path, had bool) bool {
-	return had && (at.Within("spec.containers") || at.Within("spec.initContainers"))
+// filledInAgain covers a Pod's requests and limits, which get defaults.
+func filledInAgain(at object.Path) bool {
+	return at.Within("spec.containers") || at.Within("spec.initContainers")
 }
 
 func (c comparison) compareLists(at object.Path, name string, want, have, last []node) *Change {

@@ -45,7 +45,7 @@ var fixed = map[string][]object.Path{
 	"PersistentVolumeClaim": {
 		"spec.accessModes", "spec.storageClassName", "spec.volumeMode", "spec.volumeName", "spec.selector", "spec.dataSource",
 	},
-	"PersistentVolume":   {"spec.hostPath", "spec.nfs", "spec.local", "spec.csi.driver", "spec.csi.volumeHandle", "spec.volumeMode"},
+	"PersistentVolume":   {"spec.hostPath", "spec.nfs", "spec.local", "spec.csi.driver", "spec.csi.volumeHandle", "spec.volumeMode", "spec.nodeAffinity"},
 	"Secret":             {"type", "immutable", "data"},
 	"ConfigMap":          {"immutable", "data", "binaryData"},
 	"StorageClass":       {"provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"},
@@ -134,6 +134,8 @@ func exemptions(written, live *object.Object, options Options) func(object.Path)
 		allow(value.Spec.StorageClassName == nil, "spec.storageClassName")
 		// The API server drops a source of a kind that it does not know.
 		allow(value.Spec.DataSource == nil, "spec.dataSource")
+	case *corev1.PersistentVolume:
+		allow(value.Spec.NodeAffinity == nil, "spec.nodeAffinity")
 	case *corev1.Secret:
 		allow(!ptr.Deref(value.Immutable, false), "immutable", "data")
 	case *corev1.ConfigMap:

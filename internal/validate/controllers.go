@@ -154,7 +154,7 @@ func (v *validator) statefulSet(set *appsv1.StatefulSet) {
 		claim, at := &spec.VolumeClaimTemplates[i], object.Path("spec.volumeClaimTemplates").Index(i)
 		claims = append(claims, claim.Name)
 		v.validatedSince(34, func() { v.claim(at.Child("spec"), &claim.Spec) })
-		v.atCreation(func() { v.requiredName(at.Child("metadata"), "name", "volume name", claim.Name, &dnsLabel) })
+		v.validatedSince(34, func() { v.requiredName(at.Child("metadata"), "name", "volume name", claim.Name, &dnsLabel) })
 	}
 	// The controller overwrites these two.
 	pod := spec.Template.Spec

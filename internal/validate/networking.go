@@ -12,6 +12,11 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
+const classAnnotation = "kubernetes.io/ingress.class"
+
+// IngressClassAnnotation is a field that is checked only when an Ingress is created.
+const IngressClassAnnotation object.Path = "metadata.annotations[" + classAnnotation + "]"
+
 func (v *validator) ingress(ingress *networkingv1.Ingress) {
 	spec := &ingress.Spec
 	if spec.DefaultBackend != nil {
@@ -19,10 +24,9 @@ func (v *validator) ingress(ingress *networkingv1.Ingress) {
 	} else if len(spec.Rules) == 0 {
 		v.missing("spec.rules", "add a rule, or a defaultBackend")
 	}
-	const classAnnotation = "kubernetes.io/ingress.class"
 	if class := spec.IngressClassName; class != nil && v.spelt(InvalidName, "spec.ingressClassName", "IngressClass name", *class, &dnsSubdomain) {
 		if old, set := ingress.Annotations[classAnnotation]; set && old != *class && !v.pending(old) {
-			v.conflict(object.Path("metadata.annotations").Key(classAnnotation), fmt.Sprintf("the annotation names the class %q, and ingressClassName %q", old, *class), "remove the annotation")
+			v.conflict(IngressClassAnnotation, fmt.Sprintf("the annotation names the class %q, and ingressClassName %q", old, *class), "remove the annotation")
 		}
 	}
 	for i, tls := range spec.TLS {

@@ -60,6 +60,11 @@ const (
 func (v *validator) nodeAffinity(at object.Path, affinity *corev1.NodeAffinity) {
 	if selector := affinity.RequiredDuringSchedulingIgnoredDuringExecution; selector != nil {
 		v.nodeSelector(at.Child(required), selector)
+		for i := 0; i < len(selector.NodeSelectorTerms) && v.Minor >= 33; i++ {
+			for j, e := range selector.NodeSelectorTerms[i].MatchExpressions {
+				v.values(at.Child(required).Child("nodeSelectorTerms").Index(i).Child("matchExpressions").Index(j), e.Values)
+			}
+		}
 	}
 	for i, term := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		v.weight(at.Child(preferred).Index(i), term.Weight)

@@ -22,6 +22,15 @@ func (v *validator) selector(field object.Path, selector *metav1.LabelSelector) 
 	valid := v.labels(field.Child("matchLabels"), selector.MatchLabels)
 	for i, e := range selector.MatchExpressions {
 		valid = v.requirement(field.Child("matchExpressions").Index(i), e.Key, string(e.Operator), e.Values, "In", "NotIn", "Exists", "DoesNotExist") && valid
+		valid = v.values(field.Child("matchExpressions").Index(i), e.Values) && valid
+	}
+	return valid
+}
+
+func (v *validator) values(requirement object.Path, values []string) bool {
+	valid := true
+	for i, value := range values {
+		valid = v.spelt(InvalidLabel, requirement.Child("values").Index(i), "label value", value, &labelValue) && valid
 	}
 	return valid
 }

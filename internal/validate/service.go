@@ -3,6 +3,7 @@ package validate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,7 +44,7 @@ func (v *validator) serviceType(spec *corev1.ServiceSpec, is corev1.ServiceType)
 		}
 	case onNodes && spec.ClusterIP == corev1.ClusterIPNone:
 		refuse("spec.clusterIP", `"clusterIP: None"`, "remove it, or add a second, headless Service")
-	case len(spec.Ports) == 0 && !strings.EqualFold(spec.ClusterIP, corev1.ClusterIPNone) && len(spec.ClusterIPs) == 0 && !v.pending(spec.ClusterIP):
+	case len(spec.Ports) == 0 && !strings.EqualFold(spec.ClusterIP, corev1.ClusterIPNone) && !slices.Contains(spec.ClusterIPs, corev1.ClusterIPNone) && !v.pending(spec.ClusterIP):
 		v.missing("spec.ports", `list at least one, such as "- port: 80"`)
 	}
 	for i, port := range spec.Ports {

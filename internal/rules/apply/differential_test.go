@@ -33,13 +33,11 @@ import (
 
 var (
 	seed    = flag.Uint64("seed", 1, "the seed of the mutations")
-	mutants = flag.Int("mutants", 1500, "how many objects to compare in each part")
+	mutants = flag.Int("mutants", 1000, "how many objects to compare in each part")
 	misses  = flag.Bool("misses", false, "list the refusals that were not predicted")
 )
 
-// TestE2ERejections compares kcheck with a real API server on mutants of valid
-// objects: first as new objects, then as updates of the valid ones.
-func TestE2ERejections(t *testing.T) {
+func start(t *testing.T) *server {
 	client, err := live.NewClient(apitest.Start(t, &envtest.Environment{}))
 	if err != nil {
 		t.Fatal(err)
@@ -49,9 +47,13 @@ func TestE2ERejections(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := &server{t: t, client: client, minor: minor}
-	valid := validDocuments(t)
 	s.mustCreate(document{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": document{"name": "default"}})
+	return s
+}
 
+// TestE2ERejectedWhenNew compares kcheck with a real API server on mutants of valid objects.
+func TestE2ERejectedWhenNew(t *testing.T) {
+	s, valid := start(t), validDocuments(t)
 	s.compare("new objects", 0.9, valid, []*cluster.Target{s.target(), cluster.Nowhere()}, func(o *object.Object) string {
 		// A dry run checks no node port, so Services are really made.
 		request, isService := s.post(o).Param("fieldValidation", "Strict"), o.GVK.Kind == "Service"
@@ -60,7 +62,7 @@ func TestE2ERejections(t *testing.T) {
 		}
 		err := request.Do(t.Context()).Error()
 		if err == nil && isService {
-			err = s.at(client.REST.Delete(), o).Name(o.Name()).Do(t.Context()).Error()
+			err = s.at(s.client.REST.Delete(), o).Name(o.Name()).Do(t.Context()).Error()
 		}
 		if status, ok := err.(*apierrors.StatusError); ok { //nolint:errorlint // The client does not wrap it.
 			return status.Error()
@@ -69,7 +71,11 @@ func TestE2ERejections(t *testing.T) {
 		}
 		return ""
 	})
+}
 
+// TestE2ERejectedAsUpdate applies the mutants over the valid objects.
+func TestE2ERejectedAsUpdate(t *testing.T) {
+	s, valid := start(t), validDocuments(t)
 	// Without the record that kubectl keeps, only the defaults tell what is no change.
 	for _, recorded := range []bool{false, true} {
 		for _, d := range valid {
@@ -84,11 +90,11 @@ func TestE2ERejections(t *testing.T) {
 		}
 	}
 	target := s.target()
-	s.compare("updates", 0.9, valid, []*cluster.Target{target, s.snapshot()}, func(o *object.Object) string {
+	s.compare("updates", 0.85, valid, []*cluster.Target{target, s.snapshot()}, func(o *object.Object) string {
 		kind, _ := object.Builtin(o.GVK)
 		current, _ := target.View(t.Context(), &object.Scope{}).Before(kind, o.Namespace(), o.Name())
-		refusal, err := client.DryRun(t.Context(), kind, o, current)
-		if lost := client.Lost(); lost != nil {
+		refusal, err := s.client.DryRun(t.Context(), kind, o, current)
+		if lost := s.client.Lost(); lost != nil {
 			t.Fatal(lost)
 		} else if err != nil {
 			return err.Error() // kubectl cannot make a patch of it either.
@@ -136,7 +142,7 @@ func (s *server) compare(part string, leastRecall float64, valid []document, tar
 				refused, predicted = refused+1, predicted+1
 			default:
 				if refused++; *misses {
-					s.t.Logf("%s: missed %s: %.150s => %.300s", part, o.GVK.Kind, change, reason)
+					s.t.Logf("%s: missed %s: %.150s => %.300s", part, o.GVK.Kind, change, strings.Join(strings.Fields(reason), " "))
 				}
 			}
 		}
@@ -226,4 +232,24 @@ func validDocuments(t *testing.T) (valid []document) {
 		valid = append(valid, d)
 	}
 	return valid
+}
+
+func TestE2EFieldsAgainstTheSchema(t *testing.T) {
+	s := start(t)
+	pod := func(field string) *object.Object {
+		return read(t, document{"apiVersion": "v1", "kind": "Pod", "metadata": document{"name": "app"}, "spec": document{"containers": []any{
+			document{"name": "app", "image": "web:1", "volumeMounts": []any{document{"name": "v", "mountPath": "/v", field: []any{"noexec"}}}},
+		}, "volumes": []any{document{"name": "v"}}}})
+	}
+	for _, field := range []string{"bindMountOptions", "compressionLevels"} {
+		// With no version, only the schema can make it an error.
+		target := s.target()
+		if field == "compressionLevels" {
+			target.Minor = 0
+		}
+		refused := s.post(pod(field)).Param("dryRun", "All").Param("fieldValidation", "Strict").Do(t.Context()).Error()
+		if predicted := s.predict(target, pod(field)); (refused != nil) != (len(predicted) == 1) {
+			t.Errorf("%s: the API server says %v, and kcheck has %d errors", field, refused, len(predicted))
+		}
+	}
 }

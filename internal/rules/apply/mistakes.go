@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/validate"
 )
@@ -59,21 +60,33 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 		switch {
 		case f.Predicts != check.Rejected:
 		// A snapshot's objects lack parts that the cluster's have.
-		case among(before, f) && f.Rule != validate.MissingField && f.Rule != validate.MountWithoutVolume, droppedWithType(o, live, f.Field):
+		case among(before, f) && f.Rule != validate.MissingField && f.Rule != validate.MountWithoutVolume:
 			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object has this too, so it may fail only on a first install."
-		case !among(after, f) && !tracked(facts, o, live):
+		case (!among(after, f) || mergedAway(facts, f)) && !tracked(facts, o, live), sparedOnUpdate(o, live, f.Field):
 			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object makes up for it, so it may fail only on a first install."
 		}
 	}
 	return found
 }
 
-// droppedWithType covers the fields that the API server removes from a Service
-// when it loses the type that needs them.
-func droppedWithType(o, live *object.Object, field object.Path) bool {
+// mergedAway covers repeats in lists that a snapshot lacks: merging with the live
+// list leaves one of each.
+func mergedAway(facts *check.Facts, f check.Finding) bool {
+	return facts.Cluster.Target.Origin == cluster.Snapshot && f.Rule == validate.DuplicateEntry && strings.Contains(string(f.Field), ".volume")
+}
+
+// sparedOnUpdate covers what the API server mends, or does not check, in an update.
+func sparedOnUpdate(o, live *object.Object, field object.Path) bool {
 	next, isService := o.Value.(*corev1.Service)
+	if !isService {
+		return field == validate.IngressClassAnnotation
+	}
 	current, _ := live.Value.(*corev1.Service)
+	if field == "spec.ports" {
+		return current.Spec.ClusterIP == corev1.ClusterIPNone // It stays headless.
+	}
+	// These go when the Service loses the type that needs them.
 	steps := field.Steps()
-	return isService && next.Spec.Type != current.Spec.Type && (current.Spec.Type == corev1.ServiceTypeNodePort || current.Spec.Type == corev1.ServiceTypeLoadBalancer) &&
-		slices.Contains([]string{"nodePort", "externalTrafficPolicy", "clusterIP"}, steps[len(steps)-1])
+	return next.Spec.Type != current.Spec.Type && slices.Contains([]string{"nodePort", "externalTrafficPolicy", "clusterIP"}, steps[len(steps)-1]) &&
+		(current.Spec.Type == corev1.ServiceTypeNodePort || current.Spec.Type == corev1.ServiceTypeLoadBalancer || next.Spec.Type == corev1.ServiceTypeExternalName)
 }
