@@ -22,6 +22,7 @@ var limitRangeViolation = &check.Rule{
 	Summary:  "A container, pod or claim is outside a LimitRange of its namespace.",
 	Doc: "The workload is accepted, but no pod appears. Besides `min`, `max` and `maxLimitRequestRatio`, " +
 		"a LimitRange's default limit refuses a container that sets only a request, and sets it higher.",
+	YieldsTo: []string{"request-over-limit"},
 	Check: func(pass *check.Pass) {
 		told := map[string]bool{}
 		for w := range creators(pass.Facts) {

@@ -12,6 +12,7 @@ var priorityClassNotFound = &check.Rule{
 	Predicts: statuses,
 	Summary:  "A pod names a PriorityClass that does not exist.",
 	Doc:      "The workload is accepted, but no pod appears. `system-cluster-critical` and `system-node-critical` exist in every cluster.",
+	YieldsTo: []string{"invalid-name"},
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {
 			require(pass, needs.PriorityClass(w), "add it to the deploy, or remove this line")

@@ -12,6 +12,7 @@ var runtimeClassNotFound = &check.Rule{
 	Predicts: statuses,
 	Summary:  "A pod names a RuntimeClass that does not exist.",
 	Doc:      "The workload is accepted, but no pod appears. kcheck cannot see whether nodes have the handler of a class that does exist.",
+	YieldsTo: []string{"invalid-name"},
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {
 			require(pass, needs.RuntimeClass(w), "install that runtime with its class, or remove this line")

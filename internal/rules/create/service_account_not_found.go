@@ -16,6 +16,7 @@ var serviceAccountNotFound = &check.Rule{
 	Summary:  "A pod names a ServiceAccount that does not exist in its namespace.",
 	Doc: "The workload is accepted, but no pod appears: only its events say why. The account `default` appears in every namespace by itself.\n\n" +
 		"With no cluster to ask, an account that is not among the manifests is unverified.",
+	YieldsTo: []string{"invalid-name"},
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {
 			if !w.Account.Present() && w.Pod.Spec.ServiceAccountName != "default" && !expected.Homeless(pass.Cluster, w.Object) {
