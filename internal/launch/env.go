@@ -73,7 +73,7 @@ func (p *Process) fromPod(name string, entries int) Value {
 		if entry.ValueFrom == nil {
 			value, field = p.expand(entry.Value, i), "value"
 		} else if ref := entry.ValueFrom.ConfigMapKeyRef; ref != nil {
-			if found := p.fromConfigMap(ref.Name, ref.Key); found.Set {
+			if found := fromConfigMap(cluster.Get[*corev1.ConfigMap](p.view, p.Workload.Namespace(), ref.Name), ref.Key); found.Set {
 				value = found
 			}
 		}
@@ -86,9 +86,9 @@ func (p *Process) fromPod(name string, entries int) Value {
 		switch key, prefixed := strings.CutPrefix(name, source.Prefix); {
 		case !prefixed:
 		case source.ConfigMapRef != nil:
-			value = p.fromConfigMap(source.ConfigMapRef.Name, key)
+			value = fromConfigMap(p.envSource(i).configMap, key)
 		case source.SecretRef != nil:
-			value = p.fromSecret(source.SecretRef.Name, key)
+			value = fromSecret(p.envSource(i).secret, key)
 		}
 		if doubtful = doubtful || value.Doubtful; value.Set {
 			value.Doubtful, value.Field = doubtful, p.Container.Path.Child("envFrom").Index(i)
@@ -103,8 +103,28 @@ func hasMoreKeys[T object.Value](found cluster.Lookup[T]) bool {
 	return found.Unknown != nil || found.Present() && (found.Object.Withheld == object.KeysWithheld || found.Object.Partial || found.Object.Declared)
 }
 
-func (p *Process) fromConfigMap(name, key string) Value {
-	found := cluster.Get[*corev1.ConfigMap](p.view, p.Workload.Namespace(), name)
+// envSource is the object behind an item of envFrom.
+type envSource struct {
+	configMap cluster.Lookup[*corev1.ConfigMap]
+	secret    cluster.Lookup[*corev1.Secret]
+}
+
+// envSource looks each object up once, since most variables that rules ask for are in none.
+func (p *Process) envSource(i int) *envSource {
+	if p.envSources == nil {
+		p.envSources = make([]envSource, len(p.Container.EnvFrom))
+		for i, source := range p.Container.EnvFrom {
+			if source.ConfigMapRef != nil {
+				p.envSources[i].configMap = cluster.Get[*corev1.ConfigMap](p.view, p.Workload.Namespace(), source.ConfigMapRef.Name)
+			} else if source.SecretRef != nil {
+				p.envSources[i].secret = cluster.Get[*corev1.Secret](p.view, p.Workload.Namespace(), source.SecretRef.Name)
+			}
+		}
+	}
+	return &p.envSources[i]
+}
+
+func fromConfigMap(found cluster.Lookup[*corev1.ConfigMap], key string) Value {
 	if found.Present() {
 		if text, ok := found.Value.Data[key]; ok {
 			return Value{Text: text, Set: true, Unknown: found.Object.Withheld != object.NothingWithheld}
@@ -113,8 +133,7 @@ func (p *Process) fromConfigMap(name, key string) Value {
 	return Value{Doubtful: hasMoreKeys(found)}
 }
 
-func (p *Process) fromSecret(name, key string) Value {
-	found := cluster.Get[*corev1.Secret](p.view, p.Workload.Namespace(), name)
+func fromSecret(found cluster.Lookup[*corev1.Secret], key string) Value {
 	if found.Present() {
 		if _, ok := found.Value.Data[key]; ok {
 			return Value{Set: true, Unknown: true}

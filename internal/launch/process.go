@@ -23,7 +23,8 @@ type Process struct {
 	// Command is empty if there is none, or if it is that of an unknown image.
 	Command Command
 
-	view *cluster.View
+	view       *cluster.View
+	envSources []envSource
 	// lookups counts the variables that have been expanded.
 	lookups int
 }

@@ -32,17 +32,13 @@ func Rules() []*check.Rule {
 	}
 }
 
-// imagesAtOnce keeps the layer reader's downloads busy.
-const imagesAtOnce = 16
+// podsAtOnce keeps the layer reader's downloads busy.
+const podsAtOnce = 16
 
 // A command fails for one cause, so one walk decides which rule it belongs to.
 var verdicts = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
-	limit := 1
-	if facts.Files != nil {
-		limit = imagesAtOnce
-	}
 	all := check.Verdicts{}
-	for _, findings := range parallel.Map(pull.Of(facts), limit, func(pod *pull.Pod) []check.Finding { return judgePod(facts, pod) }) {
+	for _, findings := range parallel.Map(pull.Of(facts), podsAtOnce, func(pod *pull.Pod) []check.Finding { return judgePod(facts, pod) }) {
 		for _, finding := range findings {
 			all.Add(finding.Rule, finding)
 		}
