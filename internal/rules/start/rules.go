@@ -14,6 +14,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/parallel"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/pull"
@@ -62,7 +63,8 @@ type judge struct {
 }
 
 func judgePod(facts *check.Facts, pod *pull.Pod) []check.Finding {
-	if pod.Workload.Sketch {
+	// A snapshot leaves out the commands, users and probes of its workloads.
+	if pod.Workload.Sketch || pod.Workload.Object.Withheld != object.NothingWithheld {
 		return nil
 	}
 	var containers [][]*judge
