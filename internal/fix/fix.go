@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -182,15 +183,24 @@ func listed(made []*plan) []report.Fixed {
 	var all []report.Fixed
 	for _, p := range made {
 		f := p.finding
-		// The list has no excerpt to show what "it" is.
-		title := f.Fix.Title
-		if steps := f.Fix.Edits[0].Field.Steps(); len(steps) > 0 && strings.Trim(steps[len(steps)-1], "0123456789") != "" {
-			title = strings.Replace(title, "change it to", "change "+steps[len(steps)-1]+" to", 1)
-		}
-		all = append(all, report.Fixed{Rule: f.Rule, Title: title, Safe: !p.unsafe, File: p.position.File, Line: p.position.Line, Caveat: p.caveat})
+		all = append(all, report.Fixed{Rule: f.Rule, Title: title(f.Fix), Safe: !p.unsafe, File: p.position.File, Line: p.position.Line, Caveat: p.caveat})
 	}
 	slices.SortFunc(all, func(a, b report.Fixed) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, cmp.Compare(a.Title, b.Title))
 	})
 	return slices.Compact(all)
+}
+
+// title names the field, since the list has no excerpt to show what "it" is.
+func title(fix *check.Fix) string {
+	verb, rest, _ := strings.Cut(fix.Title, " it ")
+	steps := fix.Edits[0].Field.Steps()
+	if len(steps) == 0 || !slices.Contains([]string{"change", "put", "move", "rename"}, verb) {
+		return fix.Title
+	}
+	name := steps[len(steps)-1]
+	if _, err := strconv.Atoi(name); err == nil && len(steps) > 1 {
+		name = string(object.Path(steps[len(steps)-2]).Key(name))
+	}
+	return verb + " " + name + " " + rest
 }

@@ -38,6 +38,18 @@ var local = &check.Rule{Name: "local", Predicts: []check.Status{check.ImagePullB
 	}
 }}
 
+// misspelt asks both to add a pull secret and to mend the one that is listed.
+var misspelt = &check.Rule{Name: "misspelt", Predicts: local.Predicts, Check: func(pass *check.Pass) {
+	for _, w := range pass.Workloads {
+		if listed := w.Template.Spec.ImagePullSecrets; len(listed) == 1 && listed[0].Name == "plul" {
+			for i := range 2 {
+				field := w.Path.Child("imagePullSecrets").Index(i).Child("name")
+				pass.Report(check.Finding{Severity: check.Error, Object: w.Object, Field: field, Fix: check.Guess(field, "pull")})
+			}
+		}
+	}
+}}
+
 // checking checks the working directory, and then calls after.
 func checking(t testing.TB, after func(drafts draft.Files)) Check {
 	return func(drafts draft.Files) (Checked, error) {
@@ -45,7 +57,7 @@ func checking(t testing.TB, after func(drafts draft.Files)) Check {
 		if err != nil {
 			return Checked{}, err
 		}
-		r := run.Check(t.Context(), []run.Job{{Scope: loaded.Scopes[0], Checker: &check.Checker{Rules: []*check.Rule{local}, Target: cluster.Nowhere()}}})
+		r := run.Check(t.Context(), []run.Job{{Scope: loaded.Scopes[0], Checker: &check.Checker{Rules: []*check.Rule{local, misspelt}, Target: cluster.Nowhere()}}})
 		if after != nil {
 			after(drafts)
 		}
@@ -211,6 +223,13 @@ func TestAFileThatChangesMeanwhileIsNotOverwritten(t *testing.T) {
 			t.Errorf("got %v, with %v fixed and %d findings", outcome.Unsaved, outcome.Report.Fixed, len(outcome.Report.Findings))
 		}
 	}
+}
+
+func TestNothingIsAppendedThatAnotherFixMakesNeedless(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "a.yaml", fixedPod+"  imagePullSecrets: [{name: plul}]\n")
+	mustRun(t, nil, Options{Unsafe: true})
+	expect(t, "a.yaml", fixedPod+"  imagePullSecrets: [{name: pull}]\n")
 }
 
 func TestAnInterruptWritesNothing(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/fix/rewrite"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
+	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -153,7 +154,7 @@ func (p *piece) splices(edited *rewrite.Document) []splice {
 func (p *piece) take(plan *plan, edited *rewrite.Document) bool {
 	var paths [][]string
 	for _, change := range plan.changes {
-		if paths = append(paths, change.Path); change.MoveTo != nil {
+		if paths = append(paths, p.reach(change)); change.MoveTo != nil {
 			paths = append(paths, change.MoveTo)
 		}
 	}
@@ -170,6 +171,24 @@ func (p *piece) take(plan *plan, edited *rewrite.Document) bool {
 	return true
 }
 
+// reach is the path of a change, or of the list to which it appends.
+func (p *piece) reach(change rewrite.Change) []string {
+	if trail := rewrite.Walk(p.before.Root, change.Path); last(trail).Kind == yamltree.Sequence {
+		return change.Path[:len(trail)-1]
+	}
+	return change.Path
+}
+
+// appends counts the items that the plan adds to lists.
+func (p *plan) appends() (count int) {
+	for _, change := range p.changes {
+		if p.piece != nil && len(p.piece.reach(change)) < len(change.Path) {
+			count++
+		}
+	}
+	return count
+}
+
 func sharedSteps(a, b []string) int {
 	count := 0
 	for count < min(len(a), len(b)) && a[count] == b[count] {
@@ -181,6 +200,8 @@ func sharedSteps(a, b []string) int {
 // commit edits the files with the plans that are allowed and fit together.
 func commit(ctx context.Context, plans []*plan, allowed func(*plan, *rewrite.Document) bool) (made []*plan) {
 	edited := map[*file][]*piece{}
+	// Mending an item of a list may remove the need for a new one.
+	slices.SortStableFunc(plans, func(a, b *plan) int { return a.appends() - b.appends() })
 	for _, p := range plans {
 		if ctx.Err() != nil {
 			break

@@ -25,8 +25,12 @@ A cluster may also be older. If a manifest uses a field of a recent release, the
 		minor := pass.Cluster.Target.Minor
 		for problem, finding := range problems(pass, object.MisplacedField, object.MisspeltField, object.UnknownField) {
 			if problem.Intended != "" {
+				title := "move it to " + string(problem.Intended)
+				if steps := problem.Intended.Steps(); problem.Kind == object.MisspeltField {
+					title = "rename it to " + steps[len(steps)-1]
+				}
 				finding.Fix = &check.Fix{
-					Title: "make it " + string(problem.Intended), Safe: problem.Kind == object.MisplacedField,
+					Title: title, Safe: problem.Kind == object.MisplacedField,
 					Edits: []check.Edit{{Field: problem.Field, MoveTo: problem.Intended}},
 				}
 			}

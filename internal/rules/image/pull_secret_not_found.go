@@ -2,6 +2,7 @@ package image
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,6 +49,9 @@ func (j *judge) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pull.
 		finding.Help = fmt.Sprintf("there is one in the namespace %s, but a pod can use only its own namespace's. So %s", elsewhere, finding.Help)
 	} else if near := suggest.Nearest(secret.Name, siblings); near != "" && secret.Path != "" {
 		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(secret.Path, near)
+		if slices.Contains(pod.Workload.Template.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: near}) {
+			finding.Fix = nil // Server-side apply refuses a name that is listed twice.
+		}
 	}
 	return finding
 }
