@@ -90,7 +90,7 @@ func TestE2ERejectedAsUpdate(t *testing.T) {
 		}
 	}
 	target := s.target()
-	s.compare("updates", 0.85, valid, []*cluster.Target{target, s.snapshot()}, func(o *object.Object) string {
+	s.compare("updates", 0.9, valid, []*cluster.Target{target, s.snapshot()}, func(o *object.Object) string {
 		kind, _ := object.Builtin(o.GVK)
 		current, _ := target.View(t.Context(), &object.Scope{}).Before(kind, o.Namespace(), o.Name())
 		refusal, err := s.client.DryRun(t.Context(), kind, o, current)

@@ -47,7 +47,12 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 	if !builtin || len(found) == 0 {
 		return found
 	}
-	live, _ := facts.Cluster.Before(kind, o.Namespace(), o.Value.GetName())
+	live, unknown := facts.Cluster.Before(kind, o.Namespace(), o.Value.GetName())
+	for i, f := range found {
+		if unknown != nil && f.Field == validate.IngressClassAnnotation {
+			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThis is refused only when the Ingress is created."
+		}
+	}
 	applied, _ := facts.Cluster.Get(kind, o.Namespace(), o.Value.GetName())
 	if live == nil || live.GVK != o.GVK || applied == nil || applied.Source != o.Source {
 		return found
