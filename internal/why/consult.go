@@ -82,8 +82,9 @@ func (e *exam) explain(symptoms []*symptom, judged func(*symptom) object.Value) 
 			case sym.explained || !sym.fits(&f, rule):
 			case f.Severity > check.Unverified:
 				e.adopt(sym, &f, rule)
-			// How kcheck's own request failed goes into the evidence, and nothing fills in a pod's placeholder.
-			case sym.severity == check.Error && f.Unknown != nil && !strings.HasPrefix(f.Rule, "registry-") && f.Rule != "image-placeholder":
+			// A rule's doubt adds nothing to a cause that the cluster has given in full,
+			// and how kcheck's own request failed goes into the evidence.
+			case sym.severity == check.Error && sym.hopeless == 0 && f.Unknown != nil && !strings.HasPrefix(f.Rule, "registry-"):
 				f.Object, f.Field = sym.subject.Object, ""
 				e.addGap(f)
 			}

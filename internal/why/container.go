@@ -14,8 +14,6 @@ import (
 // none is the time of evidence that is the present state.
 var none time.Time
 
-const byDeep = "`kcheck why --deep` reads the image's files to tell which"
-
 // startFailures are those of the kubelet and the runtime, before the program runs.
 var startFailures = []wording{
 	{

@@ -75,12 +75,17 @@ func outOfMemory(c *corev1.Container) *symptom {
 var lastWords = []wording{
 	{
 		pattern: `exec format error`, message: "the program cannot be executed (exec format error): it is built for another CPU architecture, or is a script without #!",
-		help: "build the image for the node's platform, or add the #! line. " + byDeep, hopeless: atOnce,
+		help: "build the image for the node's platform, or add the #! line", hopeless: atOnce,
 	},
 	{
-		pattern: `^exec (\S+): no such file or directory|exec (?:user|container) process.*no such file or directory`,
-		message: "the command exists, but its interpreter or loader does not (no such file or directory)",
-		help:    "a script may have Windows line endings or name a missing shell; a binary may need glibc. " + byDeep, hopeless: atOnce,
+		pattern: `^exec (\S+\.(?:sh|bash|py|rb|pl)): no such file or directory`, hopeless: atOnce,
+		message: "the interpreter of the script ${1} is not found: it has Windows line endings (CRLF), or its #! line names a program that the image lacks",
+		help:    "convert it to LF line endings, or correct the #! line",
+	},
+	{
+		pattern: `^exec( \S+): no such file or directory|exec (?:user|container) process.*no such file or directory`, hopeless: atOnce,
+		message: "the command${1} exists, but not its dynamic loader or, if it is a script, its interpreter (no such file or directory)",
+		help:    "a binary built for glibc does not run on Alpine or scratch: link it statically. A script may have Windows line endings",
 	},
 	{
 		pattern: `error (?:while )?loading shared librar(?:y|ies:) ([^\s:]+)`, message: "the program needs the library ${1}, which the image lacks",

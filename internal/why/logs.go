@@ -115,6 +115,10 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 	}
 	if w, ok := read(lastWords, log[len(log)-1]); ok && sym.run.end.ExitCode != 0 && !sym.explained {
 		sym.message, sym.help = w.message, w.help
+		if e.Checker.Files == nil {
+			sym.help = lines(sym.help, "With --deep, kcheck reads the image's files to tell more.")
+			sym.next = e.command("kcheck", sym.pod.Namespace, "why", "pod/"+sym.pod.Name, "--deep")
+		}
 		if sym.severity == check.Error {
 			sym.hopeless = w.hopeless
 		}

@@ -76,6 +76,7 @@ func (pr probe) symptom(lead string, failures events) *symptom {
 	}
 	if w, ok := read(probeAnswers, said(failures.last())); ok && (pr.Exec == nil || w.hopeless != 0 || w.byPressure) {
 		sym.message, sym.help, sym.hopeless, sym.byPressure = lead+": "+w.message, w.help, w.hopeless, w.byPressure
+		sym.firsthand = w.hopeless == 0
 	}
 	return sym
 }
@@ -133,7 +134,7 @@ func (e *exam) beingKilled(p *corev1.Pod, c *corev1.Container, started time.Time
 
 func killed(c *corev1.Container, pr probe, history events, verb string) *symptom {
 	sym := pr.symptom(fmt.Sprintf("%s %s the container", pr, verb), pr.failures(history))
-	sym.cause, sym.also = killedByProbe, []check.Status{check.CrashLoopBackOff}
+	sym.cause, sym.also, sym.firsthand = killedByProbe, []check.Status{check.CrashLoopBackOff}, true
 	sym.evidence = append(sym.evidence, pr.kills(history).evidence()...)
 	switch {
 	case pr.kind == "startup":

@@ -121,6 +121,13 @@ func TestRestartsFade(t *testing.T) {
 	}
 }
 
+func TestDeepTellsWhatTheLogCannot(t *testing.T) {
+	s := sceneNamed(t, "start-script-crlf")
+	expect(t, s.examine(t), "error CrashLoopBackOff container kcheck why pod/.* --deep")
+	s.Text += "# deep\n"
+	expect(t, s.examine(t), "error CrashLoopBackOff container ends in a carriage return")
+}
+
 func TestReplicasAreOneEntry(t *testing.T) {
 	found := verdicts(sceneNamed(t, "exit-1").examine(t))
 	if len(found) != 1 || len(found[0].Observed.Pods) != 3 || found[0].Ref().Kind != "Deployment" {
