@@ -23,6 +23,9 @@ func (e *exam) consult(symptoms []*symptom) {
 	for _, sym := range symptoms {
 		switch {
 		case sym.subject == nil:
+		// A node may have a login or mirror of its own, so a pull gets its chance.
+		case sym.stage == stageImage && sym.cause == slowStart:
+		case sym.status == check.RolloutStuck && e.Now.Sub(sym.since) < brief.warning:
 		case sym.pod != nil && sym.pod.Spec.NodeName != "":
 			placed = append(placed, sym)
 		default:

@@ -189,6 +189,13 @@ func TestPatience(t *testing.T) {
 	expect(t, s.examine(t))
 }
 
+func TestAPullUnderWayIsNotCondemned(t *testing.T) {
+	s := sceneNamed(t, "registry-hangs")
+	s.Text = strings.Replace(s.Text, "# offline\n", "", 1)
+	each[*corev1.Pod](s)[0].Spec.Containers[0].Image = "private.registry.test/team-a/api:1.0"
+	expect(t, s.examine(t))
+}
+
 func TestVolumesThatAreStillAttaching(t *testing.T) {
 	for text, want := range map[string][]string{
 		`Multi-Attach error for volume "pvc-1" Volume is already exclusively attached to one node and can't be attached to another`: nil,
