@@ -140,6 +140,9 @@ func (j *judge) otherCauses(p *pull.Pull) string {
 // suggestWorkingSecret looks among the deploy's own Secrets, and among those
 // of the account that the pod's list hides.
 func (j *judge) suggestWorkingSecret(p *pull.Pull, finding *check.Finding) {
+	if finding.Fix != nil && j.works(p, finding.Fix.Edits[0].Value) {
+		return // The listed name is a typo of one that works.
+	}
 	w := p.Workload
 	var names []string
 	if w.Account.Present() {
