@@ -3,7 +3,8 @@ package check
 import (
 	"cmp"
 	"runtime"
-	"slices"
+	"sort"
+	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/parallel"
@@ -11,36 +12,50 @@ import (
 
 // Locate gives findings their source positions, and sorts them by place.
 func Locate(findings []Finding) {
-	pending := make([]*Finding, 0, len(findings))
+	// A source parses its text again, so all of an object's findings go together.
+	var pending [][]*Finding
+	places := map[*object.Object]int{}
 	for i := range findings {
 		if f := &findings[i]; f.Position.File == "" && f.Object != nil && f.Object.Source != nil {
-			pending = append(pending, f)
+			place, seen := places[f.Object]
+			if !seen {
+				place, places[f.Object], pending = len(pending), len(pending), append(pending, nil)
+			}
+			pending[place] = append(pending[place], f)
 		}
 	}
-	parallel.Map(pending, runtime.GOMAXPROCS(0), func(f *Finding) struct{} {
-		f.Position = f.Object.Source.Locate(f.Field)
+	parallel.Map(pending, runtime.GOMAXPROCS(0), func(ofObject []*Finding) struct{} {
+		for _, f := range ofObject {
+			f.Position = f.Object.Source.Locate(f.Field)
+		}
 		return struct{}{}
 	})
 	Sort(findings)
 }
 
 // Sort puts findings in their stable order: by place, object and rule.
-func Sort(findings []Finding) {
-	slices.SortFunc(findings, func(a, b Finding) int {
-		if byPlace := cmp.Or(
-			cmp.Compare(a.Position.File, b.Position.File),
-			cmp.Compare(a.Position.Line, b.Position.Line),
-			cmp.Compare(a.Position.Column, b.Position.Column),
-		); byPlace != 0 {
-			return byPlace
-		}
-		return cmp.Or(
-			cmp.Compare(a.Ref().String(), b.Ref().String()),
-			cmp.Compare(a.Field, b.Field),
-			cmp.Compare(a.Rule, b.Rule),
-			cmp.Compare(a.Message, b.Message),
-		)
-	})
+func Sort(findings []Finding) { sort.Sort(byPlace(findings)) }
+
+// byPlace compares findings where they lie, since they are large to copy.
+type byPlace []Finding
+
+func (s byPlace) Len() int      { return len(s) }
+func (s byPlace) Swap(i, j int) { s[i], s[j] = s[j], s[i] }
+
+func (s byPlace) Less(i, j int) bool {
+	a, b := &s[i], &s[j]
+	order := cmp.Or(
+		strings.Compare(a.Position.File, b.Position.File),
+		cmp.Compare(a.Position.Line, b.Position.Line),
+		cmp.Compare(a.Position.Column, b.Position.Column),
+	)
+	if order == 0 && a.Object != b.Object {
+		order = strings.Compare(a.Ref().String(), b.Ref().String())
+	}
+	if order == 0 {
+		order = cmp.Or(cmp.Compare(a.Field, b.Field), strings.Compare(a.Rule, b.Rule), strings.Compare(a.Message, b.Message))
+	}
+	return order < 0
 }
 
 // Ref names the finding's object. It is zero if there is none.

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/memo"
@@ -93,6 +94,7 @@ func (v Verdicts) Add(rule string, finding Finding) { v[rule] = append(v[rule], 
 
 // Report passes on the findings that are filed under the pass's rule.
 func (v Verdicts) Report(pass *Pass) {
+	pass.findings = slices.Grow(pass.findings, len(v[pass.rule.Name]))
 	for _, finding := range v[pass.rule.Name] {
 		pass.Report(finding)
 	}

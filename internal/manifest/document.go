@@ -1,10 +1,8 @@
 package manifest
 
 import (
-	"sort"
 	"strings"
 	"sync"
-	"unicode/utf8"
 	"weak"
 
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
@@ -56,8 +54,10 @@ func looksLikeJSON(text string) bool {
 	return ok && strings.HasPrefix(strings.TrimSpace(rest), `"`)
 }
 
+// The tree of a longer document is kept.
+const slowToParse = 16 << 10
+
 func (d *Document) view() *view {
-	const slowToParse = 16 << 10
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.kept != nil {
@@ -85,7 +85,7 @@ func (d *Document) Text() string { return d.written }
 
 // Locate implements object.Source.
 func (d *Document) Locate(path object.Path) object.Position {
-	return d.view().locate(nil, path)
+	return d.locate(nil, path)
 }
 
 // Place gives the position of the last of a trail of nodes, which leads down
@@ -130,7 +130,7 @@ type listItem struct {
 }
 
 func (i listItem) Locate(path object.Path) object.Position {
-	return i.document.view().locate(i.steps, path)
+	return i.document.locate(i.steps, path)
 }
 
 // Written gives the text of an object that Read made, as a tree, or nil.
@@ -152,107 +152,4 @@ func Retarget(o *object.Object, source object.Source) {
 	for i := range o.Problems {
 		o.Problems[i].Position = source.Locate(o.Problems[i].Field)
 	}
-}
-
-// view is a parsed document.
-type view struct {
-	*Document
-	yamltree.Tree
-
-	once       sync.Once
-	lineStarts []int
-	ascii      bool
-	sensitive  bool
-}
-
-func (v *view) index() {
-	v.once.Do(func() {
-		v.lineStarts = make([]int, 0, strings.Count(v.written, "\n")+1)
-		start := 0
-		for line := range strings.Lines(v.written) {
-			v.lineStarts = append(v.lineStarts, start)
-			start += len(line)
-		}
-		v.ascii = utf8.RuneCountInString(v.written) == len(v.written)
-		v.sensitive = v.Root.Any(mayHoldSecret)
-	})
-}
-
-func (v *view) locate(item []string, path object.Path) object.Position {
-	trail, _ := v.Root.Follow(item)
-	top := trail[len(trail)-1]
-	below, _ := top.Follow(path.Steps())
-	if kind := top.Get("kind"); len(below) == 1 && kind != nil {
-		below = append(below, kind)
-	}
-	if len(item) == 0 {
-		return v.place(below, false)
-	}
-	return v.place(append(trail, below[1:]...), false)
-}
-
-// place points at the value that ends the trail if it is a scalar and no key is
-// asked for, and else at its key.
-func (v *view) place(trail []*yamltree.Node, atKey bool) object.Position {
-	for ; len(trail) > 0; trail, atKey = trail[:len(trail)-1], true {
-		node := trail[len(trail)-1]
-		offset, value := node.KeyOffset, node.Key
-		if offset == yamltree.Nowhere || !atKey && node.IsScalar() && node.Offset != yamltree.Nowhere {
-			offset, value = node.Offset, node.Value
-			if node.Kind == yamltree.Mapping && len(node.Items) > 0 {
-				offset, value = node.Items[0].KeyOffset, node.Items[0].Key
-			}
-		}
-		if offset == yamltree.Nowhere {
-			continue
-		}
-		position := v.span(yamltree.Extent(v.text, int(offset), value))
-		if v.sensitive && !v.safeToShow(trail, position.Text) {
-			position.Text = ""
-		}
-		return position
-	}
-	return object.Position{File: v.file, Line: v.line, Column: v.column}
-}
-
-// span gives the position of some bytes of the parsed text. Its Text may hold
-// anything.
-func (v *view) span(start, end int) object.Position {
-	const longestExcerpt = 2000
-	v.index()
-	start, end = min(v.writtenOffset(start, false), len(v.written)-1), v.writtenOffset(end, true)
-	row := sort.SearchInts(v.lineStarts, start+1) - 1
-	lineStart, lineEnd := v.lineStarts[row], len(v.written)
-	if row+1 < len(v.lineStarts) {
-		lineEnd = v.lineStarts[row+1]
-	}
-	line, ended := strings.CutSuffix(v.written[lineStart:lineEnd], "\n")
-	end = max(start, min(end, lineStart+len(line)))
-	position := object.Position{File: v.file, Line: v.line + row, Column: 1}
-	if row == 0 {
-		position.Column = v.column
-	}
-	// JSON documents may share a line, and the other may be a Secret.
-	if ended && position.Column == 1 && len(line) <= longestExcerpt {
-		position.Text = line
-	}
-	position.Column += v.width(lineStart, start)
-	position.EndColumn = position.Column + max(1, v.width(start, end))
-	return position
-}
-
-func (v *view) width(start, end int) int {
-	if v.ascii {
-		return end - start
-	}
-	return utf8.RuneCountInString(v.written[start:end])
-}
-
-// spelling gives a number or boolean as its author wrote it: 0755, not 493.
-func (v *view) spelling(node *yamltree.Node) string {
-	if node.Offset == yamltree.Nowhere {
-		return node.Value
-	}
-	start, end := yamltree.Extent(v.text, int(node.Offset), node.Value)
-	return v.text[start:end]
 }
