@@ -1,7 +1,7 @@
 export CGO_ENABLED ?= 0
 EXE := $(shell go env GOEXE)
 
-.PHONY: build install completions chart image demo test e2e differential pipelines lint docs bench
+.PHONY: build install completions chart image demo test e2e differential pipelines lint docs bench fuzz
 
 build: ## Write bin/kcheck
 	go build -o bin/kcheck$(EXE) ./cmd/kcheck
@@ -46,6 +46,11 @@ lint:
 
 docs: ## Regenerate the rule reference
 	go run ./internal/tools/ruledocs docs/rules
+
+FUZZTIME ?= 2m
+fuzz: ## Run each fuzz target for FUZZTIME
+	grep -r --include='*_test.go' -o '^func Fuzz\w*' internal | while IFS=': ' read -r file _ name; do \
+	  go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0 || exit; done
 
 bench:
 	go test -run '^$$' -bench . -benchmem -p 1 ./...

@@ -116,9 +116,11 @@ func dropConsequences(rules []*Rule, reported [][]Finding) []Finding {
 			}
 		}
 	}
-	kept := make([]Finding, 0, total)
+	kept, seen := make([]Finding, 0, total), map[identity]bool{}
 	for i, rule := range rules {
-		seen := map[identity]bool{}
+		if len(reported[i]) > 0 {
+			clear(seen)
+		}
 		for _, f := range reported[i] {
 			id := identity{place{f.Rule, f.Object}, f.Field, f.Message, [2]int{f.Position.Line, f.Position.Column}, f.Position.File}
 			explained := slices.ContainsFunc(rule.YieldsTo, func(better string) bool { return gravest[place{better, f.Object}] >= f.Severity })

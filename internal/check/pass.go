@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"iter"
-	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/memo"
@@ -94,7 +93,10 @@ func (v Verdicts) Add(rule string, finding Finding) { v[rule] = append(v[rule], 
 
 // Report passes on the findings that are filed under the pass's rule.
 func (v Verdicts) Report(pass *Pass) {
-	pass.findings = slices.Grow(pass.findings, len(v[pass.rule.Name]))
+	if pass.findings == nil {
+		// Each rule has one turn, so its findings can be completed where they lie.
+		pass.findings = v[pass.rule.Name][:0]
+	}
 	for _, finding := range v[pass.rule.Name] {
 		pass.Report(finding)
 	}

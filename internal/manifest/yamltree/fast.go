@@ -129,8 +129,9 @@ func (s *scanner) mapping(node *Node, start int, key string) bool {
 	column, mark := start-s.lineStart, len(s.pending)
 	keyOffset := int32(start) //nolint:gosec // As in offset.
 	node.Kind, node.Offset = Mapping, keyOffset
+	var entry Node // Declared inside the loop, it would escape to the heap.
 	for {
-		entry := Node{Key: key, KeyOffset: keyOffset, Offset: Nowhere}
+		entry = Node{Key: key, KeyOffset: keyOffset, Offset: Nowhere}
 		ok := true
 		switch {
 		case !s.endLine():
@@ -158,8 +159,9 @@ func (s *scanner) mapping(node *Node, start int, key string) bool {
 func (s *scanner) sequence(node *Node, column int) bool {
 	node.Kind, node.Offset = Sequence, s.offset()
 	mark := len(s.pending)
+	var item Node // As in mapping.
 	for {
-		item := Node{KeyOffset: Nowhere, Offset: Nowhere}
+		item = Node{KeyOffset: Nowhere, Offset: Nowhere}
 		s.pos++
 		if written := !s.endLine() || s.indent > column; written && !s.block(&item, column) || s.indent > column {
 			return false

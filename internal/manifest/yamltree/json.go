@@ -94,8 +94,9 @@ func (s *jsonScanner) items(node *Node) bool {
 		return false
 	}
 	mark := len(s.pending)
+	var item Node // Declared inside the loop, it would escape to the heap.
 	for s.pos++; s.peek() != '}' && s.peek() != ']'; {
-		item := Node{KeyOffset: Nowhere}
+		item = Node{KeyOffset: Nowhere}
 		if node.Kind == Mapping {
 			item.KeyOffset = s.offset()
 			item.Key = s.string()

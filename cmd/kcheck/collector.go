@@ -1,0 +1,39 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+const (
+	// garbage is how much may be allocated between two collections.
+	garbage = 20 << 20
+	// A larger heap takes so long to mark that it may double, as Go's default has it.
+	largeHeap = 64 << 20
+	// Go counts a smaller heap as this much.
+	leastHeap = 4 << 20
+)
+
+// paceCollector spaces collections evenly. A run keeps most of what it
+// allocates, so Go's default collects too often at first, and at the end takes
+// twice the memory that is in use. The user's own settings come first.
+func paceCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		pace(struct{}{})
+	}
+}
+
+func pace(struct{}) {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	live := max(sample[0].Value.Uint64(), leastHeap)
+	if live > largeHeap {
+		debug.SetGCPercent(100)
+		return
+	}
+	debug.SetGCPercent(int(100 * garbage / live))
+	// The next collection frees this, and so calls again.
+	runtime.AddCleanup(new(*byte), pace, struct{}{})
+}
