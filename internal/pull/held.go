@@ -66,11 +66,15 @@ func search(facts *check.Facts, p *Pull) Held {
 	nodes := p.Placement.Likely()
 	held := Held{Of: len(nodes), Unknown: p.Placement.Unknown}
 	if len(nodes) > 0 {
-		names := storedNames(p.Ref)
-		for _, node := range nodes {
-			if !held.note(node, p.Ref, names) && !listsEverything(node) {
-				held.Unknown = cappedList
+		names, among := storedNames(p.Ref), rosterOf(facts.Cluster, p.Placement)
+		capped := among.capped
+		for _, node := range listing(facts.Cluster, names) {
+			if among.names[node.Name] && held.note(node, p.Ref, names) && !listsEverything(node) {
+				capped--
 			}
+		}
+		if capped > 0 {
+			held.Unknown = cappedList
 		}
 	}
 	target, local := facts.Cluster.Target, facts.Cluster.Local()

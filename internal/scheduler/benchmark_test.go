@@ -14,15 +14,16 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/rules"
 )
 
-// BenchmarkLargeCluster runs every rule on a snapshot with five nodes and fifty
-// running pods for each workload. Nothing is kept between runs.
+// BenchmarkLargeCluster runs every rule on a snapshot with ten running pods on
+// each node, doubling the workloads, the nodes, and both. Nothing is kept between runs.
 func BenchmarkLargeCluster(b *testing.B) {
-	for _, workloads := range []int{250, 500, 1000, 2000} {
-		b.Run(fmt.Sprintf("%d-workloads-%d-nodes", workloads, 5*workloads), func(b *testing.B) {
+	for _, size := range [][2]int{{500, 2500}, {1000, 5000}, {2000, 5000}, {1000, 10000}, {2000, 10000}} {
+		workloads, nodes := size[0], size[1]
+		b.Run(fmt.Sprintf("%d-workloads-%d-nodes", workloads, nodes), func(b *testing.B) {
 			const world = "default"
 			g, scope := seeded(1), &object.Scope{}
 			live := []*object.Object{object.Of(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: world}})}
-			for i := range 5 * workloads {
+			for i := range nodes {
 				node := g.node(world, i)
 				live = append(live, object.Of(node))
 				for j := range 10 {
