@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/config"
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/input"
 	"github.com/kcheck-dev/kcheck/internal/memo"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -94,7 +94,7 @@ func (f *configFlags) projects(paths []string) ([]*project, error) {
 }
 
 func folderOf(path string) string {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if folder.Exists(path) {
 		return path
 	}
 	return filepath.Dir(path)

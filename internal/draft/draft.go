@@ -1,16 +1,18 @@
 // Package draft lets edited files be checked before they are written.
 package draft
 
-import "path/filepath"
+import (
+	"path/filepath"
+
+	"github.com/kcheck-dev/kcheck/internal/folder"
+)
 
 // Files holds texts that stand in for files on disk, by Key. It may be nil.
 type Files map[string][]byte
 
 // Key is the same for all the names that lead to a file.
 func Key(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
+	path = folder.RealPath(path)
 	// The working directory may itself be reached through a link.
 	if dir, err := filepath.Abs("."); err == nil && !filepath.IsAbs(path) {
 		return filepath.Join(Key(dir), path)

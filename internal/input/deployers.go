@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/input/helm"
 	"github.com/kcheck-dev/kcheck/internal/input/kustomize"
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
@@ -191,7 +192,7 @@ func isChart(path string) bool {
 func findInRepository(file, url, path string) (found, top string) {
 	path = filepath.Clean(filepath.FromSlash(strings.TrimLeft(path, "/")))
 	dirs := upFrom(filepath.Dir(file))
-	repository := repositoryOf(dirs[0])
+	repository := folder.Checkout(dirs[0])
 	known, same := isRemoteOf(repository, url)
 	if !filepath.IsLocal(path) || known && !same {
 		return "", ""
@@ -204,7 +205,7 @@ func findInRepository(file, url, path string) (found, top string) {
 		// Every repository has a ".", and a folder that holds the file may only share
 		// its name with the one that is meant.
 		chance := path == "." && !same || within(file, found) && top != repository
-		if isChart(found) || isDir(found) && !chance {
+		if isChart(found) || folder.Exists(found) && !chance {
 			return found, top
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/kcheck-dev/kcheck/internal/draft"
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 )
 
@@ -40,7 +41,7 @@ func newNames(paths []string, drafts draft.Files) (*names, error) {
 		return nil, fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	// ".." leads to the real parent, not to that of a link.
-	n := &names{workDir: realPath(dir), drafts: drafts, values: map[string][]byte{}}
+	n := &names{workDir: folder.RealPath(dir), drafts: drafts, values: map[string][]byte{}}
 	for _, path := range paths {
 		if filepath.IsAbs(path) {
 			n.absolute = append(n.absolute, filepath.Clean(path))
@@ -131,13 +132,6 @@ func within(path, dir string) bool {
 	return ok && (rest == "" || strings.HasPrefix(rest, separator) || strings.HasSuffix(dir, separator))
 }
 
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
@@ -148,30 +142,15 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 func isManifestName(name string) bool {
 	extension := filepath.Ext(name)
 	return strings.EqualFold(extension, ".yaml") || strings.EqualFold(extension, ".yml") || strings.EqualFold(extension, ".json")
 }
 
-// repositoryOf gives the top of the Git checkout that holds a folder, or "".
-func repositoryOf(dir string) string {
-	for ; !exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
-	return dir
-}
-
 // upFrom lists a folder and those above it that may be of the same project.
 func upFrom(dir string) []string {
 	const withoutGit = 6
-	top := repositoryOf(dir)
+	top := folder.Checkout(dir)
 	dirs := []string{dir}
 	for dir != top && dir != filepath.Dir(dir) && (top != "" || len(dirs) < withoutGit) {
 		dir = filepath.Dir(dir)

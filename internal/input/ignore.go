@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/kcheck-dev/kcheck/internal/folder"
 )
 
 // ignoreRule is one line of a .gitignore.
@@ -68,7 +70,7 @@ func (rules ignoreRules) match(path string, isDir bool) bool {
 
 // inheritedRules gives the rules from above a folder, within its repository.
 func inheritedRules(dir string) (rules ignoreRules) {
-	if repositoryOf(dir) != "" {
+	if folder.Checkout(dir) != "" {
 		for _, parent := range slices.Backward(upFrom(dir)[1:]) {
 			rules = rules.with(parent)
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -126,7 +127,7 @@ func (l *loader) nearbyDirs(dir string) []string {
 		}
 		return dirs
 	}
-	project := cmp.Or(repositoryOf(dir), l.workDir)
+	project := cmp.Or(folder.Checkout(dir), l.workDir)
 	if !within(dir, project) {
 		return nil
 	}

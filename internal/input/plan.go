@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/input/kustomize"
 )
 
@@ -148,7 +149,7 @@ func (l *loader) findOverlays(k *kustomize.Kustomization) {
 	const mostFolders, levelsWithoutGit = 20000, 2
 	dirs := upFrom(k.Dir)
 	top := dirs[len(dirs)-1]
-	if repositoryOf(k.Dir) == "" {
+	if folder.Checkout(k.Dir) == "" {
 		if top = dirs[min(levelsWithoutGit, len(dirs)-1)]; within(k.Dir, l.workDir) && l.workDir != filepath.Dir(l.workDir) && len(l.workDir) < len(top) {
 			top = l.workDir
 		}
@@ -159,7 +160,7 @@ func (l *loader) findOverlays(k *kustomize.Kustomization) {
 	l.searched[top] = true
 	w := l.newWalker()
 	w.budget = mostFolders
-	_ = w.enter(top, realPath(top), nil) // Nobody asked for the folders that cannot be read.
+	_ = w.enter(top, folder.RealPath(top), nil) // Nobody asked for the folders that cannot be read.
 	for _, dir := range w.kustomizations {
 		l.tree.Load(dir)
 	}

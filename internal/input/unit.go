@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/input/helm"
 	"github.com/kcheck-dev/kcheck/internal/input/kustomize"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
@@ -169,7 +170,7 @@ func (l *loader) buildRoot(root *kustomize.Kustomization, by *deployer) *unit {
 	options := kustomize.Options{
 		Options:     by.adjust(l.settings(l.name(root.Dir))).reading(),
 		RemoteBases: l.RemoteBases,
-		Repository:  repositoryOf(root.Dir),
+		Repository:  folder.Checkout(root.Dir),
 		Ignored:     gitIgnores,
 		Shared:      func(path string) bool { return l.rootsUsing[path] > 1 },
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/input/kustomize"
 )
 
@@ -43,7 +44,7 @@ func (l *loader) excluded(path string) bool { return l.Exclude != nil && l.Exclu
 
 func (w *walker) walk(dir string) error {
 	before := w.count()
-	if err := w.enter(dir, realPath(dir), inheritedRules(dir)); err != nil {
+	if err := w.enter(dir, folder.RealPath(dir), inheritedRules(dir)); err != nil {
 		return err
 	}
 	if w.count() == before && !w.noIgnores && gitIgnores(filepath.Join(dir, "a.yaml")) {
@@ -120,11 +121,11 @@ func (w *walker) visit(path, resolvedDir string, entry fs.DirEntry, rules ignore
 func (w *walker) followLinks() error {
 	for ; len(w.links) > 0; w.links = w.links[1:] {
 		next := w.links[0]
-		target := realPath(next.path)
+		target := folder.RealPath(next.path)
 		switch {
-		case isDir(target):
+		case folder.Exists(target):
 			// A link to a folder above would bring in all that lies beside this one.
-			if within(realPath(filepath.Dir(next.path)), target) {
+			if within(folder.RealPath(filepath.Dir(next.path)), target) {
 				continue
 			}
 			if err := w.enter(next.path, target, next.rules); err != nil {

@@ -1,10 +1,10 @@
 package report
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -32,10 +32,7 @@ func newRepository(workspace string) *repository {
 
 func realFolder(dir string) string {
 	dir, _ = filepath.Abs(dir) // Without a working directory, nothing was read.
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		return resolved
-	}
-	return dir
+	return folder.RealPath(dir)
 }
 
 func (r *repository) find(position object.Position) file {
@@ -58,11 +55,11 @@ func (r *repository) resolve(name string) file {
 	// A workspace that is a checkout wins over its submodules. One that is not
 	// may have the checkout in a folder.
 	tops := []string{CheckoutOf(dir), r.workspace, r.current}
-	if r.workspace != "" && CheckoutOf(r.workspace) == r.workspace || !within(tops[0], r.workspace) && within(dir, r.workspace) {
+	if r.workspace != "" && CheckoutOf(r.workspace) == r.workspace || !folder.Holds(r.workspace, tops[0]) && folder.Holds(r.workspace, dir) {
 		tops[0], tops[1] = tops[1], tops[0]
 	}
 	for _, top := range tops {
-		if within(dir, top) {
+		if folder.Holds(top, dir) {
 			relative, _ := filepath.Rel(top, absolute)
 			return file{path: filepath.ToSlash(relative), tracked: true}
 		}
@@ -70,19 +67,5 @@ func (r *repository) resolve(name string) file {
 	return file{path: filepath.ToSlash(absolute)}
 }
 
-func within(dir, top string) bool {
-	relative, err := filepath.Rel(top, dir)
-	return top != "" && err == nil && filepath.IsLocal(relative)
-}
-
-// CheckoutOf gives the top of the git checkout that holds a folder, or "".
-func CheckoutOf(dir string) string {
-	for dir = realFolder(dir); ; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
-}
+// CheckoutOf gives the top of the Git checkout that holds a folder, or "".
+func CheckoutOf(dir string) string { return folder.Checkout(realFolder(dir)) }

@@ -15,6 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -37,7 +38,7 @@ func (r *release) chartProblem(kind object.ProblemKind, field object.Path, messa
 			break
 		}
 	}
-	position.Unwritable = !isDir(r.path)
+	position.Unwritable = !folder.Exists(r.path)
 	return &object.Problem{Kind: kind, Message: message, Help: help, Position: position}
 }
 

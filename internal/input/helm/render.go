@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -23,6 +22,7 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 
 	"github.com/kcheck-dev/kcheck/internal/draft"
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -126,7 +126,7 @@ func (r *release) addLocalDependencies(parent *chart.Chart, dir string, depth in
 	const deepest = 8
 	for _, wanted := range parent.Metadata.Dependencies {
 		relative, local := strings.CutPrefix(wanted.Repository, "file://")
-		if !local || depth > deepest || !isDir(dir) || subchart(parent, wanted.Name) != nil {
+		if !local || depth > deepest || !folder.Exists(dir) || subchart(parent, wanted.Name) != nil {
 			continue
 		}
 		childDir := filepath.Join(dir, relative)
@@ -147,11 +147,6 @@ func subchart(parent *chart.Chart, name string) *chart.Chart {
 	return nil
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 // prepare does what "helm install" does before it renders.
 func (r *release) prepare() *object.Problem {
 	if problem := r.missingDependencies(); problem != nil {
@@ -159,7 +154,7 @@ func (r *release) prepare() *object.Problem {
 	}
 	// Aliases copy charts, but not their files, so homes are kept by file.
 	homeOfFile := map[*common.File]home{}
-	r.findHomes(r.chart, home{path: r.path, archived: !isDir(r.path)}, homeOfFile)
+	r.findHomes(r.chart, home{path: r.path, archived: !folder.Exists(r.path)}, homeOfFile)
 	given, problem := r.givenValues()
 	if problem != nil {
 		return problem
@@ -189,7 +184,7 @@ func (r *release) findHomes(c *chart.Chart, at home, homeOfFile map[*common.File
 		childHome, local := r.homes[child]
 		if !local {
 			childHome = home{path: filepath.Join(at.path, "charts", child.Name())}
-			if archive := fmt.Sprintf("%s-%s.tgz", childHome.path, child.Metadata.Version); !isDir(childHome.path) {
+			if archive := fmt.Sprintf("%s-%s.tgz", childHome.path, child.Metadata.Version); !folder.Exists(childHome.path) {
 				childHome = home{path: archive, archived: true}
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -214,11 +215,11 @@ func (c *checkout) ReadFile(path string) ([]byte, error) {
 	if c.absent[path] {
 		return []byte(absentMark + "=\n"), nil
 	}
-	if repository := c.options.Repository; c.bounded && repository != "" && !within(realPath(path), realPath(repository)) {
+	if repository := c.options.Repository; c.bounded && repository != "" && !folder.Holds(folder.RealPath(repository), folder.RealPath(path)) {
 		return nil, errOutside
 	}
 	data, err := c.readFile(path)
-	if err == nil && path == filepath.Join(realPath(c.root.Dir), filepath.Base(c.root.File)) {
+	if err == nil && path == filepath.Join(folder.RealPath(c.root.Dir), filepath.Base(c.root.File)) {
 		return c.amendRoot(data)
 	}
 	return data, err
@@ -287,16 +288,4 @@ func (t *Tree) readFile(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is too large, or not a regular file", filepath.Base(path))
 	}
 	return os.ReadFile(path) //nolint:gosec // The user's kustomization names it.
-}
-
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
-func within(path, dir string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
 }

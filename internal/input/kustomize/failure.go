@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
@@ -91,7 +92,7 @@ func (b *build) missing(k *Kustomization, used use) []object.Problem {
 	switch {
 	case used.field.Within("secretGenerator"), ignored && used.field.Within("configMapGenerator"):
 		// Such files are kept out of repositories, and the rest can be checked.
-		b.absent[filepath.Join(realPath(k.Dir), used.written)] = true
+		b.absent[filepath.Join(folder.RealPath(k.Dir), used.written)] = true
 		return nil
 	case ignored, manifest.FindPlaceholder(used.written) != "":
 		return []object.Problem{k.problem(object.NotRendered, used.field,
@@ -205,7 +206,7 @@ var (
 // gist keeps the cause, and drops whatever might be a Secret's value.
 func (b *build) gist(text string) string {
 	text = wrapping().ReplaceAllString(text, "")
-	text = strings.ReplaceAll(text, realPath(b.root.Dir), b.name(b.root.Dir))
+	text = strings.ReplaceAll(text, folder.RealPath(b.root.Dir), b.name(b.root.Dir))
 	text = strings.TrimRight(quotation().ReplaceAllString(text, ""), ` :;,'=`)
 	if text == "" {
 		return "it refuses the input"

@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/resource"
 
+	"github.com/kcheck-dev/kcheck/internal/folder"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -113,7 +114,7 @@ func (s *source) Locate(path object.Path) object.Position {
 	position, file := s.trace(wanted, whole && wanted[len(wanted)-1].IsScalar())
 	position.Rendered = true
 	if file != "" {
-		position.Shared = !within(file, s.build.root.Dir) || s.build.options.Shared != nil && s.build.options.Shared(file)
+		position.Shared = !folder.Holds(s.build.root.Dir, file) || s.build.options.Shared != nil && s.build.options.Shared(file)
 	}
 	if manifest.Confidential(wanted) {
 		position.Text = ""
