@@ -120,12 +120,9 @@ func makesPods(o *object.Object) bool {
 	}
 	switch value := o.Value.(type) {
 	case *corev1.Pod:
-		finished := value.Status.Phase == corev1.PodSucceeded || value.Status.Phase == corev1.PodFailed
-		return !finished && (value.Spec.RestartPolicy != corev1.RestartPolicyNever || metav1.GetControllerOfNoCopy(value) != nil)
+		return !workload.Finished(value) && (value.Spec.RestartPolicy != corev1.RestartPolicyNever || metav1.GetControllerOfNoCopy(value) != nil)
 	case *batchv1.Job:
-		return !slices.ContainsFunc(value.Status.Conditions, func(c batchv1.JobCondition) bool {
-			return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
-		})
+		return workload.JobEnd(value) == nil
 	case *batchv1.CronJob:
 		return !ptr.Deref(value.Spec.Suspend, false)
 	case *appsv1.ReplicaSet:

@@ -70,7 +70,7 @@ func weigh(findings []check.Finding, rules []*check.Rule, witnesses map[*object.
 		case f.Object.GVK.Kind == "Pod" && (stage == check.StageCreate || stage == check.StageSchedule):
 			// Only its containers restart. What an operator makes next is unknown.
 			continue
-		case stage == check.StageStart && f.Severity == check.Warning && f.Predicts != check.OOMKilled && ready(witness):
+		case stage == check.StageStart && f.Severity == check.Warning && f.Predicts != check.OOMKilled && workload.Ready(witness):
 			continue
 		case f.Severity == check.Error && pulledWithoutLogin(&f, witness):
 			f.Severity = check.Warning
@@ -79,12 +79,6 @@ func weigh(findings []check.Finding, rules []*check.Rule, witnesses map[*object.
 		kept = append(kept, f)
 	}
 	return kept
-}
-
-func ready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 func pulledWithoutLogin(f *check.Finding, pod *corev1.Pod) bool {

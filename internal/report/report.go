@@ -10,6 +10,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
 // Report is the outcome of a run.
@@ -117,7 +118,7 @@ func (r *Report) gaps() []*gap {
 
 // note tells of a gap that concerns the whole run.
 func (g *gap) note() string {
-	return fmt.Sprintf("Not verified, as %s: %s. %s.", g.Cause, strings.Join(slices.Sorted(slices.Values(g.topics)), ", "), capitalised(g.Remedy))
+	return fmt.Sprintf("Not verified, as %s: %s. %s.", g.Cause, strings.Join(slices.Sorted(slices.Values(g.topics)), ", "), suggest.Capitalised(g.Remedy))
 }
 
 // message tells of any other gap, at its first finding.

@@ -72,13 +72,6 @@ func (r *Report) notes() []string {
 	return notes
 }
 
-func capitalised(text string) string {
-	if text == "" {
-		return ""
-	}
-	return strings.ToUpper(text[:1]) + text[1:]
-}
-
 // Consequence says what the user would have seen, as in
 // `Deployment shop/web, container "app", would stay in ImagePullBackOff`.
 // It is empty for a finding without an object.

@@ -12,6 +12,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/labelindex"
 	"github.com/kcheck-dev/kcheck/internal/memo"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // load is the cluster's pods, bar those that have ended or are leaving. Checks
@@ -42,7 +43,7 @@ func loadOf(view *cluster.View) *load {
 		pods := cluster.List[*corev1.Pod](view, "")
 		l := &load{unknown: pods.Unknown, byNode: map[string]*nodeLoad{}, byNamespace: map[string][]*corev1.Pod{}}
 		for _, pod := range pods.Items {
-			if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			if workload.Alive(pod) {
 				l.add(pod)
 			}
 		}

@@ -1,8 +1,7 @@
-// Package suggest finds what a person probably meant, and words lists.
+// Package suggest finds what a person probably meant, and words lists and phrases.
 package suggest
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -54,20 +53,4 @@ func swapped(a, b string) bool {
 		}
 	}
 	return false
-}
-
-// List joins up to limit items, and counts the rest: "a, b and 3 more".
-func List(items []string, limit int) string {
-	if len(items) <= limit {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
-}
-
-// Count gives "1 node" or "3 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

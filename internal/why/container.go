@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // none is the time of evidence that is the present state.
@@ -85,7 +87,7 @@ func (e *exam) containers(p *corev1.Pod) []*symptom {
 	for i, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
 		for j := range statuses {
 			c := containerNamed(p, statuses[j].Name)
-			mayEnd := i == 0 && c.RestartPolicy == nil || p.Spec.RestartPolicy != corev1.RestartPolicyAlways || !isLive(p)
+			mayEnd := i == 0 && c.RestartPolicy == nil || p.Spec.RestartPolicy != corev1.RestartPolicyAlways || !workload.Alive(p)
 			if sym := e.container(p, c, &statuses[j], mayEnd); sym != nil {
 				sym.container, found = c.Name, append(found, sym)
 			}
@@ -130,7 +132,7 @@ func (e *exam) container(p *corev1.Pod, c *corev1.Container, status *corev1.Cont
 func (e *exam) notStarted(p *corev1.Pod, c *corev1.Container, status check.Status, state check.Evidence) *symptom {
 	sym := &symptom{
 		stage: stageContainer, status: status, cause: containerNotStarted, severity: check.Error,
-		evidence: e.eventsOf(p).about(c.Name).because("Failed").saying(shortened(gist(state.Message), 1000)).orFact(state),
+		evidence: e.eventsOf(p).about(c.Name).because("Failed").saying(suggest.Shortened(gist(state.Message), 1000)).orFact(state),
 	}
 	// CRI-O finds out at creation what containerd does at the start.
 	if status == check.CreateContainerError && mentions(state.Message, "executable file", "exec: ") {
@@ -217,7 +219,7 @@ func (e *exam) ended(p *corev1.Pod, c *corev1.Container, status *corev1.Containe
 	sym.evidence = slices.Concat(sym.evidence, []check.Evidence{fact(p, end.FinishedAt.Time, cmp.Or(end.Reason, "Terminated"), account)}, history.because("BackOff").saying("restarting").evidence())
 	sym.severity, sym.run = check.Error, &run{previous: status.State.Running != nil, end: end}
 	sym.next = e.logsCommand(p, c.Name, sym.run.previous)
-	if isLive(p) {
+	if workload.Alive(p) {
 		sym.seen = end.FinishedAt.Time
 	}
 	if status.RestartCount >= restartsBeforeGivingUp {

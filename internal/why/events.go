@@ -10,6 +10,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
 // events are in the order in which they last happened.
@@ -131,22 +132,9 @@ func (all events) orFact(status check.Evidence) []check.Evidence {
 func inTimeOrder(evidence []check.Evidence) []check.Evidence {
 	sorted := append([]check.Evidence{}, evidence...)
 	for i := range sorted {
-		sorted[i].Time, sorted[i].Message = sorted[i].Time.UTC().Truncate(time.Second), shortened(sorted[i].Message, 1000)
+		sorted[i].Time, sorted[i].Message = sorted[i].Time.UTC().Truncate(time.Second), suggest.Shortened(sorted[i].Message, 1000)
 	}
 	never := time.Unix(1<<40, 0)
 	slices.SortStableFunc(sorted, func(a, b check.Evidence) int { return cmp.Or(a.Time, never).Compare(cmp.Or(b.Time, never)) })
 	return sorted
-}
-
-func podCondition(p *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, condition := range p.Status.Conditions {
-		if condition.Type == kind {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func isReady(p *corev1.Pod) bool {
-	return podCondition(p, corev1.PodReady).Status == corev1.ConditionTrue
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 var evictions = []wording{
@@ -61,13 +62,13 @@ func (e *exam) failed(s *subject, p *corev1.Pod) []*symptom {
 	}
 	alone := s.Value == p
 	replaced := !alone && s.progress.unfinished == "" || slices.ContainsFunc(s.pods, func(other *corev1.Pod) bool {
-		return other.Status.Phase != corev1.PodFailed && other.CreationTimestamp.After(p.CreationTimestamp.Time) && (s.job == nil || isReady(other))
+		return other.Status.Phase != corev1.PodFailed && other.CreationTimestamp.After(p.CreationTimestamp.Time) && (s.job == nil || workload.Ready(other))
 	})
 	if replaced && s.job == nil && e.Now.Sub(ended) > time.Hour {
 		return nil
 	}
 	var found []*symptom
-	if disruption := podCondition(p, corev1.DisruptionTarget); p.Status.Reason == "" && disruption.Status == corev1.ConditionTrue {
+	if disruption := workload.Condition(p, corev1.DisruptionTarget); p.Status.Reason == "" && disruption.Status == corev1.ConditionTrue {
 		found = []*symptom{{
 			stage: stageNode, status: check.Evicted, cause: podEvicted, severity: check.Error, firsthand: true,
 			message: "the cluster stopped the pod (" + disruption.Reason + ")", evidence: []check.Evidence{fact(p, ended, disruption.Reason, disruption.Message)},

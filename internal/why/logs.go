@@ -16,6 +16,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/parallel"
 	"github.com/kcheck-dev/kcheck/internal/plain"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
 // Logs reads the end of a container's log. It is safe for concurrent use.
@@ -92,7 +93,7 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 	var log []string
 	for line := range strings.Lines(m.hide(text)) {
 		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
-			log = append(log, plain.Line(shortened(strings.ReplaceAll(line, "\t", "    "), longestLine)))
+			log = append(log, plain.Line(suggest.Shortened(strings.ReplaceAll(line, "\t", "    "), longestLine)))
 		}
 	}
 	log = log[max(0, len(log)-e.LogLines):]
@@ -127,7 +128,7 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 			sym.help = w.help
 		}
 		if !withheld {
-			sym.message += fmt.Sprintf("; its log says: %s", shortened(telling(log), longestQuote))
+			sym.message += fmt.Sprintf("; its log says: %s", suggest.Shortened(telling(log), longestQuote))
 		}
 	}
 }

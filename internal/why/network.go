@@ -81,12 +81,12 @@ func (e *exam) service(service *corev1.Service, neighbours []*subject, named boo
 		}
 		behind = append(behind, s)
 		for _, p := range s.pods {
-			if isLive(p) && selector.Matches(labels.Set(p.Labels)) {
+			if workload.Alive(p) && selector.Matches(labels.Set(p.Labels)) {
 				selected = append(selected, p)
 			}
 		}
 	}
-	if !slices.ContainsFunc(selected, isReady) && !service.Spec.PublishNotReadyAddresses {
+	if !slices.ContainsFunc(selected, workload.Ready) && !service.Spec.PublishNotReadyAddresses {
 		for _, s := range behind {
 			s.darkens = append(s.darkens, service.Name)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 var probeAnswers = []wording{
@@ -164,7 +165,7 @@ func (e *exam) probed(p *corev1.Pod, statuses []corev1.ContainerStatus) []*sympt
 		sym := pr.symptom(pr.String()+" fails", pr.failures(e.eventsOf(p).about(c.Name)))
 		sym.container, sym.run, sym.next = c.Name, &run{}, e.logsCommand(p, c.Name, false)
 		sym.since = started.Add(seconds(pr.InitialDelaySeconds))
-		if lost := podCondition(p, corev1.PodReady).LastTransitionTime; lost.After(sym.since) {
+		if lost := workload.Condition(p, corev1.PodReady).LastTransitionTime; lost.After(sym.since) {
 			sym.since = lost.Time
 		}
 		switch {
@@ -196,13 +197,13 @@ func (e *exam) unready(p *corev1.Pod) []*symptom {
 	if slices.ContainsFunc(p.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.State.Terminated != nil }) {
 		return nil
 	}
-	ready := podCondition(p, corev1.PodReady)
+	ready := workload.Condition(p, corev1.PodReady)
 	sym := &symptom{
 		stage: stageProbe, status: check.Unhealthy, cause: probeFails, patience: brief, since: ready.LastTransitionTime.Time, firsthand: true,
 		message: "the pod is not ready, though its containers run", evidence: []check.Evidence{fact(p, ready.LastTransitionTime.Time, cmp.Or(ready.Reason, "NotReady"), ready.Message)},
 	}
 	for _, gate := range p.Spec.ReadinessGates {
-		if podCondition(p, gate.ConditionType).Status != corev1.ConditionTrue {
+		if workload.Condition(p, gate.ConditionType).Status != corev1.ConditionTrue {
 			sym.message, sym.field = fmt.Sprintf("the readiness gate %q is not met", gate.ConditionType), "readinessGates"
 			sym.help, sym.patience = "the controller that owns it, such as a load balancer's, has not passed the pod", lengthy
 			return []*symptom{sym}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // progress is how far a workload is, as its controller reports.
@@ -82,7 +83,7 @@ func progressOf(s *subject) progress {
 	case *batchv1.Job, *batchv1.CronJob:
 		return jobProgress(s)
 	default:
-		if slices.ContainsFunc(s.pods, func(pod *corev1.Pod) bool { return isLive(pod) && !isReady(pod) }) {
+		if slices.ContainsFunc(s.pods, func(pod *corev1.Pod) bool { return workload.Alive(pod) && !workload.Ready(pod) }) {
 			p.unfinished = "not every pod is ready"
 		}
 	}
@@ -91,7 +92,7 @@ func progressOf(s *subject) progress {
 
 func jobProgress(s *subject) progress {
 	job := s.job
-	if job == nil || jobEnd(job) != nil || ptr.Deref(job.Spec.Suspend, false) {
+	if job == nil || workload.JobEnd(job) != nil || ptr.Deref(job.Spec.Suspend, false) {
 		return progress{}
 	}
 	p := progress{since: job.CreationTimestamp.Time, working: ptr.Deref(job.Status.Ready, job.Status.Active) > 0}
@@ -105,14 +106,10 @@ func jobProgress(s *subject) progress {
 	return p
 }
 
-func isLive(p *corev1.Pod) bool {
-	return p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed
-}
-
 // rollout reports what is wrong with a workload beyond what its pods show.
 func (e *exam) rollout(s *subject, found []*symptom) *symptom {
 	if s.job != nil && !s.partial {
-		if end := jobEnd(s.job); end != nil && end.Type == batchv1.JobFailed {
+		if end := workload.JobEnd(s.job); end != nil && end.Type == batchv1.JobFailed {
 			return e.failedJob(s, end, found)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 var sandboxFailures = []wording{
@@ -68,7 +69,7 @@ func (e *exam) preparing(p *corev1.Pod) *symptom {
 	}
 	sym := &symptom{
 		stage: stageContainer, status: creating, cause: slowStart, patience: lengthy, byPressure: true, evidence: history.evidence(),
-		since:   podCondition(p, corev1.PodScheduled).LastTransitionTime.Time,
+		since:   workload.Condition(p, corev1.PodScheduled).LastTransitionTime.Time,
 		message: "the containers are still being created, and no event says why", help: "the kubelet's log on the node has the rest",
 		also: []check.Status{check.FailedMount},
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 var schedulerReasons = []wording{
@@ -36,7 +37,7 @@ func (e *exam) unscheduled(p *corev1.Pod) *symptom {
 		sym.patience, sym.field, sym.firsthand = patience{warning: brief.warning}, "schedulingGates", true
 		return sym
 	}
-	history, condition := e.eventsOf(p), podCondition(p, corev1.PodScheduled)
+	history, condition := e.eventsOf(p), workload.Condition(p, corev1.PodScheduled)
 	verdict := cmp.Or(condition.Message, said(history.because(string(check.FailedScheduling)).last()))
 	if verdict != "" {
 		sym.evidence = history.because(string(check.FailedScheduling), "TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp", "Nominated").

@@ -119,8 +119,8 @@ func tellsMore(job, other *batchv1.Job) bool {
 	if job.CreationTimestamp.Before(&other.CreationTimestamp) {
 		later, earlier = other, job
 	}
-	untried := jobEnd(later) == nil && later.Status.Failed == 0 && later.Status.Active > 0
-	if end := jobEnd(earlier); untried && end != nil && end.Type == batchv1.JobFailed {
+	untried := workload.JobEnd(later) == nil && later.Status.Failed == 0 && later.Status.Active > 0
+	if end := workload.JobEnd(earlier); untried && end != nil && end.Type == batchv1.JobFailed {
 		return job == earlier
 	}
 	return job == later
@@ -131,7 +131,7 @@ func (s *subject) dropPastRuns() {
 	if s.job == nil {
 		return
 	}
-	end := jobEnd(s.job)
+	end := workload.JobEnd(s.job)
 	succeeded := end != nil && end.Type == batchv1.JobComplete
 	// A CronJob may keep its failed runs for longer than the others.
 	if cron, ok := s.Value.(*batchv1.CronJob); ok && end != nil && end.LastTransitionTime.Before(cron.Status.LastSuccessfulTime) {
@@ -150,16 +150,6 @@ func controllerOf(p *corev1.Pod) types.UID {
 		return owner.UID
 	}
 	return ""
-}
-
-// jobEnd is nil for a Job that may still run pods.
-func jobEnd(job *batchv1.Job) *batchv1.JobCondition {
-	for i, c := range job.Status.Conditions {
-		if c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) {
-			return &job.Status.Conditions[i]
-		}
-	}
-	return nil
 }
 
 const revisionAnnotation = "deployment.kubernetes.io/revision"

@@ -251,7 +251,7 @@ func source(ref object.Ref) string { return fmt.Sprintf("%s/%s", strings.ToLower
 func lines(parts ...string) string {
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	for i := 1; i < len(parts); i++ {
-		parts[i] = strings.ToUpper(parts[i][:1]) + parts[i][1:]
+		parts[i] = suggest.Capitalised(parts[i])
 	}
 	return strings.Join(parts, "\n")
 }

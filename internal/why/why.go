@@ -111,7 +111,7 @@ func (e *exam) podSymptoms(s *subject, p *corev1.Pod) []*symptom {
 		return []*symptom{e.unscheduled(p)}
 	}
 	found := e.containers(p)
-	if len(found) > 0 || isReady(p) {
+	if len(found) > 0 || workload.Ready(p) {
 		return found
 	}
 	if p.Status.Phase == corev1.PodRunning {

@@ -91,11 +91,3 @@ func withoutIDs(text string) string {
 func mentions(text string, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
-
-// shortened cuts a text to so many characters.
-func shortened(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit]) + "..."
-	}
-	return text
-}

@@ -111,9 +111,7 @@ type livePods struct {
 
 func readPods(view *cluster.View, namespace string) *livePods {
 	listing := cluster.List[*corev1.Pod](view.Unapplied(), namespace)
-	pods := &livePods{unknown: listing.Unknown, all: slices.DeleteFunc(slices.Clone(listing.Items), func(pod *corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	})}
+	pods := &livePods{unknown: listing.Unknown, all: slices.DeleteFunc(slices.Clone(listing.Items), workload.Finished)}
 	for _, pod := range pods.all {
 		pods.index.Add(pod.Labels, pod)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/pull"
 	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
 // NotFound names the rule for images that a push would mend.
@@ -120,7 +121,7 @@ func (j *judge) suggestTag(p *pull.Pull, finding *check.Finding) {
 		help = append(help, "push this tag first, or use one that exists.")
 	}
 	if untagged {
-		help[1] = strings.ToUpper(help[1][:1]) + help[1][1:]
+		help[1] = suggest.Capitalised(help[1])
 	}
 	if len(others) > 0 {
 		help = append(help, "Other tags: "+strings.Join(others, ", "))

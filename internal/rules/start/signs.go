@@ -10,6 +10,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
@@ -75,8 +76,5 @@ func quoted(words []string) string {
 // brief quotes a text, of which a message has room only for the start.
 func brief(text string) string {
 	const room = 80
-	if runes := []rune(text); len(runes) > room {
-		text = string(runes[:room]) + "..."
-	}
-	return strconv.Quote(text)
+	return strconv.Quote(suggest.Shortened(text, room))
 }
