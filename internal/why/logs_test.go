@@ -51,6 +51,28 @@ func TestLogsAreShownSafely(t *testing.T) {
 	}
 }
 
+func TestMaskingOneSecretDoesNotUncoverAnother(t *testing.T) {
+	for line, values := range map[string][]string{
+		"token=MARKER":                       {"token"},
+		"DB_PASSWORD=MARKER":                 {"WORD"},
+		"Authorization: Bearer MARKERMARKER": {"Bearer"},
+		"using overlapping-MARKER":           {"using overlapping", "ping-MARKER"},
+		"password=two MARKER":                {"two MARKER"},
+		"using MARKER\x1b[1m-end":            {"MARKER\x1b[1m-end"},
+	} {
+		s := sceneNamed(t, "exit-1")
+		for i, value := range values {
+			each[*corev1.Secret](s)[0].Data[fmt.Sprint("key", i)] = []byte(value)
+		}
+		for key := range s.logs {
+			s.logs[key] = "starting\n" + line + "\n"
+		}
+		if text := shown(s.examine(t)); strings.Contains(text, "MARKER") || !strings.Contains(text, "starting") {
+			t.Errorf("%q is shown as %q", line, text)
+		}
+	}
+}
+
 func TestALogIsWithheldUnlessItCanBeMasked(t *testing.T) {
 	for _, resource := range []string{"secrets", "pods/log"} {
 		s := sceneNamed(t, "exit-1")

@@ -20,7 +20,7 @@ const (
 	secretWords    = `passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|credentials?`
 )
 
-// secretShapes catch what comes from elsewhere than a Secret. Their first group stays.
+// secretShapes catch what comes from elsewhere than a Secret. What their groups match stays.
 var secretShapes = []string{
 	`(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)`,
 	`(?m)(^)[A-Za-z0-9+/]{64}\r?$`,
@@ -33,7 +33,6 @@ var secretShapes = []string{
 
 // mask hides a pod's secrets in text that the pod has written.
 type mask struct {
-	// values are sorted longest first, so that none is left in part.
 	values []string
 	// unknown is set if the pod has a Secret that could not be read.
 	unknown *cluster.Unknown
@@ -65,7 +64,7 @@ func (e *exam) maskFor(p *corev1.Pod) *mask {
 			m.values = append(m.values, spellings(value)...)
 		}
 	}
-	slices.SortFunc(m.values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	slices.Sort(m.values)
 	m.values = slices.Compact(m.values)
 	return m
 }
@@ -74,8 +73,11 @@ func (e *exam) maskFor(p *corev1.Pod) *mask {
 func spellings(value string) []string {
 	quoted := strconv.Quote(value)
 	forms := []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value))}
+	if bare := colourless(value); len(bare) >= shortestSecret {
+		forms = append(forms, bare)
+	}
 	if strings.Contains(value, "\n") {
-		for line := range strings.Lines(value) {
+		for line := range strings.Lines(colourless(value)) {
 			if line = strings.TrimSpace(line); len(line) >= 2*shortestSecret {
 				forms = append(forms, line)
 			}
@@ -115,18 +117,49 @@ func secretNames(p *corev1.Pod) []string {
 	return slices.Compact(names)
 }
 
-func (m *mask) hideValues(text string) string {
-	for _, value := range m.values {
-		text = strings.ReplaceAll(text, value, masked)
-	}
-	return text
-}
+func (m *mask) hideValues(text string) string { return m.cover(text, nil) }
 
 // hide also drops colours, which could split a secret.
-func (m *mask) hide(text string) string {
-	text = m.hideValues(compiled(`\x1b\[[0-9;]*[mK]`).ReplaceAllString(m.hideValues(text), ""))
-	for _, shape := range secretShapes {
-		text = compiled(shape).ReplaceAllString(text, "${1}"+masked+"${2}")
+func (m *mask) hide(text string) string { return m.cover(colourless(text), secretShapes) }
+
+func colourless(text string) string { return compiled(`\x1b\[[0-9;]*[mK]`).ReplaceAllString(text, "") }
+
+// cover finds all secrets before it replaces any, since one may overlap another,
+// or be the label by which another is known.
+func (m *mask) cover(text string, shapes []string) string {
+	secret := make([]bool, len(text))
+	mark := func(start, end int) {
+		for i := start; i < end; i++ {
+			secret[i] = true
+		}
 	}
-	return text
+	for _, value := range m.values {
+		for from := 0; ; {
+			i := strings.Index(text[from:], value)
+			if i < 0 {
+				break
+			}
+			from += i + len(value)
+			mark(from-len(value), from)
+		}
+	}
+	for _, shape := range shapes {
+		for _, match := range compiled(shape).FindAllStringSubmatchIndex(text, -1) {
+			start, end := match[3], match[1]
+			if len(match) > 4 {
+				end = match[4]
+			}
+			mark(start, end)
+		}
+	}
+	var covered strings.Builder
+	for i, hidden := range secret {
+		switch {
+		case !hidden:
+			covered.WriteByte(text[i])
+		case i == 0 || !secret[i-1]:
+			covered.WriteString(masked)
+		}
+	}
+	return covered.String()
 }
