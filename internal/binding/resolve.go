@@ -57,7 +57,7 @@ func resolveClass(view *cluster.View, claim *Claim) {
 		claim.Outcome = NoVolume
 	default:
 		classes := cluster.List[*storagev1.StorageClass](view, "")
-		if claim.Class, claim.Outcome = defaultClass(classes.Items), NoDefault; claim.Class == nil && classes.Unknown != nil {
+		if claim.Class, claim.Outcome = DefaultClass(classes.Items), NoDefault; claim.Class == nil && classes.Unknown != nil {
 			claim.Outcome, claim.Unknown = Unknown, classes.Unknown
 		}
 	}
@@ -68,12 +68,15 @@ func resolveClass(view *cluster.View, claim *Claim) {
 	}
 }
 
-// defaultClass is the newest of those marked, and then the first by name.
-func defaultClass(classes []*storagev1.StorageClass) *storagev1.StorageClass {
-	marked := slices.DeleteFunc(slices.Clone(classes), func(class *storagev1.StorageClass) bool {
-		return class.Annotations["storageclass.kubernetes.io/is-default-class"] != "true" &&
-			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] != "true"
-	})
+// IsDefault reports whether the class is marked as a default one.
+func IsDefault(class *storagev1.StorageClass) bool {
+	return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+		class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+}
+
+// DefaultClass is the newest of those marked, and then the first by name.
+func DefaultClass(classes []*storagev1.StorageClass) *storagev1.StorageClass {
+	marked := slices.DeleteFunc(slices.Clone(classes), func(class *storagev1.StorageClass) bool { return !IsDefault(class) })
 	if len(marked) == 0 {
 		return nil
 	}

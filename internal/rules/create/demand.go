@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/binding"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/expected"
@@ -94,7 +95,7 @@ func objectDemand(facts *check.Facts, kind object.Kind, o *object.Object) demand
 // defaultClass is empty unless exactly one class is the default.
 func defaultClass(view *cluster.View) string {
 	defaults := slices.DeleteFunc(slices.Clone(cluster.List[*storagev1.StorageClass](view, "").Items), func(class *storagev1.StorageClass) bool {
-		return class.Annotations["storageclass.kubernetes.io/is-default-class"] != "true"
+		return !binding.IsDefault(class)
 	})
 	if len(defaults) != 1 {
 		return ""

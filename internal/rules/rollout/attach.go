@@ -76,9 +76,11 @@ func attaches(view *cluster.View, claim *corev1.PersistentVolumeClaim) (bool, *c
 		return spec.AWSElasticBlockStore != nil || spec.GCEPersistentDisk != nil || spec.AzureDisk != nil || spec.Cinder != nil, nil
 	}
 	classes, name := cluster.List[*storagev1.StorageClass](view, ""), volumehelpers.GetPersistentVolumeClaimClass(claim)
+	if class := binding.DefaultClass(classes.Items); class != nil && !volumehelpers.PersistentVolumeClaimHasClass(claim) {
+		name = class.Name
+	}
 	for _, class := range classes.Items {
-		isDefault := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
-		if class.Name == name || isDefault && !volumehelpers.PersistentVolumeClaimHasClass(claim) {
+		if class.Name == name {
 			return driverAttaches(view, class.Provisioner)
 		}
 	}
