@@ -192,6 +192,11 @@ func reconcile(own, neighbours []*object.Object) []*object.Object {
 	}
 	var kept []*object.Object
 	for _, o := range neighbours {
+		// Limits in a file that may never be applied must cause no error, but a
+		// LimitRange's defaults may be what meets the scope's own quota.
+		if isQuota(o) || o.GVK.Kind == "LimitRange" && !slices.ContainsFunc(own, isQuota) {
+			continue
+		}
 		place, seen := places[identify(o)]
 		if !seen {
 			places[identify(o)], kept = len(kept), append(kept, o)
@@ -203,6 +208,8 @@ func reconcile(own, neighbours []*object.Object) []*object.Object {
 	}
 	return kept
 }
+
+func isQuota(o *object.Object) bool { return o.GVK.Kind == "ResourceQuota" }
 
 // introduceReleases shows a chart's objects and those beside its HelmRelease or
 // Application to each other.
