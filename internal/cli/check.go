@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/draft"
 	"github.com/kcheck-dev/kcheck/internal/fix"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -138,6 +139,8 @@ func (a *App) checkProjects(ctx context.Context, flags *checkFlags, projects []*
 	total.Target, total.Notes = strings.Join(targets.descriptions, " and "), slices.Concat(targets.notes, total.Notes)
 	if progress.noNetwork() {
 		total.Notes = append(total.Notes, "No registry could be reached, so no image was verified. With no network, --offline is quicker.")
+	} else if total.CommandsUnread && total.Count(check.Error) == 0 {
+		total.Notes = append(total.Notes, "Add --deep to check that each command exists in its image.")
 	}
 	return fix.Checked{Report: total, Scopes: scopes}, nil
 }

@@ -25,6 +25,9 @@ type Report struct {
 	// Notes are sentences about the run itself, such as a snapshot's age.
 	Notes   []string
 	Elapsed time.Duration
+	// CommandsUnread means that a container sets a command which reading its
+	// image's files could have checked.
+	CommandsUnread bool
 
 	// Repairs are keyed by elements of Findings, so they are set last.
 	Repairs map[*check.Finding]Repair
@@ -57,6 +60,7 @@ func (r *Report) Add(other *Report) {
 		r.Findings = append(r.Findings, other.Findings...)
 		check.Sort(r.Findings)
 	}
+	r.CommandsUnread = r.CommandsUnread || other.CommandsUnread
 	a, b := &r.Checked, other.Checked
 	a.Files, a.Objects, a.Workloads, a.Images = a.Files+b.Files, a.Objects+b.Objects, a.Workloads+b.Workloads, a.Images+b.Images
 	a.Skipped, a.Kustomizations, a.Charts = a.Skipped+b.Skipped, a.Kustomizations+b.Kustomizations, a.Charts+b.Charts

@@ -9,6 +9,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/parallel"
 	"github.com/kcheck-dev/kcheck/internal/report"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // Scopes mostly wait for the same registries, so many run at once.
@@ -29,7 +30,9 @@ func Check(ctx context.Context, jobs []Job) *report.Report {
 		for _, o := range jobs[i].Scope.Objects {
 			objects[o] = true
 		}
+		shallow := jobs[i].Checker.Registry != nil && jobs[i].Checker.Files == nil
 		for _, w := range result.Workloads {
+			r.CommandsUnread = r.CommandsUnread || shallow && slices.ContainsFunc(w.Containers, setsCommand)
 			workloads[w.Object] = true
 			for _, image := range w.Images {
 				images[image.Name] = true
@@ -53,6 +56,8 @@ func Check(ctx context.Context, jobs []Job) *report.Report {
 	}
 	return r
 }
+
+func setsCommand(c workload.Container) bool { return len(c.Command) > 0 }
 
 // mergeScopes shows a finding that several overlays share once, naming them.
 // Overlays rename objects and move them, so only the place counts.
