@@ -57,6 +57,7 @@ func (m miss) tellKeyMissing(parent object.Path) account {
 		help: "use a label that the nodes have, such as kubernetes.io/hostname, or label the nodes",
 	}
 	if !slices.Contains(m.nodeLabelKeys(), m.Nearest.Key) {
+		told.cause = "no node has the topology label " + m.Nearest.Key
 		told.offerKey(told.field, m.Nearest.Key, m.nodeLabelKeys())
 	}
 	return told

@@ -43,6 +43,9 @@ func (m miss) tellTooLarge() account {
 			told.help = "a limit with no request counts as the request: add a lower request, or lower the limit"
 		}
 	}
+	if overhead, ok := m.Pod.Spec.Overhead[miss.Resource]; ok && told.fix == nil {
+		told.help += fmt.Sprintf("\nThe request includes %s of overhead from its RuntimeClass.", overhead.String())
+	}
 	return told
 }
 

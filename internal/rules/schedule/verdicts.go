@@ -73,6 +73,9 @@ func (m miss) file(found check.Verdicts) {
 		Severity: check.Error, Object: m.Object, Field: told.field, Container: told.container,
 		Message: fmt.Sprintf("%s (%s)", told.cause, m.Tally), Help: told.help, Fix: told.fix,
 	}
+	if m.Pod.Spec.NodeName != "" { // The scheduler never sees it, and so counts no nodes.
+		finding.Message = told.cause
+	}
 	switch {
 	case m.IsDaemonSet() && m.Wanted == 0:
 		rule, finding.Severity = daemonSetMatchesNoNodeName, check.Warning
@@ -90,7 +93,7 @@ func (m miss) file(found check.Verdicts) {
 		}
 	}
 	if finding.Severity == check.Error && m.Nearest.Reason <= scheduler.TooLarge && m.Pod.Spec.NodeName == "" && m.facts.Cluster.Local() == (cluster.Local{}) {
-		finding.Help += "\nif an autoscaler adds such nodes on demand, declare them: " + m.facts.Settings.Name(check.SettingPools)
+		finding.Help += "\nIf an autoscaler adds such nodes on demand, declare them as " + m.facts.Settings.Name(check.SettingPools) + "."
 	}
 	found.Add(rule, finding)
 }
