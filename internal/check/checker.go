@@ -124,6 +124,9 @@ func dropConsequences(rules []*Rule, reported [][]Finding) []Finding {
 		for _, f := range reported[i] {
 			id := identity{place{f.Rule, f.Object}, f.Field, f.Message, [2]int{f.Position.Line, f.Position.Column}, f.Position.File}
 			explained := slices.ContainsFunc(rule.YieldsTo, func(better string) bool { return gravest[place{better, f.Object}] >= f.Severity })
+			explained = explained || slices.ContainsFunc(rule.YieldsAtField, func(better string) bool {
+				return gravest[place{better, f.Object}] >= f.Severity && reportedAt(rules, reported, better, &f)
+			})
 			if seen[id] || explained || f.Object != nil && f.Object.Partial && !rule.Literal {
 				continue
 			}
@@ -132,4 +135,10 @@ func dropConsequences(rules []*Rule, reported [][]Finding) []Finding {
 		}
 	}
 	return kept
+}
+
+// reportedAt reports whether the named rule has a finding at the same field as f.
+func reportedAt(rules []*Rule, reported [][]Finding, name string, f *Finding) bool {
+	i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.Name == name })
+	return slices.ContainsFunc(reported[i], func(other Finding) bool { return other.Object == f.Object && other.Field == f.Field })
 }

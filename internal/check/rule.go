@@ -47,6 +47,8 @@ type Rule struct {
 	// warning of theirs on an object hides this rule's findings on it, unless
 	// these are graver.
 	YieldsTo []string
+	// YieldsAtField is like YieldsTo, but hides only findings at the same field.
+	YieldsAtField []string
 	// LastResort means that any other rule's certain rejection of an object hides
 	// this rule's findings on it.
 	LastResort bool

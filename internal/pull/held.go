@@ -120,6 +120,26 @@ func (h *Held) note(node *corev1.Node, ref registry.Reference, names []string) b
 	return false
 }
 
+// OtherTags lists the tags of the image's repository that its nodes hold.
+func (p *Pull) OtherTags() []string {
+	var tags []string
+	full, short := p.Ref.Name()+":", p.Ref.Familiar()+":"
+	for _, node := range p.Placement.Likely() {
+		for _, image := range node.Status.Images {
+			for _, name := range image.Names {
+				if !strings.HasPrefix(name, full) && !strings.HasPrefix(name, short) {
+					continue
+				}
+				if tag := name[strings.LastIndex(name, ":")+1:]; tag != p.Ref.Tag && !strings.Contains(tag, "/") && !slices.Contains(tags, tag) {
+					tags = append(tags, tag)
+				}
+			}
+		}
+	}
+	slices.Sort(tags)
+	return tags
+}
+
 // storedNames are how containerd, Docker and CRI-O list an image.
 func storedNames(ref registry.Reference) []string {
 	suffix := ":" + ref.Tag

@@ -58,7 +58,7 @@ func TestDeclarations(t *testing.T) {
 		if rule.Stage == "" || len(rule.Predicts) == 0 || rule.Doc == "" || !strings.HasSuffix(rule.Summary, ".") {
 			t.Errorf("%s lacks a stage, a status, documentation or a summary sentence", rule.Name)
 		}
-		for _, better := range rule.YieldsTo {
+		for _, better := range slices.Concat(rule.YieldsTo, rule.YieldsAtField) {
 			if other := rules.Named(better); other == nil || slices.Contains(other.YieldsTo, rule.Name) {
 				t.Errorf("%s yields to %s, which is no rule or yields back", rule.Name, better)
 			}

@@ -128,6 +128,7 @@ func redactNode(node *corev1.Node) {
 	slices.SortFunc(status.Images, func(a, b corev1.ContainerImage) int { return slices.Compare(a.Names, b.Names) })
 	node.Status = corev1.NodeStatus{
 		Capacity: status.Capacity, Allocatable: status.Allocatable, Conditions: status.Conditions, Images: status.Images,
+		RuntimeHandlers: status.RuntimeHandlers,
 		NodeInfo: corev1.NodeSystemInfo{
 			OperatingSystem: info.OperatingSystem, Architecture: info.Architecture, KernelVersion: info.KernelVersion,
 			ContainerRuntimeVersion: info.ContainerRuntimeVersion, KubeletVersion: info.KubeletVersion,

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/registry"
 )
 
 // Hint is a clause that names an evident slip in a pull secret, or "".
@@ -47,6 +49,25 @@ func Hint(secret *corev1.Secret) string {
 	}
 	if empty && (top["credsStore"] != nil || top["credHelpers"] != nil) {
 		return "it leaves the password to a credential helper (credsStore or credHelpers), which the kubelet does not run"
+	}
+	return ""
+}
+
+// Slip is a clause on why an entry that looks right for an image is not, or "".
+func Slip(entry Entry, ref registry.Reference) string {
+	location, _ := entry.location()
+	host, below, _ := strings.Cut(location, "/")
+	switch {
+	case entry.Key == "auths":
+		return `an "auths" wrapper belongs only in the type ` + string(corev1.SecretTypeDockerConfigJson)
+	case host != ref.Host && strings.EqualFold(host, ref.Host):
+		return "the kubelet tells capitals from small letters in a host"
+	case strings.HasPrefix(host, "*.") && strings.HasSuffix("."+ref.Host, host[1:]) && Mismatch(entry, ref) == OtherHost:
+		return "a * stands for exactly one part of a host"
+	case host == ref.Host+":443" || host+":443" == ref.Host:
+		return "the kubelet compares ports as text, so :443 differs from none"
+	case host == ref.Host && (below == "v1" || below == "v2"):
+		return "the kubelet takes /" + below + " for a repository's path, unless a slash follows"
 	}
 	return ""
 }

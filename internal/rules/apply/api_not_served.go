@@ -11,6 +11,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/expected"
+	"github.com/kcheck-dev/kcheck/internal/needs"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
 	"github.com/kcheck-dev/kcheck/internal/validate"
@@ -141,7 +142,7 @@ func missingDefinition(facts *check.Facts, finding *check.Finding, gvk schema.Gr
 	if meant, found := servedMeant(facts, gvk); found {
 		propose(finding, gvk, meant)
 	}
-	if by := installer.Of(facts); by != nil && strings.Contains(gvk.Group, ".") {
+	if by := needs.Installer(facts); by != nil && strings.Contains(gvk.Group, ".") {
 		finding.Severity, finding.Help = check.Warning, fmt.Sprintf("%s\n%s may install it, and this object can be applied only afterwards.", finding.Help, by.Ref())
 	}
 	return finding

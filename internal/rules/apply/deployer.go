@@ -3,7 +3,6 @@ package apply
 import (
 	"slices"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -52,26 +51,4 @@ func recreated(facts *check.Facts, o *object.Object) bool {
 func tracked(facts *check.Facts, o, live *object.Object) bool {
 	labels := live.Value.GetLabels()
 	return facts.Scope.Deployer != nil || labels["app.kubernetes.io/managed-by"] == "Helm" || labels["kustomize.toolkit.fluxcd.io/name"] != "" || expected.Installed(o)
-}
-
-// installer finds an object of the deploy that may add kinds to the cluster later.
-var installer = check.NewAnalysis(func(facts *check.Facts) *object.Object {
-	for _, o := range slices.Concat(facts.Scope.Objects, facts.Scope.Neighbours, facts.Scope.Groundwork) {
-		role, isRole := o.Value.(*rbacv1.ClusterRole)
-		if isRole && slices.ContainsFunc(role.Rules, createsDefinitions) || slices.Contains(installers, o.GVK.GroupKind().String()) {
-			return o
-		}
-	}
-	return nil
-})
-
-var installers = []string{
-	"HelmRelease.helm.toolkit.fluxcd.io", "Kustomization.kustomize.toolkit.fluxcd.io", "Application.argoproj.io", "ApplicationSet.argoproj.io",
-	"HelmChart.helm.cattle.io", "Subscription.operators.coreos.com", "ConstraintTemplate.templates.gatekeeper.sh", "ResourceGraphDefinition.kro.run",
-	"Provider.pkg.crossplane.io", "Configuration.pkg.crossplane.io", "CompositeResourceDefinition.apiextensions.crossplane.io",
-}
-
-func createsDefinitions(rule rbacv1.PolicyRule) bool {
-	grants := func(all []string, one string) bool { return slices.Contains(all, one) || slices.Contains(all, "*") }
-	return grants(rule.Verbs, "create") && grants(rule.APIGroups, "apiextensions.k8s.io") && grants(rule.Resources, "customresourcedefinitions")
 }

@@ -26,9 +26,10 @@ var keyNotFound = &check.Rule{
 	Summary:  "A variable or volume needs a key that its Secret or ConfigMap does not have.",
 	Doc: "The pod waits until the key appears, unless the reference is `optional`. Keys that only the cluster's copy has count, since applying keeps them. " +
 		"A variable cannot read a ConfigMap's `binaryData`.\n\n" +
-		"A `subPath` that names no key is a warning: the container gets an empty folder in place of the file.\n\n" +
+		"A `subPath` that names no key, or no `path` of the volume's `items`, is a warning: the container gets an empty folder in place of the file.\n\n" +
 		"It is unverified if a pod of the deploy has the right to change the object, or if an operator adds keys that no manifest states.",
-	Check: reportVerdicts,
+	YieldsAtField: []string{"mount-type-mismatch"},
+	Check:         reportVerdicts,
 }
 
 var additions = check.NewAnalysis(func(facts *check.Facts) expected.Additions {
@@ -36,6 +37,10 @@ var additions = check.NewAnalysis(func(facts *check.Facts) expected.Additions {
 })
 
 func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster.Unknown) {
+	if len(k.items) > 0 {
+		j.unlistedItem(ref, k)
+		return
+	}
 	has, binary := hasKey(found, k.name)
 	if has || binary && ref.container == nil || k.name == "" || found.Partial || needs.Placeholder(j.Facts, k.name) {
 		return
@@ -79,6 +84,26 @@ func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster
 	}
 	if w := j.writer(ref, false); w != nil {
 		j.mayBeWritten(&finding, w.Object)
+	}
+	j.add(nameKeyNotFound, ref, k.name, finding)
+}
+
+// unlistedItem reports a subPath into a volume that has only the files under items.
+func (j *judge) unlistedItem(ref reference, k key) {
+	paths := make([]string, len(k.items))
+	for i, item := range k.items {
+		paths[i] = item.Path
+	}
+	if needs.Placeholder(j.Facts, k.name+" "+strings.Join(paths, " ")) {
+		return
+	}
+	finding := check.Finding{
+		Severity: check.Warning, Predicts: check.CrashLoopBackOff, Field: k.field,
+		Message: fmt.Sprintf("none of the volume's items has the path %q, so an empty folder is mounted in place of the file", k.name),
+		Help:    "add it to items, or use one of " + suggest.List(paths, 8),
+	}
+	if i := slices.IndexFunc(k.items, func(item corev1.KeyToPath) bool { return item.Key == k.name }); i >= 0 {
+		finding.Help, finding.Fix = fmt.Sprintf("subPath takes the item's path, not its key: write %q", paths[i]), check.Guess(k.field, paths[i])
 	}
 	j.add(nameKeyNotFound, ref, k.name, finding)
 }

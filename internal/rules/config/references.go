@@ -2,6 +2,7 @@ package config
 
 import (
 	"iter"
+	"path"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ type key struct {
 	field object.Path
 	// subPath means that a mount picks the key out of a whole volume.
 	subPath bool
+	// items are set if the volume lists its files, and the subPath is none of them.
+	items []corev1.KeyToPath
 }
 
 // references yields volumes first, since the kubelet sets them up first.
@@ -97,10 +100,7 @@ func (c *collector) variables(container *workload.Container) {
 
 func (c *collector) volume(volume *corev1.Volume, path object.Path) {
 	whole := func(source string, items []corev1.KeyToPath) []key {
-		if len(items) == 0 {
-			return c.subPaths(volume.Name)
-		}
-		return itemKeys(path.Child(source), items)
+		return append(itemKeys(path.Child(source), items), c.subPaths(volume.Name, items)...)
 	}
 	switch {
 	case volume.Secret != nil:
@@ -151,12 +151,18 @@ func itemKeys(source object.Path, items []corev1.KeyToPath) []key {
 	return keys
 }
 
-func (c *collector) subPaths(volume string) []key {
+// subPaths gives the files that mounts pick out of a volume, but for its items.
+func (c *collector) subPaths(volume string, items []corev1.KeyToPath) []key {
 	var keys []key
 	for _, container := range c.w.Containers {
 		for i, mount := range container.VolumeMounts {
-			if name := strings.TrimPrefix(mount.SubPath, "./"); mount.Name == volume && name != "" && name != "." && !strings.HasPrefix(name, "..") {
-				keys = append(keys, key{name: name, field: container.Path.Child("volumeMounts").Index(i).Child("subPath"), subPath: true})
+			if mount.Name != volume {
+				continue
+			}
+			name := path.Clean(mount.SubPath)
+			listed := slices.ContainsFunc(items, func(item corev1.KeyToPath) bool { return strings.HasPrefix(path.Clean(item.Path)+"/", name+"/") })
+			if !listed && name != "." && !strings.HasPrefix(name, "..") {
+				keys = append(keys, key{name: name, field: container.Path.Child("volumeMounts").Index(i).Child("subPath"), subPath: true, items: items})
 			}
 		}
 	}

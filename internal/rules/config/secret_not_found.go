@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,7 +26,7 @@ var secretNotFound = &check.Rule{
 	Predicts: statuses,
 	Summary:  "A variable or volume needs a Secret that does not exist in the pod's namespace.",
 	Doc: notFoundDoc + "\n\nSecrets that External Secrets, Sealed Secrets, cert-manager, Vault, Crossplane and the like make from an object of the deploy count as existing, " +
-		"if the cluster serves that object's kind.",
+		"if the cluster serves that object's kind. If it does not, `api-not-served` reports that object.",
 	Check: reportVerdicts,
 }
 
@@ -56,6 +57,10 @@ func (j *judge) notFound(ref reference, unknown *cluster.Unknown) {
 }
 
 func (j *judge) notProduced(ref reference, producer *object.Object) {
+	// The producer's own kind is not served, and that finding is the cause.
+	if producer.GVK.Kind != "Ingress" && slices.Contains(j.Scope.Objects, producer) {
+		return
+	}
 	finding := ref.Missing(j.Facts, nil, "")
 	finding.Help, finding.Fix = fmt.Sprintf("%s asks for it, but the operator that would make it is not installed: install that first", producer.Ref()), nil
 	j.add(nameSecretNotFound, ref, "", finding)

@@ -11,7 +11,7 @@ var runtimeClassNotFound = &check.Rule{
 	Topic:    "runtime classes",
 	Predicts: statuses,
 	Summary:  "A pod names a RuntimeClass that does not exist.",
-	Doc:      "The workload is accepted, but no pod appears. kcheck cannot see whether nodes have the handler of a class that does exist.",
+	Doc:      "The workload is accepted, but no pod appears. For a class that exists, see `runtime-handler-not-found`.",
 	YieldsTo: []string{"invalid-name"},
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {

@@ -53,6 +53,7 @@ func (j *judge) never(p *pull.Pull) {
 		finding.Severity = check.Error
 		finding.Message = fmt.Sprintf("no node holds %s, and the pull policy Never stops them from pulling it", name)
 	}
+	finding.Help += j.otherTags(p)
 	j.add(nameImageNeverPulled, p, finding)
 }
 

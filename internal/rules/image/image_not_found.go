@@ -65,8 +65,10 @@ func (j *judge) notFound(p *pull.Pull, answer *registry.Error) {
 		j.suggestTag(p, &finding)
 	case answer.Reason == registry.DigestMissing:
 		j.suggestDigest(p, &finding)
+	case p.Ref.Official() && strings.Contains(p.Ref.Familiar(), "."):
+		finding.Help = "a name without a slash means Docker Hub. If this is a registry, add the repository: HOST/PATH:TAG"
 	case p.Ref.Official():
-		finding.Help = "a name without a host means Docker Hub. Push the image to a registry, and write its full name"
+		finding.Help = "a name without a host means Docker Hub. Push the image to a registry, and write its full name" + j.otherTags(p)
 		if near := nearOfficial(p.Ref); near != "" {
 			finding.Help = "did you mean " + near + "? If it is your own image, push it to a registry and write its full name"
 			finding.Fix = check.Guess(p.Image.Path, strings.Replace(p.Image.Name, p.Ref.Familiar(), near, 1))

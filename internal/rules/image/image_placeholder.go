@@ -5,6 +5,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry"
 )
 
 const nameImagePlaceholder = "image-placeholder"
@@ -12,7 +13,7 @@ const nameImagePlaceholder = "image-placeholder"
 var imagePlaceholder = &check.Rule{
 	Name:     nameImagePlaceholder,
 	Stage:    check.StageImage,
-	Predicts: []check.Status{check.ImagePullBackOff},
+	Predicts: []check.Status{check.ImagePullBackOff, check.InvalidImageName},
 	Summary:  "A later step decides the image, so it was not checked.",
 	Doc: "This is always unverified. It covers a variable such as `${TAG}` in the name, `ko://` paths, Skaffold artifacts, " +
 		"images declared with `--built-later`, Istio's `auto`, and OpenShift image triggers.",
@@ -20,7 +21,9 @@ var imagePlaceholder = &check.Rule{
 }
 
 func (j *judge) placeholder(p *pull.Pull) {
-	j.add(nameImagePlaceholder, p, check.Finding{
-		Severity: check.Unverified, Message: fmt.Sprintf("image %q was not checked", p.Image.Name), Unknown: p.Placeholder,
-	})
+	finding := check.Finding{Severity: check.Unverified, Message: fmt.Sprintf("image %q was not checked", p.Image.Name), Unknown: p.Placeholder}
+	if _, err := registry.ParseReference(p.Image.Name); err != nil {
+		finding.Predicts = check.InvalidImageName
+	}
+	j.add(nameImagePlaceholder, p, finding)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/pull"
 	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
 // localImage reports a failed pull of an image that was, by the evidence,
@@ -36,6 +37,19 @@ func (j *judge) localImage(p *pull.Pull) bool {
 // people do load images by hand.
 func (j *judge) mayBeLoaded(p *pull.Pull) bool {
 	return p.Image.Policy != corev1.PullAlways && p.Held.Unknown != nil && (j.Cluster.Local().Product != "" || p.Placement.Unknown != nil)
+}
+
+// otherTags is a line of help for an image that was loaded under another tag.
+// Whoever may create a workload need not be allowed to read nodes.
+func (j *judge) otherTags(p *pull.Pull) string {
+	if j.Settings.Final || p.Held.Somewhere() {
+		return ""
+	}
+	tags := p.OtherTags()
+	if len(tags) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\nThe cluster holds %s under other tags: %s.", p.Ref.Familiar(), suggest.List(tags, 5))
 }
 
 func registryName(ref registry.Reference) string {

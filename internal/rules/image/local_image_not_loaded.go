@@ -37,5 +37,6 @@ func (j *judge) notLoaded(p *pull.Pull, answer *registry.Error) {
 		finding.Message = fmt.Sprintf("%s is not in %s, and %s", p.Image.Name, clusterName(local), registrySays)
 		finding.Help = "build it, and " + finding.Help
 	}
+	finding.Help += j.otherTags(p)
 	j.add(nameLocalImageNotLoaded, p, finding)
 }

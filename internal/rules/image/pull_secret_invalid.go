@@ -58,7 +58,7 @@ func (j *judge) undecodableSecret(p *pull.Pull) bool {
 			finding.Severity = check.Error
 		}
 		finding.Message = fmt.Sprintf("%s does not decode, which fails every pull of the pod: %v", subject, secret.Undecodable)
-		finding.Help = "delete it and make it again:\n" + createCommand(p, secret.Name)
+		finding.Help = "correct it, or delete it and make it again with `kubectl create secret docker-registry`"
 		j.blame(namePullSecretInvalid, p, secret, finding)
 		return needsPull
 	}

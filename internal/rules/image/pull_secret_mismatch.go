@@ -38,8 +38,12 @@ func (j *judge) mismatch(p *pull.Pull, nearest keyring.Entry, difference keyring
 	}
 	secret := p.Secret(nearest.Secret)
 	finding, subject := about(p.Pod, secret, check.Error)
-	finding.Message = fmt.Sprintf("%s %s: it has %s, and %s", subject, differences[difference], nearest.Registry(), needsLogin(p))
-	finding.Help = "make a secret for this registry, and list it under imagePullSecrets:\n" + createCommand(p, "NAME") + j.otherCauses(p)
+	finding.Message = fmt.Sprintf("%s, but %s %s: %s", needsLogin(p), subject, differences[difference], nearest.Registry())
+	lead := "make"
+	if slip := keyring.Slip(nearest, p.Ref); slip != "" {
+		lead = slip + ". Make"
+	}
+	finding.Help = lead + " a secret for this registry, and list it under imagePullSecrets:\n" + createCommand(p, "NAME") + j.otherCauses(p)
 	j.suggestWorkingSecret(p, &finding)
 	j.add(namePullSecretMismatch, p, finding)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -106,6 +107,13 @@ func (j *judge) noSecret(p *pull.Pull) {
 		finding.Help += fmt.Sprintf("\nThe ServiceAccount %q may supply one, once it exists.", account)
 	case w.Account.Present() && w.Account.Object.Declared, w.Sketch:
 		finding.Severity = check.Warning
+	}
+	if p.Ref.Host == "registry-1.docker.io" && !strings.Contains(p.Ref.Repository, "/") {
+		finding.Message = p.Ref.Name() + " does not exist: only docker.io adds library/ to a one-word name"
+		meant := strings.Replace(p.Image.Name, p.Ref.Host, registry.DockerHub, 1)
+		finding.Help, finding.Fix = "did you mean "+meant+"?", check.Guess(p.Image.Path, meant)
+		j.add(NotFound, p, finding)
+		return
 	}
 	if local := j.Cluster.Local(); local.Product != "" && p.Ref.Host == registry.DockerHub && p.Resolved == nil {
 		finding.Help += "\nIf you built it locally, " + loadHelp(local, p)

@@ -25,7 +25,7 @@ import (
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
 	return []*check.Rule{
-		podOSMismatch, nonRootUnmet, userNotFound, mountTypeMismatch,
+		podOSMismatch, runtimeHandlerNotFound, nonRootUnmet, userNotFound, mountTypeMismatch,
 		noCommand, argsReplaceCommand, commandInOneString, commandNotFound, commandHidden, commandNotExecutable,
 		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, shellIgnoresArgs, exitsAtOnce,
 		probePortNotDeclared, probePortClosed, probeTooEarly, portUsedTwice,

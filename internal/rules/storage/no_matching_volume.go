@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/binding"
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -51,11 +52,11 @@ func unmatched(pass *check.Pass, claim *binding.Claim) (object.Path, check.Findi
 	nearest := nearestVolume(pass, claim)
 	switch {
 	case claim.Outbid:
-		finding.Message = fmt.Sprintf("there are more claims than the %s that can serve them", suggest.Count(len(claim.Volumes), "volume"))
+		finding.Message = fmt.Sprintf("there are more claims than volumes: only %s can serve them", suggest.Count(len(claim.Volumes), "volume"))
 		finding.Help = "a volume binds one claim: create one for each claim and replica"
 	case nearest != nil:
 		field, difference, help := differ(claim, nearest)
-		finding.Message, finding.Help = fmt.Sprintf("no volume matches the claim: %s %s", nearest.Name, difference), help
+		finding.Message, finding.Help = fmt.Sprintf("no volume matches the claim: PersistentVolume %q %s", nearest.Name, difference), help
 		return field, finding
 	case claim.Spec.VolumeName != "":
 		finding.Message = fmt.Sprintf("PersistentVolume %q does not exist", claim.Spec.VolumeName)
@@ -107,7 +108,8 @@ func differ(claim *binding.Claim, v *corev1.PersistentVolume) (field object.Path
 	case !volume.CheckAccessModes(claim.PersistentVolumeClaim, v):
 		return "spec.accessModes", fmt.Sprintf("offers %v, and the claim asks for %v", v.Spec.AccessModes, claim.Spec.AccessModes), either
 	case volume.CheckVolumeModeMismatches(&claim.Spec, &v.Spec):
-		return "spec.volumeMode", "has another volumeMode", either
+		return "spec.volumeMode", fmt.Sprintf("has the volumeMode %s, and the claim asks for %s",
+			ptr.Deref(v.Spec.VolumeMode, corev1.PersistentVolumeFilesystem), ptr.Deref(claim.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)), either
 	case class != claim.ClassName && claim.Defaulted():
 		return classField(claim), fmt.Sprintf("has the class %q, and the claim gets the default class %q", class, claim.ClassName),
 			fmt.Sprintf("set storageClassName: %q in the claim", class)

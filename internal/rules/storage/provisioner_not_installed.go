@@ -8,6 +8,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/binding"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/needs"
+	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 var provisionerNotInstalled = &check.Rule{
@@ -16,7 +18,8 @@ var provisionerNotInstalled = &check.Rule{
 	Predicts: []check.Status{check.FailedScheduling},
 	Summary:  "A claim's StorageClass needs a cloud's CSI driver that the cluster does not have.",
 	Doc: "The claim then waits for ever for an external provisioner. This is what `gp2` does on an EKS cluster without the EBS add-on.\n\n" +
-		"It is a warning, because the evidence is only that the driver's CSIDriver object is missing. Other provisioners leave no such mark, and are not judged.",
+		"These drivers always have a CSIDriver object. Other provisioners leave no such mark, and are not judged. " +
+		"It is a warning if the deploy has something that may install the driver, such as a HelmRelease.",
 	Check: func(pass *check.Pass) {
 		for _, claim := range binding.Of(pass.Facts).Claims {
 			if claim.Outcome != binding.Dynamic || len(claim.Volumes) > 0 {
@@ -24,14 +27,23 @@ var provisionerNotInstalled = &check.Rule{
 			}
 			driver, known := cloudDrivers[claim.Class.Provisioner]
 			if known && cluster.Get[*storagev1.CSIDriver](pass.Cluster, "", driver).Absent() {
-				reportClaim(pass, claim, classField(claim), check.Finding{
-					Severity: check.Warning,
+				reportClaim(pass, claim, classField(claim), unlessInstalled(pass, check.Finding{
+					Severity: check.Error, Absent: &object.Ref{Kind: "CSIDriver", Name: driver},
 					Message:  fmt.Sprintf("StorageClass %q needs the CSI driver %s, which is not installed", claim.ClassName, driver),
 					Help:     "install the driver, or use a class whose provisioner runs in this cluster",
-				})
+				}))
 			}
 		}
 	},
+}
+
+// unlessInstalled lowers the finding about a driver that the deploy may bring.
+func unlessInstalled(pass *check.Pass, finding check.Finding) check.Finding {
+	if by := needs.Installer(pass.Facts); by != nil {
+		finding.Severity = check.Warning
+		finding.Help += fmt.Sprintf("\nThis is no fault if %s installs it.", by.Ref())
+	}
+	return finding
 }
 
 const (

@@ -1,0 +1,68 @@
+package start
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/workload"
+)
+
+var runtimeHandlerNotFound = &check.Rule{
+	Name:     "runtime-handler-not-found",
+	Stage:    check.StageStart,
+	Topic:    "runtime classes",
+	Predicts: []check.Status{check.FailedCreatePodSandBox},
+	Summary:  "The pod's RuntimeClass names a handler that its nodes do not have.",
+	Doc: "A RuntimeClass only names a runtime, such as gVisor, that is installed on nodes by other means. The scheduler does not look at it.\n\n" +
+		"It is a warning if some nodes have the handler, if a node may be added, or if the deploy has a DaemonSet, which may install it. " +
+		"Before containerd 2.0, nodes do not list their handlers: a class that the deploy adds is then unverified, and one that exists is trusted.",
+	Check: func(pass *check.Pass) {
+		for _, w := range pass.Workloads {
+			if name := w.Pod.Spec.RuntimeClassName; name != nil {
+				if class := cluster.Get[*nodev1.RuntimeClass](pass.Cluster, "", *name); class.Present() && class.Value.Handler != "" {
+					checkHandler(pass, w, class.Value)
+				}
+			}
+		}
+	},
+}
+
+var handlersUnlisted = &cluster.Unknown{Cause: "nodes do not list their runtime handlers", Remedy: "look with `crictl info` on a node"}
+
+func checkHandler(pass *check.Pass, w *workload.Workload, class *nodev1.RuntimeClass) {
+	nodes, lacking, silent := placement.Of(pass.Cluster, w.Pod).Likely(), 0, 0
+	for _, node := range nodes {
+		if handlers := node.Status.RuntimeHandlers; len(handlers) == 0 {
+			silent++
+		} else if !slices.ContainsFunc(handlers, func(h corev1.NodeRuntimeHandler) bool { return h.Name == class.Handler }) {
+			lacking++
+		}
+	}
+	finding := check.Finding{
+		Severity: check.Error, Object: w.Object, Field: w.Path.Child("runtimeClassName"),
+		Message: fmt.Sprintf("no node that the pod may land on has the runtime handler %q", class.Handler),
+		Help:    "install that runtime on the nodes, or give the RuntimeClass a scheduling.nodeSelector for those that have it",
+	}
+	switch {
+	case lacking == 0:
+		live, unknown := pass.Cluster.Before(object.KindOf[*nodev1.RuntimeClass](), "", class.Name)
+		if silent == 0 || live != nil || unknown != nil || class.Handler == "runc" {
+			return
+		}
+		finding.Severity, finding.Unknown, finding.Help = check.Unverified, handlersUnlisted, ""
+		finding.Message = fmt.Sprintf("the runtime handler %q was not looked up", class.Handler)
+	case lacking < len(nodes):
+		finding.Severity = check.Warning
+		finding.Message = fmt.Sprintf("the runtime handler %q is missing on %d of the %d nodes that the pod may land on", class.Handler, lacking, len(nodes))
+	case placement.Growth(pass.Facts, w.Pod) != "", slices.ContainsFunc(pass.Workloads, (*workload.Workload).IsDaemonSet):
+		finding.Severity = check.Warning
+	}
+	pass.Report(finding)
+}
