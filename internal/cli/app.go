@@ -78,5 +78,6 @@ func (a *App) command() *cobra.Command {
 	})
 	root.AddCommand(a.rulesCommand(), a.snapshotCommand(), a.auditCommand(), a.whyCommand())
 	completeValues(root)
+	showSwitchesBare(root)
 	return root
 }
