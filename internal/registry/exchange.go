@@ -138,7 +138,7 @@ func (n *network) roundTrip(ctx context.Context, server *host, req request) (res
 	}
 	deadline.stop()
 
-	event := Event{Kind: req.kind, Host: req.url.Host, Method: req.method, Duration: time.Since(started)}
+	event := Event{Kind: req.kind, Host: req.url.Host, Duration: time.Since(started)}
 	if err == nil {
 		event.Status = resp.status
 	} else {

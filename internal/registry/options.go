@@ -96,7 +96,7 @@ type Event struct {
 	Kind   Kind
 	Cached bool
 	// Host comes from users, so it is unfit as a metric label.
-	Host, Method string
+	Host string
 	// Status is 0 when no response came, and Reason then says why.
 	Status   int
 	Reason   Reason
