@@ -15,7 +15,7 @@ imagePullSecrets: []
 mode: enforce
 # What becomes of a rule's errors: {RULE: deny | warn | off}
 rules: {}
-# Operators whose requests pass like those of the built-in controllers. "*" matches any text.
+# Operators whose requests pass like those of the built-in controllers. "*" matches any text but a slash.
 controllers:
   # Such as system:serviceaccount:argo-rollouts:argo-rollouts
   users: []
