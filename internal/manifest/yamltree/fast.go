@@ -228,6 +228,7 @@ func (s *scanner) flowItems(node *Node, closer byte) bool {
 	}
 	mark := len(s.pending)
 	s.pos++
+	var item Node // As in mapping.
 	for s.flowSpace() {
 		if s.text[s.pos] == closer {
 			s.pos++
@@ -235,7 +236,7 @@ func (s *scanner) flowItems(node *Node, closer byte) bool {
 			node.Items = s.collect(mark)
 			return true
 		}
-		item := Node{KeyOffset: Nowhere}
+		item = Node{KeyOffset: Nowhere}
 		if node.Kind == Mapping && !s.flowKey(&item) || !s.flow(&item) || !s.flowSpace() {
 			return false
 		}
