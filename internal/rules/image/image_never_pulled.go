@@ -2,6 +2,9 @@ package image
 
 import (
 	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
@@ -35,7 +38,7 @@ func (j *judge) never(p *pull.Pull) {
 		finding.Help = loadHelp(local, p)
 	}
 	switch {
-	case held.Declared, held.Everywhere && !j.shared(p):
+	case held.Declared, held.Everywhere && !j.shared(p), pulledBySibling(p):
 		return
 	case held.Everywhere:
 		finding.Message = fmt.Sprintf("the pull policy Never works only while every node keeps %s, and a new node will lack it", name)
@@ -55,6 +58,17 @@ func (j *judge) never(p *pull.Pull) {
 	}
 	finding.Help += j.otherTags(p)
 	j.add(nameImageNeverPulled, p, finding)
+}
+
+// pulledBySibling reports that another container brings the image to the node.
+// Init containers take turns, so for one of them it must be an earlier one.
+func pulledBySibling(p *pull.Pull) bool {
+	inits := p.Workload.Pod.Spec.InitContainers
+	pulls := func(c corev1.Container) bool { return c.Image == p.Image.Name && c.ImagePullPolicy != corev1.PullNever }
+	if i := slices.IndexFunc(inits, func(c corev1.Container) bool { return c.Name == p.Image.ContainerName() }); i >= 0 {
+		return slices.ContainsFunc(inits[:i], pulls)
+	}
+	return slices.ContainsFunc(inits, pulls) || slices.ContainsFunc(p.Workload.Pod.Spec.Containers, pulls)
 }
 
 // shared reports a cluster whose nodes come and go, so that nobody loads
