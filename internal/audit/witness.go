@@ -72,9 +72,8 @@ func weigh(findings []check.Finding, rules []*check.Rule, witnesses map[*object.
 			continue
 		case stage == check.StageStart && f.Severity == check.Warning && f.Predicts != check.OOMKilled && workload.Ready(witness):
 			continue
-		case f.Severity == check.Error && pulledWithoutLogin(&f, witness):
-			f.Severity = check.Warning
-			f.Help += "\nThe pod " + witness.Name + " got the image all the same, so either nodes have their own login, or it was public then."
+		case pulledWithoutLogin(&f, witness):
+			f.Lower("The pod " + witness.Name + " got the image all the same, so either nodes have their own login, or it was public then.")
 		}
 		kept = append(kept, f)
 	}

@@ -99,6 +99,13 @@ type Finding struct {
 	Observed *Observation
 }
 
+// Lower makes an error a warning, and adds the reason to its help.
+func (f *Finding) Lower(reason string) {
+	if f.Severity == Error {
+		f.Severity, f.Help = Warning, f.Help+"\n"+reason
+	}
+}
+
 // Fix is a change to the finding's object.
 type Fix struct {
 	// Title is imperative: "set imagePullPolicy to IfNotPresent".

@@ -55,7 +55,7 @@ func (l *loader) run(ctx context.Context, work *plan, by *deployer) ([]*unit, er
 		return nil, err
 	}
 	if work.stdin {
-		u, err := l.readStdin()
+		u, err := l.readStdin(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -102,13 +102,21 @@ func (l *loader) readFiles(ctx context.Context, paths []string, by *deployer) ([
 	})
 }
 
-func (l *loader) readStdin() (*unit, error) {
+func (l *loader) readStdin(ctx context.Context) (*unit, error) {
 	if l.Stdin == nil {
 		return nil, unreadable(stdinName, errors.ErrUnsupported)
 	}
 	var buffer bytes.Buffer
-	if err := readBounded(&buffer, l.Stdin); err != nil {
-		return nil, unreadable(stdinName, err)
+	// A read of a terminal or pipe cannot be interrupted, so it is left behind.
+	read := make(chan error, 1)
+	go func() { read <- readBounded(&buffer, l.Stdin) }()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-read:
+		if err != nil {
+			return nil, unreadable(stdinName, err)
+		}
 	}
 	return l.readPlain(filepath.Join(l.workDir, stdinName), stdinName, buffer.Bytes(), nil), nil
 }

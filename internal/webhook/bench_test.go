@@ -6,7 +6,9 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -18,15 +20,20 @@ import (
 )
 
 const (
-	benchNodes   = 1000
-	podsPerNode  = 5
-	benchClients = 50
+	benchNodes    = 1000
+	podsPerNode   = 5
+	imagesPerNode = 49
+	benchClients  = 50
 )
 
 func warmReplica(b *testing.B) (*replica, []byte) {
 	documents := []string{sampleCluster}
+	var images strings.Builder
+	for i := range imagesPerNode {
+		fmt.Fprintf(&images, "{names: ['registry.test/team/app-%d@sha256:%064d', 'registry.test/team/app-%d:1.0']}, ", i, i, i)
+	}
 	for node := range benchNodes {
-		documents = append(documents, nodeText(node))
+		documents = append(documents, strings.Replace(nodeText(node), "images: [", "images: ["+images.String(), 1))
 		for pod := range podsPerNode {
 			documents = append(documents, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: pod-%d-%d, labels: {app: app-%[2]d}}, status: {phase: Running},
   spec: {nodeName: node-%[1]d, containers: [{name: app, image: registry.test/app:1, resources: {requests: {cpu: 500m, memory: 1Gi}}}]}}`, node, pod))
@@ -49,6 +56,7 @@ func BenchmarkWarmAdmit(b *testing.B) {
 	r.registries.ResetRequests()
 	reads := r.api.Reads.Load()
 	var took []time.Duration
+	debug.FreeOSMemory() // What setting up left behind.
 	for b.Loop() {
 		start := time.Now()
 		body := post(r.admission, review).Body.Bytes()
@@ -61,6 +69,14 @@ func BenchmarkWarmAdmit(b *testing.B) {
 	b.ReportMetric(float64(took[len(took)/2].Microseconds()), "p50-µs")
 	b.ReportMetric(float64(took[len(took)*99/100].Microseconds()), "p99-µs")
 	b.ReportMetric(float64(int64(len(r.registries.Requests()))+r.api.Reads.Load()-reads), "network-calls")
+	// The process holds the stand-in API server and the registries too.
+	if status, err := os.ReadFile("/proc/self/status"); err == nil {
+		var kibibytes float64
+		_, line, _ := strings.Cut(string(status), "VmRSS:")
+		if _, err := fmt.Sscan(line, &kibibytes); err == nil {
+			b.ReportMetric(kibibytes/1024, "resident-MiB")
+		}
+	}
 }
 
 // load sends reviews from many clients, until next has no more.

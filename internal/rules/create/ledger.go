@@ -89,7 +89,7 @@ func (l *ledger) charge(demands []demand) {
 		if e.passing && !l.fits(l.used, e.each) {
 			finding := l.exceeded(e)
 			if l.fits(others, e.each) {
-				lower(&finding, "It fits only if it runs before the other pods of this deploy.")
+				finding.Lower("It fits only if it runs before the other pods of this deploy.")
 			}
 			l.report(e, finding)
 		} else if e.pods != nil {

@@ -68,7 +68,7 @@ func limitPod(pass *check.Pass, w *workload.Workload, limitRange *corev1.LimitRa
 			mayBeAdded(pass.Facts, w, &finding)
 		}
 		if several && !setsResources(w) {
-			lower(&finding, "The namespace has several LimitRanges, and which one's defaults apply is not defined.")
+			finding.Lower("The namespace has several LimitRanges, and which one's defaults apply is not defined.")
 		}
 		raced(pass.Facts, &finding, limitRange)
 		pass.Report(finding)

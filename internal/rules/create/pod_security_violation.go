@@ -86,7 +86,7 @@ func enforce(pass *check.Pass, w *workload.Workload, namespace *corev1.Namespace
 	finding.Help = "change these, or use a namespace with a lower level.\n" + strings.Join(lines, "\n")
 	if evaluate(api.LevelBaseline, spec).Allowed {
 		if namespace.Annotations["openshift.io/sa.scc.uid-range"] != "" {
-			lower(&finding, "OpenShift may add what is missing.")
+			finding.Lower("OpenShift may add what is missing.")
 		}
 		mayBeAdded(pass.Facts, w, &finding)
 	}

@@ -47,14 +47,6 @@ func onPods(w *workload.Workload, finding check.Finding) check.Finding {
 	return finding
 }
 
-// lower makes an error a warning, and says why.
-func lower(finding *check.Finding, reason string) {
-	if finding.Severity == check.Error {
-		finding.Severity = check.Warning
-		finding.Help += "\n" + reason
-	}
-}
-
 // raced lowers a finding whose object is applied before the new policy that
 // refuses it, and so may slip through once.
 func raced(facts *check.Facts, finding *check.Finding, policy object.Value) {
@@ -64,6 +56,6 @@ func raced(facts *check.Facts, finding *check.Finding, policy object.Value) {
 		return
 	}
 	if live, _ := facts.Cluster.Before(kind, policy.GetNamespace(), policy.GetName()); live == nil {
-		lower(finding, fmt.Sprintf("The %s stands later in the file, so the first apply may get past it. What is created later does not.", kind.Kind))
+		finding.Lower(fmt.Sprintf("The %s stands later in the file, so the first apply may get past it. What is created later does not.", kind.Kind))
 	}
 }

@@ -84,11 +84,11 @@ func (a action) weigh(finding *check.Finding, w *workload.Workload, c *workload.
 		finding.Predicts = check.CrashLoopBackOff
 	case a.field == preStop:
 		finding.Predicts = check.FailedPreStopHook
-		lower(finding, "The pod starts. This shows when it is stopped.")
+		finding.Lower("The pod starts. This shows when it is stopped.")
 	case a.field == liveness && !attempted:
-		lower(finding, "The kubelet ignores a liveness probe that it cannot run, so the pod starts, unguarded.")
+		finding.Lower("The kubelet ignores a liveness probe that it cannot run, so the pod starts, unguarded.")
 	case !restarts(w, c) || a.field == readiness && w.Pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
-		lower(finding, "The pod may finish its work regardless.")
+		finding.Lower("The pod may finish its work regardless.")
 	}
 }
 
@@ -130,7 +130,7 @@ func (j *judge) outlastsStart(f *fault) bool {
 		}
 	}
 	if j.mayWriteFiles(f.mendable) {
-		lower(&f.Finding, "The container's own script may provide it after the start.")
+		f.Finding.Lower("The container's own script may provide it after the start.")
 	}
 	return true
 }

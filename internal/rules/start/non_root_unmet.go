@@ -50,7 +50,7 @@ func (j *judge) nonRoot() bool {
 		}
 	}
 	if why := mutation.MayAdd(j.Facts, j.Workload); why != "" && security.User == nil {
-		lower(&finding, why)
+		finding.Lower(why)
 	}
 	j.add(finding)
 	return true

@@ -167,20 +167,13 @@ func (j *judge) add(finding check.Finding) {
 	finding.Object, finding.Container = j.Workload.Object, j.Container.Name
 	finding.Field = cmp.Or(finding.Field, j.pull.Image.Path)
 	if j.Workload.Custom && !slices.Contains(faithfulOperators, j.Workload.Object.GVK.Group) {
-		lower(&finding, "Its operator may change the pod.")
+		finding.Lower("Its operator may change the pod.")
 	}
 	j.found = append(j.found, finding)
 }
 
 // faithfulOperators are the groups of resources whose containers run as written.
 var faithfulOperators = []string{"argoproj.io", "apps.openshift.io", "keda.sh", "serving.knative.dev"}
-
-// lower makes an error a warning, and says why.
-func lower(finding *check.Finding, why string) {
-	if finding.Severity == check.Error {
-		finding.Severity, finding.Help = check.Warning, finding.Help+"\n"+why
-	}
-}
 
 func (j *judge) keepsRunning() bool {
 	return j.Container.Role == workload.Regular || j.Container.Role == workload.Sidecar

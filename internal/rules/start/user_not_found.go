@@ -42,7 +42,7 @@ func (j *judge) user() {
 		Help:    "create the user in the image, write a number in its USER, or set runAsUser",
 	}
 	if name == "root" {
-		lower(&finding, "Some runtimes know root without an entry.")
+		finding.Lower("Some runtimes know root without an entry.")
 	}
 	j.add(finding)
 }
