@@ -61,6 +61,8 @@ type Claim struct {
 
 // Mount is a pod's use of a claim.
 type Mount struct {
+	// Volume is the name by which containers refer to it.
+	Volume string
 	// Name and Path are the claim's name and where the pod gives it. Path is
 	// that of the template for a claim made from one.
 	Name string
@@ -132,7 +134,7 @@ func (b *Bindings) mountTemplates(w *workload.Workload) {
 		first = int(set.Spec.Ordinals.Start)
 	}
 	for _, template := range w.ClaimTemplates {
-		mount := Mount{Name: template.Claim.Name, Path: template.Path}
+		mount := Mount{Volume: template.Claim.Name, Name: template.Claim.Name, Path: template.Path}
 		for i := range min(max(int(w.Replicas), 1), maxReplicas) {
 			name := fmt.Sprintf("%s-%s-%d", template.Claim.Name, w.Object.Name(), first+i)
 			var claim *Claim
@@ -156,7 +158,7 @@ func (b *Bindings) mountNamed(w *workload.Workload) {
 		if volume.PersistentVolumeClaim == nil || volume.PersistentVolumeClaim.ClaimName == "" || replaced {
 			continue
 		}
-		mount := Mount{Name: volume.PersistentVolumeClaim.ClaimName, Path: w.Path.Child("volumes").Index(i).Child("persistentVolumeClaim.claimName")}
+		mount := Mount{Volume: volume.Name, Name: volume.PersistentVolumeClaim.ClaimName, Path: w.Path.Child("volumes").Index(i).Child("persistentVolumeClaim.claimName")}
 		var claim *Claim
 		if claim, mount.Unknown = b.find(w.Namespace(), mount.Name); claim != nil {
 			claim.Users, mount.Claims = append(claim.Users, w), []*Claim{claim}

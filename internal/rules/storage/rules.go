@@ -15,7 +15,7 @@ import (
 
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
-	return []*check.Rule{claimNotFound, storageClassNotFound, noMatchingVolume, provisionerNotInstalled, accessModeUnsupported, volumeNodeConflict, volumeDriverNotFound}
+	return []*check.Rule{claimNotFound, storageClassNotFound, noMatchingVolume, provisionerNotInstalled, accessModeUnsupported, volumeNodeConflict, volumeDriverNotFound, volumeModeMismatch}
 }
 
 // reportClaim puts a finding where its claim is written. For a claim that is
