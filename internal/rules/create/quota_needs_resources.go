@@ -45,7 +45,7 @@ func mandatory(pass *check.Pass, w *workload.Workload, quota *corev1.ResourceQuo
 			Help:    "set it under this container's resources, or add a LimitRange with defaults to the namespace",
 		})
 		if unknown := cluster.List[*corev1.LimitRange](pass.Cluster, w.Namespace()).Unknown; unknown != nil {
-			finding.Lower("The cluster may have such a LimitRange, but "+unknown.Cause+".")
+			finding.Lower("The cluster may have such a LimitRange, but " + unknown.Cause + ".")
 		}
 		mayBeAdded(pass.Facts, w, &finding)
 		raced(pass.Facts, &finding, quota)

@@ -130,7 +130,7 @@ func (j *judge) outlastsStart(f *fault) bool {
 		}
 	}
 	if j.mayWriteFiles(f.mendable) {
-		f.Finding.Lower("The container's own script may provide it after the start.")
+		f.Lower("The container's own script may provide it after the start.")
 	}
 	return true
 }

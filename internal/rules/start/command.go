@@ -64,7 +64,7 @@ func (j *judge) follow(command launch.Command, by caller) *fault {
 	}
 	f.Field = cmp.Or(f.Field, j.Field(word))
 	if !j.Settings.Final && strings.Contains(word.Text, "${") {
-		f.Finding.Lower("A later step may fill in the variable.")
+		f.Lower("A later step may fill in the variable.")
 	}
 	return f
 }

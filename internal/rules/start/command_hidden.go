@@ -67,7 +67,7 @@ func (j *judge) mayBeHidden(name string, file launch.File) *fault {
 	}
 	f := j.hiddenBy(file.Mount, name)
 	if claim := j.claimOf(file.Mount.Name); claim != nil && startsEmpty(claim) {
-		f.Finding.Lower("A new claim is empty, unless something fills it first.")
+		f.Lower("A new claim is empty, unless something fills it first.")
 		return f
 	}
 	f.Severity = check.Unverified

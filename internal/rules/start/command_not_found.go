@@ -106,13 +106,13 @@ func holdings(mount *launch.Mount) string {
 func (j *judge) mayBeFilled(f *fault, mount *launch.Mount) {
 	i := j.VolumeIndex(mount.Name)
 	if i < 0 {
-		f.Finding.Lower("The volume may supply it.")
+		f.Lower("The volume may supply it.")
 		return
 	}
 	switch volume := j.Workload.Pod.Spec.Volumes[i]; {
 	case volume.ConfigMap != nil && len(volume.ConfigMap.Items) == 0 && j.Settings.Final:
-		f.Finding.Lower("A newer ConfigMap may be about to arrive.")
+		f.Lower("A newer ConfigMap may be about to arrive.")
 	case volume.EmptyDir != nil && j.injected():
-		f.Finding.Lower("An injected container may fill it.")
+		f.Lower("An injected container may fill it.")
 	}
 }

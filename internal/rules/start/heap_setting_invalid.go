@@ -29,7 +29,7 @@ func (j *judge) invalidHeap(r *runtime, options []option, complete bool) bool {
 	refuse := func(o option, message, help string) bool {
 		finding := check.Finding{Rule: nameHeapSettingInvalid, Severity: check.Error, Field: o.field, Message: message, Help: help}
 		if o.unsure || !j.evidently(r) {
-			finding.Lower("It does no harm if the setting never reaches "+r.name+".")
+			finding.Lower("It does no harm if the setting never reaches " + r.name + ".")
 		}
 		j.add(finding)
 		return true

@@ -29,8 +29,8 @@ var provisionerNotInstalled = &check.Rule{
 			if known && cluster.Get[*storagev1.CSIDriver](pass.Cluster, "", driver).Absent() {
 				reportClaim(pass, claim, classField(claim), unlessInstalled(pass, check.Finding{
 					Severity: check.Error, Absent: &object.Ref{Kind: "CSIDriver", Name: driver},
-					Message:  fmt.Sprintf("StorageClass %q needs the CSI driver %s, which is not installed", claim.ClassName, driver),
-					Help:     "install the driver, or use a class whose provisioner runs in this cluster",
+					Message: fmt.Sprintf("StorageClass %q needs the CSI driver %s, which is not installed", claim.ClassName, driver),
+					Help:    "install the driver, or use a class whose provisioner runs in this cluster",
 				}))
 			}
 		}

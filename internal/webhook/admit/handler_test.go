@@ -13,7 +13,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/registry/registrytest"
 )
 
 func TestDecisions(t *testing.T) {
@@ -42,8 +41,8 @@ func TestDecisions(t *testing.T) {
 		}},
 		"two problems":                {attempt{object: deployment(missing, container, "{name: side, image: 'a b'}, "+container)}, Denied, []string{"2 problems", "InvalidImageName", "ImagePullBackOff"}},
 		"a missing tag, dry":          {attempt{object: broken, dryRun: true}, Denied, nil},
-		"an absent pull secret":       {attempt{object: withPullSecret(private)}, Denied, []string{"regcred", "chart value rules."}},
-		"an absent secret, dry":       {attempt{object: withPullSecret(private), dryRun: true}, Warned, []string{"regcred"}},
+		"an absent pull secret":       {attempt{object: withPullSecret()}, Denied, []string{"regcred", "chart value rules."}},
+		"an absent secret, dry":       {attempt{object: withPullSecret(), dryRun: true}, Warned, []string{"regcred"}},
 		"an absent class":             {attempt{object: claim("gp3")}, Denied, []string{"gp3"}},
 		"an absent class, dry":        {attempt{object: claim("gp3"), dryRun: true}, Warned, []string{"gp3"}},
 		"an absent claim":             {attempt{object: deployment(good, "containers:", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers:")}, Warned, []string{"data"}},
@@ -122,7 +121,7 @@ func TestWhatWasJustMendedCountsAtOnce(t *testing.T) {
 		mend   func()
 	}{
 		{deployment("registry.test/web:2.0"), func() { r.push("2.0", "linux/amd64") }},
-		{withPullSecret(private), func() { r.putPullSecret(registrytest.Password) }},
+		{withPullSecret(), func() { r.putPullSecret() }},
 		{claim("fast"), func() {
 			r.put(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: a.test/b}`)
 		}},
@@ -148,13 +147,13 @@ func TestWhatWasJustMendedCountsAtOnce(t *testing.T) {
 
 func TestAWarmAdmitMakesNoCall(t *testing.T) {
 	r := newRig(t)
-	r.putPullSecret(registrytest.Password)
+	r.putPullSecret()
 	// A read by name is reused for ten seconds, which a loaded machine may take.
 	for range 3 {
-		r.expect(attempt{object: withPullSecret(private)}, Admitted)
+		r.expect(attempt{object: withPullSecret()}, Admitted)
 		reads := r.api.Reads.Load()
 		r.registries.ResetRequests()
-		r.expect(attempt{object: withPullSecret(private)}, Admitted)
+		r.expect(attempt{object: withPullSecret()}, Admitted)
 		if len(r.registries.Requests()) == 0 && r.api.Reads.Load() == reads {
 			return
 		}
@@ -178,9 +177,9 @@ func TestARefusalAsksTheRegistryNoMoreThanTheCheckerDoes(t *testing.T) {
 
 func TestOneNamespaceLendsNothingToAnother(t *testing.T) {
 	r := newRig(t)
-	r.putPullSecret(registrytest.Password)
-	r.expect(attempt{object: withPullSecret(private)}, Admitted)
-	if decision := r.expect(attempt{object: withPullSecret(private), namespace: "other"}, Denied); strings.Contains(decision.refusal, "default/") {
+	r.putPullSecret()
+	r.expect(attempt{object: withPullSecret()}, Admitted)
+	if decision := r.expect(attempt{object: withPullSecret(), namespace: "other"}, Denied); strings.Contains(decision.refusal, "default/") {
 		t.Errorf("the refusal tells of the other namespace: %s", decision.refusal)
 	}
 	r.expect(attempt{object: deployment(good)}, Admitted)
@@ -203,7 +202,7 @@ func TestRulesSeeTheOldObjectAndNoForeignSecret(t *testing.T) {
 		before = pass.Workloads[0].Before.Value.GetLabels()["version"]
 		foreign = cluster.Get[*corev1.Secret](pass.Cluster, "default", "regcred")
 	}))
-	r.putPullSecret(registrytest.Password)
+	r.putPullSecret()
 	r.expect(attempt{namespace: "other", old: deployment(missing, "{name: web}", "{name: web, labels: {version: old}}"), object: deployment(good)}, Admitted)
 	if before != "old" || foreign.Present() || foreign.Absent() {
 		t.Errorf("before: %q; the other namespace's Secret: %+v", before, foreign.Unknown)

@@ -72,7 +72,7 @@ func FuzzRequest(f *testing.F) {
 		{Group: "batch", Version: "v1", Kind: "Job"}, {Group: "batch", Version: "v1", Kind: "CronJob"},
 		{Version: "v1", Kind: "ReplicationController"}, {Group: "argoproj.io", Version: "v1alpha1", Kind: "Rollout"},
 	}
-	for i, text := range []string{withPullSecret(private), pod(missing), claim("gp3"), deployment(good), deployment("a b")} {
+	for i, text := range []string{withPullSecret(), pod(missing), claim("gp3"), deployment(good), deployment("a b")} {
 		document := attempt{object: text}.request(f).Object.Raw
 		f.Add(uint8(i), document, []byte(nil), false)
 		f.Add(uint8(i), document, []byte("{}"), i == 1)

@@ -102,9 +102,9 @@ func (r *rig) putNamespace(name, mode string) {
 	r.api.Put(object.Of(namespace), object.Of(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}}))
 }
 
-func (r *rig) putPullSecret(password string) {
+func (r *rig) putPullSecret() {
 	r.put(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: regcred}, type: kubernetes.io/dockerconfigjson,
-  stringData: {.dockerconfigjson: '{"auths": {"private.registry.test": {"username": "ci", "password": %q}}}'}}`, password))
+  stringData: {.dockerconfigjson: '{"auths": {"private.registry.test": {"username": "ci", "password": %q}}}'}}`, registrytest.Password))
 }
 
 // attempt is a request, with its objects in YAML.
@@ -163,8 +163,8 @@ func deployment(image string, oldNew ...string) string {
     spec: {containers: [{name: app, image: "` + image + `"}]}}}}`)
 }
 
-func withPullSecret(image string) string {
-	return deployment(image, "containers:", "imagePullSecrets: [{name: regcred}], containers:")
+func withPullSecret() string {
+	return deployment(private, "containers:", "imagePullSecrets: [{name: regcred}], containers:")
 }
 
 func pod(image string, oldNew ...string) string {
