@@ -47,7 +47,7 @@ func (l *loader) readNeighbours(ctx context.Context, work *plan, units []*unit) 
 		return slices.DeleteFunc(found, func(u *unit) bool {
 			if u != nil {
 				taken[u.path], u.neighbour = true, true
-				l.setAsidePatch(u)
+				l.setAsideUnused(u)
 			}
 			return u == nil || len(u.Objects) == 0
 		})

@@ -63,7 +63,7 @@ func (l *loader) run(ctx context.Context, work *plan, by *deployer) ([]*unit, er
 	}
 	for _, u := range units {
 		l.noteSkaffold(u.Tools)
-		l.setAsidePatch(u)
+		l.setAsideUnused(u)
 	}
 	if len(work.roots)+len(work.charts) == 0 {
 		return units, nil
@@ -140,23 +140,25 @@ func (l *loader) readPlain(path, name string, data []byte, by *deployer) *unit {
 	return u
 }
 
-// setAsidePatch keeps a patch that no kustomization uses at present from being
-// checked as a whole object.
-func (l *loader) setAsidePatch(u *unit) {
+// setAsideUnused keeps a patch or resource that its kustomization does not use
+// at present from being checked without what kustomize would add to it.
+func (l *loader) setAsideUnused(u *unit) {
 	dir := filepath.Dir(u.path)
 	if len(u.Objects) == 0 || u.name == stdinName || !l.tree.Knows(dir) && !l.tree.Knows(filepath.Dir(dir)) {
 		return
 	}
 	named := strings.Contains(strings.ToLower(filepath.Base(dir)+"/"+filepath.Base(u.path)), "patch") && !strings.Contains(strings.ToLower(u.path), "dispatch")
-	if !named && !slices.ContainsFunc(u.Objects, isFragment) {
+	problem := object.Problem{Kind: object.NotRendered}
+	switch {
+	case named || slices.ContainsFunc(u.Objects, isFragment):
+		problem.Message, problem.Help = "this looks like a patch that no kustomization uses, so it was not checked", "list it under patches, or exclude it"
+	case l.tree.CommentsOut(u.path):
+		problem.Message, problem.Help = "its kustomization has commented this file out, so it was not checked", "list it again, or exclude it"
+	default:
 		return
 	}
-	u.Objects, u.Problems = nil, []object.Problem{{
-		Kind:     object.NotRendered,
-		Message:  "this looks like a patch that no kustomization uses, so it was not checked",
-		Help:     "list it under patches, or exclude it",
-		Position: u.Objects[0].Source.Locate(""),
-	}}
+	problem.Position = u.Objects[0].Source.Locate("")
+	u.Objects, u.Problems = nil, []object.Problem{problem}
 }
 
 func isFragment(o *object.Object) bool {

@@ -146,6 +146,22 @@ func (t *Tree) open(dir string) *Kustomization {
 // Knows reports whether a folder's kustomization has been loaded.
 func (t *Tree) Knows(dir string) bool { return t.byDir[dir] != nil }
 
+// CommentsOut reports whether the kustomization beside a file lists it only in
+// a comment.
+func (t *Tree) CommentsOut(path string) bool {
+	k := t.byDir[filepath.Dir(path)]
+	if k == nil || k.document == nil {
+		return false
+	}
+	for line := range strings.Lines(k.document.Text()) {
+		words := strings.Fields(strings.ReplaceAll(line, "#", "# "))
+		if len(words) > 2 && words[0] == "#" && words[1] == "-" && filepath.Clean(words[2]) == filepath.Base(path) {
+			return true
+		}
+	}
+	return false
+}
+
 // Owners gives the loaded kustomizations that name a file, or are that file.
 func (t *Tree) Owners(path string) []*Kustomization { return t.owners[path] }
 
