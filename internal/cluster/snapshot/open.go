@@ -86,7 +86,7 @@ func decode(gvk schema.GroupVersionKind, item json.RawMessage) *object.Object {
 		resource.SetGroupVersionKind(gvk)
 		o.Value = resource
 	}
-	if err != nil || o.Name() == "" {
+	if err != nil || o.Value.GetName() == "" {
 		return nil
 	}
 	o.Withheld = withheld(o)
