@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -58,6 +59,9 @@ func (s *Snapshot) Target() (*cluster.Target, error) {
 	held := map[schema.GroupKind]Objects{}
 	for _, group := range s.Kinds {
 		gvk := schema.FromAPIVersionAndKind(group.APIVersion, group.Kind)
+		if slices.ContainsFunc(Kinds(), func(kind object.Kind) bool { return kind.GroupKind() == gvk.GroupKind() && kind.Version != gvk.Version }) {
+			return nil, fmt.Errorf("the snapshot gives %s the API version %q: take it again", group.Kind, group.APIVersion)
+		}
 		for i, o := range parallel.Map(group.Items, runtime.GOMAXPROCS(0), func(item json.RawMessage) *object.Object { return decode(gvk, item) }) {
 			if o == nil {
 				return nil, fmt.Errorf("%s number %d of the snapshot is damaged: take the snapshot again", group.Kind, i+1)

@@ -175,6 +175,7 @@ func TestShippedRolesGrantWhatIsReadAndOnlyReading(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	text, _ := os.ReadFile("testdata/version-1.json")
 	f.Add(text)
+	f.Add([]byte(`{"kcheckSnapshot":1,"kinds":[{"kind":"Pod","items":[{"metadata":{"name":"a"},"spec":1}]}]}`))
 	f.Add([]byte(`{"kcheckSnapshot":1,"kinds":[{"apiVersion":"v1","kind":"Pod","items":[{"metadata":{"generateName":"a"},"spec":{"nodeName":"n"}}]}]}`))
 	f.Add([]byte(`{"kcheckSnapshot":1,"kinds":[{"apiVersion":"karpenter.sh/v1","kind":"NodePool","items":[{"metadata":{"name":"a"}},null]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
