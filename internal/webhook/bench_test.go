@@ -16,30 +16,38 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
 const (
 	benchNodes    = 1000
 	podsPerNode   = 5
-	imagesPerNode = 49
+	imagesPerNode = 50
 	benchClients  = 50
 )
 
 func warmReplica(b *testing.B) (*replica, []byte) {
 	documents := []string{sampleCluster}
-	var images strings.Builder
-	for i := range imagesPerNode {
-		fmt.Fprintf(&images, "{names: ['registry.test/team/app-%d@sha256:%064d', 'registry.test/team/app-%d:1.0']}, ", i, i, i)
-	}
 	for node := range benchNodes {
-		documents = append(documents, strings.Replace(nodeText(node), "images: [", "images: ["+images.String(), 1))
+		documents = append(documents, nodeText(node))
 		for pod := range podsPerNode {
 			documents = append(documents, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: pod-%d-%d, labels: {app: app-%[2]d}}, status: {phase: Running},
   spec: {nodeName: node-%[1]d, containers: [{name: app, image: registry.test/app:1, resources: {requests: {cpu: 500m, memory: 1Gi}}}]}}`, node, pod))
 		}
 	}
-	r, review := newReplica(b, discard, readObjects(b, strings.Join(documents, "\n---\n"))), sampleReview(b)
+	objects := readObjects(b, strings.Join(documents, "\n---\n"))
+	for _, o := range objects {
+		if node, ok := o.Value.(*corev1.Node); ok {
+			node.Status.Images = make([]corev1.ContainerImage, imagesPerNode)
+			for i := range node.Status.Images {
+				name := fmt.Sprint("registry.test/team/app-", i)
+				node.Status.Images[i].Names = []string{fmt.Sprintf("%s@sha256:%064d", name, i), name + ":1.0"}
+			}
+		}
+		o.JSON, o.Source = nil, nil // An API server sends no manifest.
+	}
+	r, review := newReplica(b, discard, objects), sampleReview(b)
 	if body := post(r.admission, review).Body.Bytes(); !admittedCleanly(body) {
 		b.Fatalf("the sample is not admitted cleanly: %s", body)
 	}

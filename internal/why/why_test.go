@@ -185,6 +185,7 @@ func TestPatience(t *testing.T) {
 	expect(t, s.examine(t))
 
 	s = sceneNamed(t, "provisioner-absent-delayed")
+	s.add(t, `{"kind": "CSIDriver", "apiVersion": "storage.k8s.io/v1", "metadata": {"name": "ebs.csi.aws.com"}}`)
 	s.now = each[*corev1.Pod](s)[0].CreationTimestamp.Add(10 * time.Second)
 	expect(t, s.examine(t))
 }
