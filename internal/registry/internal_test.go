@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -27,7 +28,7 @@ func TestTheRealDialerAppliesTheGuard(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, transport := range []*http.Transport{client.network.direct(), client.network.loopback()} {
+	for _, transport := range []*http.Transport{client.network.transport(direct), client.network.transport(overLoopback)} {
 		if _, err := transport.DialContext(t.Context(), "tcp", listener.Addr().String()); ReasonOf(err) != NotAllowed {
 			t.Errorf("got %v", err)
 		}
@@ -136,5 +137,23 @@ func TestUserLogin(t *testing.T) {
 	defer cancel()
 	if _, ok := login.For(ctx, Reference{Host: "hung.test"}); ok || ctx.Err() != nil {
 		t.Error("the hung helper was not stopped")
+	}
+}
+
+func TestTransportsDoNotOutliveThousandsOfHosts(t *testing.T) {
+	t.Parallel()
+	n, err := newNetwork(Options{PerHost: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first := n.transport(overLoopback)
+	for i := range maxRecords {
+		if n.transport(overLoopback) != first {
+			t.Fatalf("connections were dropped after %d hosts", i)
+		}
+		n.host(&url.URL{Scheme: "https", Host: fmt.Sprintf("host-%d.invalid", i)})
+	}
+	if n.transport(overLoopback) == first {
+		t.Error("the transport is kept, with its record of every host")
 	}
 }

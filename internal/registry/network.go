@@ -29,35 +29,52 @@ type network struct {
 	vetted  *cache.Memory[string, error]
 	// buffered is the size of the large bodies that are being read.
 	buffered atomic.Int64
-	// The transports are made on first use, since loading roots takes a while.
-	direct, loopback, proxied func() *http.Transport
+	hostsMet atomic.Int64
+	roots    func() *x509.CertPool
 
-	mu   sync.Mutex
-	made []*http.Transport
+	mu sync.Mutex
+	// transports are made on first use, since loading roots takes a while.
+	transports map[way]*http.Transport
 }
+
+// way is how a host is reached.
+type way int
+
+const (
+	direct way = iota
+	overLoopback
+	proxied
+)
 
 func newNetwork(options Options) (*network, error) {
 	if len(options.CABundle) > 0 && !x509.NewCertPool().AppendCertsFromPEM(options.CABundle) {
 		return nil, errors.New("the registry CA bundle holds no PEM certificate")
 	}
-	n := &network{
-		options: options,
-		hosts:   cache.NewMemory[string, *host](maxRecords),
-		vetted:  cache.NewMemory[string, error](maxRecords),
+	return &network{
+		options:    options,
+		hosts:      cache.NewMemory[string, *host](maxRecords),
+		vetted:     cache.NewMemory[string, error](maxRecords),
+		roots:      sync.OnceValue(func() *x509.CertPool { return loadRoots(options.CABundle) }),
+		transports: map[way]*http.Transport{},
+	}, nil
+}
+
+func (n *network) transport(by way) *http.Transport {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.transports[by] == nil {
+		guarded := &net.Dialer{Control: n.options.Guard.control}
+		switch by {
+		case direct:
+			n.transports[by] = n.newTransport(guarded, &tls.Config{RootCAs: n.roots()}, nil)
+		case overLoopback:
+			n.transports[by] = n.newTransport(guarded, &tls.Config{InsecureSkipVerify: true}, nil) // as containerd does on loopback
+		case proxied:
+			// This one dials only the proxy, which its operator may well run on loopback.
+			n.transports[by] = n.newTransport(&net.Dialer{}, &tls.Config{RootCAs: n.roots()}, n.options.Proxy)
+		}
 	}
-	roots := sync.OnceValue(func() *x509.CertPool { return loadRoots(options.CABundle) })
-	guarded := &net.Dialer{Control: options.Guard.control}
-	n.direct = sync.OnceValue(func() *http.Transport {
-		return n.newTransport(guarded, &tls.Config{RootCAs: roots()}, nil)
-	})
-	n.loopback = sync.OnceValue(func() *http.Transport {
-		return n.newTransport(guarded, &tls.Config{InsecureSkipVerify: true}, nil) // as containerd does on loopback
-	})
-	// This one dials only the proxy, which its operator may well run on loopback.
-	n.proxied = sync.OnceValue(func() *http.Transport {
-		return n.newTransport(&net.Dialer{}, &tls.Config{RootCAs: roots()}, options.Proxy)
-	})
-	return n, nil
+	return n.transports[by]
 }
 
 // loadRoots reads SSL_CERT_FILE itself, because Go ignores it on macOS and Windows.
@@ -80,7 +97,7 @@ func (n *network) newTransport(dialer *net.Dialer, config *tls.Config, proxy fun
 	}
 	// A dial outlives the request that began it, so it needs its own deadline.
 	backstop := 2 * n.options.Timeout
-	transport := &http.Transport{
+	return &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, backstop)
 			defer cancel()
@@ -103,24 +120,30 @@ func (n *network) newTransport(dialer *net.Dialer, config *tls.Config, proxy fun
 		IdleConnTimeout:        time.Minute,
 		MaxResponseHeaderBytes: 128 << 10,
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.made = append(n.made, transport)
-	return transport
 }
 
 func (n *network) close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, transport := range n.made {
+	for _, transport := range n.transports {
 		transport.CloseIdleConnections()
 	}
+	clear(n.transports)
+}
+
+// meetHost starts afresh now and then, because a transport never forgets a host
+// that it could not connect to. Requests that are under way go on.
+func (n *network) meetHost() *host {
+	if n.hostsMet.Add(1)%maxRecords == 0 {
+		n.close()
+	}
+	return newHost(&n.options)
 }
 
 // host goes by the scheme too, or a redirect to the wrong one could open the
 // breaker of a healthy registry.
 func (n *network) host(target *url.URL) *host {
-	return n.hosts.Ensure(target.Scheme+"://"+target.Host, func() *host { return newHost(&n.options) })
+	return n.hosts.Ensure(target.Scheme+"://"+target.Host, n.meetHost)
 }
 
 // route vets a request's destination and picks its transport.
@@ -131,7 +154,7 @@ func (n *network) route(request *http.Request) (*http.Transport, error) {
 	}
 	switch {
 	case isLoopback(target.Host):
-		return n.loopback(), nil
+		return n.transport(overLoopback), nil
 	case target.Scheme != "https" && !matchesHost(n.options.PlainHTTP, target.Host):
 		return nil, failure(NotAllowed, "kcheck does not use plain HTTP with a host that is not declared as such")
 	}
@@ -140,9 +163,9 @@ func (n *network) route(request *http.Request) (*http.Transport, error) {
 		return nil, failure(Unreachable, "the proxy setting is not a valid URL")
 	}
 	if proxy == nil {
-		return n.direct(), nil
+		return n.transport(direct), nil
 	}
-	return n.proxied(), n.vet(request.Context(), target.Hostname())
+	return n.transport(proxied), n.vet(request.Context(), target.Hostname())
 }
 
 // vet resolves a name that the proxy will dial. One that does not resolve here
