@@ -177,8 +177,8 @@ func (c *Checker) Check(ctx context.Context, d *Deploy) (*Result, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if source, ok := checker.Target.Source.(*live.Source); ok && source.Lost() != nil {
-		return nil, source.Lost()
+	if err := live.LostIn(checker.Target); err != nil {
+		return nil, err
 	}
 	findings, _ := suppress.Apply(report.Findings, suppressions, suppress.Run{Rules: c.rules, Sees: func(*check.Rule) bool { return false }})
 	check.Sort(findings)

@@ -36,13 +36,11 @@ type Options struct {
 
 // Run audits the checker's target. It fails if no workload could be listed.
 func Run(ctx context.Context, base *check.Checker, options Options) (*report.Report, error) {
-	source := base.Target.Source
-	if options.Namespace != "" {
-		if cluster.Get[*corev1.Namespace](base.Target.View(ctx, &object.Scope{}), "", options.Namespace).Absent() {
-			return nil, fmt.Errorf("%s has no namespace %q", base.Target.Description, options.Namespace)
-		}
+	view := base.Target.View(ctx, &object.Scope{})
+	if options.Namespace != "" && cluster.Get[*corev1.Namespace](view, "", options.Namespace).Absent() {
+		return nil, fmt.Errorf("%s has no namespace %q", base.Target.Description, options.Namespace)
 	}
-	found := survey(ctx, source, options.Namespace)
+	found := survey(ctx, base.Target.Source, options.Namespace)
 	if len(found.unlisted) == len(workloadKinds()) {
 		return nil, fmt.Errorf("cannot list any workload: %s; %s", found.unlisted[0].Unknown.Cause, found.unlisted[0].Unknown.Remedy)
 	}
@@ -57,7 +55,7 @@ func Run(ctx context.Context, base *check.Checker, options Options) (*report.Rep
 		if len(jobs) == 0 || jobs[len(jobs)-1].Scope.Objects[0].Namespace() != d.object.Namespace() {
 			jobs = append(jobs, run.Job{Scope: &object.Scope{}, Checker: &checker})
 		}
-		o, scope := d.asAdmitted(ctx, base.Target), jobs[len(jobs)-1].Scope
+		o, scope := d.asAdmitted(view), jobs[len(jobs)-1].Scope
 		scope.Objects, witnesses[o] = append(scope.Objects, o), d.witness
 		suppressions = append(suppressions, suppress.InAnnotations([]*object.Object{o})...)
 	}

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"context"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -15,7 +14,7 @@ import (
 
 // asAdmitted gives the workload with the images and pull secrets that admission
 // gave to its newest pod, since the next pod will get them too.
-func (d *deployed) asAdmitted(ctx context.Context, target *cluster.Target) *object.Object {
+func (d *deployed) asAdmitted(view *cluster.View) *object.Object {
 	if pod, ok := d.object.Value.(*corev1.Pod); ok {
 		// Debugging containers are never restarted.
 		lasting := *pod
@@ -34,7 +33,7 @@ func (d *deployed) asAdmitted(ctx context.Context, target *cluster.Target) *obje
 			}
 		}
 	}
-	if len(spec.ImagePullSecrets) > 0 || injectedSecrets(target.View(ctx, &object.Scope{}), d.witness) {
+	if len(spec.ImagePullSecrets) > 0 || injectedSecrets(view, d.witness) {
 		spec.ImagePullSecrets = d.witness.Spec.ImagePullSecrets
 	}
 	return admitted

@@ -81,8 +81,5 @@ func (a *App) audit(ctx context.Context, flags *auditFlags) error {
 	if err := a.write(&flags.output, result); err != nil {
 		return err
 	}
-	if source, ok := checker.Target.Source.(*live.Source); ok && source.Lost() != nil {
-		return source.Lost()
-	}
-	return nil
+	return live.LostIn(checker.Target)
 }

@@ -43,8 +43,8 @@ func (a *App) snapshot(ctx context.Context, flags *targetFlags, file string) err
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	if source, ok := target.Source.(*live.Source); ok && source.Lost() != nil {
-		return source.Lost()
+	if err := live.LostIn(target); err != nil {
+		return err
 	}
 	for _, kind := range taken.Kinds {
 		if kind.Unreadable != "" {

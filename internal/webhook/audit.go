@@ -70,8 +70,8 @@ func (s *server) auditOnce(ctx context.Context, cluster *rest.Config) (*report.R
 	if err != nil {
 		return nil, err
 	}
-	if source, ok := target.Source.(*live.Source); ok && source.Lost() != nil {
-		return nil, source.Lost()
+	if err := live.LostIn(target); err != nil {
+		return nil, err
 	}
 	result.Findings = slices.DeleteFunc(result.Findings, func(f check.Finding) bool { return s.config.Policy.Actions[f.Rule] == admit.ActionOff })
 	result.Elapsed = time.Since(started)

@@ -73,6 +73,14 @@ func (c *Client) NewSource() *Source {
 	return &Source{Client: c, reads: map[schema.GroupVersionKind]int{}, listed: map[objectKey]bool{}}
 }
 
+// LostIn fails if the target is a live cluster that has stopped answering.
+func LostIn(target *cluster.Target) error {
+	if source, ok := target.Source.(*Source); ok && source.Lost() != nil {
+		return source.Lost()
+	}
+	return nil
+}
+
 // Get implements cluster.Source.
 func (s *Source) Get(ctx context.Context, kind object.Kind, namespace, name string) (*object.Object, error) {
 	if !addressable(namespace) || !addressable(name) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/memo"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
 	"github.com/kcheck-dev/kcheck/internal/workload"
@@ -22,6 +23,7 @@ var schedulerNotFound = &check.Rule{
 	Doc: "No scheduler looks at such a pod, so it stays Pending without any event. The API does not list schedulers, so this is always a warning. " +
 		"A sign of one is a pod that it has placed, or a pod or workload that is named after it. Without a cluster, only a misspelt `default-scheduler` is reported.",
 	Check: func(pass *check.Pass) {
+		var inDeploy memo.Map[string, bool]
 		for _, w := range pass.Workloads {
 			name := w.Pod.Spec.SchedulerName
 			if name == "" || name == corev1.DefaultSchedulerName || w.Pod.Spec.NodeName != "" || slices.Contains(hostedSchedulers, name) {
@@ -29,9 +31,7 @@ var schedulerNotFound = &check.Rule{
 			}
 			misspelt := name == "default" || suggest.Distance(strings.ToLower(name), corev1.DefaultSchedulerName) <= 2
 			placed, unknown := schedulerInCluster(pass.Cluster, name)
-			deployed := slices.ContainsFunc(pass.Workloads, func(other *workload.Workload) bool {
-				return other.Pod.Spec.SchedulerName != name && runsScheduler(other.Pod.Name, name)
-			})
+			deployed := inDeploy.Get(name, func() bool { return schedulerInDeploy(pass.Workloads, name) })
 			if placed || deployed || unknown && !misspelt {
 				continue
 			}
@@ -52,6 +52,12 @@ var hostedSchedulers = []string{"fargate-scheduler", "gke.io/default-scheduler",
 
 func runsScheduler(pod, scheduler string) bool {
 	return strings.Contains(pod, scheduler) || strings.Contains(pod, "scheduler") && !strings.HasPrefix(pod, "kube-scheduler")
+}
+
+func schedulerInDeploy(workloads []*workload.Workload, name string) bool {
+	return slices.ContainsFunc(workloads, func(w *workload.Workload) bool {
+		return w.Pod.Spec.SchedulerName != name && runsScheduler(w.Pod.Name, name)
+	})
 }
 
 type schedulerKey string
