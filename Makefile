@@ -40,9 +40,10 @@ differential: ## Compare scheduling verdicts with the kube-scheduler in $KUBEBUI
 pipelines: ## Install from a Git URL with the real pre-commit, and run the CI examples
 	go test -tags e2e -count=1 -timeout 30m -run '^TestPipelines$$' ./internal/cli
 
+# The linter's cache holds absolute paths, so checkouts cannot share one.
 lint:
 	go vet -tags e2e ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run
 
 docs: ## Regenerate the rule reference
 	go run ./internal/tools/ruledocs docs/rules
