@@ -26,6 +26,8 @@ require (
 	sigs.k8s.io/kustomize/api v0.21.2
 )
 
+require github.com/bits-and-blooms/bitset v1.30.0
+
 require (
 	dario.cat/mergo v1.0.1 // indirect
 	github.com/BurntSushi/toml v1.6.0 // indirect

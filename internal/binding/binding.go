@@ -11,6 +11,8 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/memo"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -80,6 +82,9 @@ type Bindings struct {
 
 	facts  *check.Facts
 	byName map[[2]string]*Claim
+	// claimReach and volumeReach cache where each is usable.
+	claimReach  memo.Map[*Claim, nodeset.Set]
+	volumeReach memo.Map[*corev1.PersistentVolume, nodeset.Set]
 }
 
 // Of returns the storage of the scope.
@@ -173,13 +178,4 @@ func (m Mount) Of(replica int) *Claim {
 		return nil
 	}
 	return m.Claims[min(replica, len(m.Claims)-1)]
-}
-
-// Reaches reports whether all volumes of a replica may be usable on the node.
-// It is true wherever that is unknown.
-func (b *Bindings) Reaches(w *workload.Workload, replica int, node *corev1.Node) bool {
-	return !slices.ContainsFunc(b.Mounts[w], func(m Mount) bool {
-		claim := m.Of(replica)
-		return claim != nil && !claim.Reaches(node)
-	})
 }

@@ -1,25 +1,48 @@
 package binding
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
-// Reaches reports whether the claim's volume may be usable on the node.
-func (c *Claim) Reaches(node *corev1.Node) bool {
-	if slices.ContainsFunc(c.Volumes, func(v *corev1.PersistentVolume) bool { return usableOn(v, node) }) {
-		return true
+// Reach is the nodes on which all volumes of a replica may be usable. It has
+// every node where that is unknown. Nobody changes it.
+func (b *Bindings) Reach(w *workload.Workload, replica int) nodeset.Set {
+	nodes := nodeset.Of(b.facts.Cluster).All()
+	for _, mount := range b.Mounts[w] {
+		if claim := mount.Of(replica); claim != nil {
+			nodes = nodes.And(b.ClaimReach(claim))
+		}
 	}
-	if c.Outcome == Dynamic {
-		terms := c.Class.AllowedTopologies
-		return len(terms) == 0 || slices.ContainsFunc(terms, func(term corev1.TopologySelectorTerm) bool { return inTopology(term, node) })
+	return nodes
+}
+
+// ClaimReach is Reach for one claim.
+func (b *Bindings) ClaimReach(c *Claim) nodeset.Set {
+	table := nodeset.Of(b.facts.Cluster)
+	provisioned := c.Outcome == Dynamic
+	if provisioned && len(c.Class.AllowedTopologies) == 0 || !provisioned && (c.Outcome != Static || len(c.Volumes) == 0) {
+		return table.All()
 	}
-	return c.Outcome != Static || len(c.Volumes) == 0
+	return b.claimReach.Get(c, func() nodeset.Set {
+		nodes := table.None()
+		for _, v := range c.Volumes {
+			nodes.AddAll(b.volumeReach.Get(v, func() nodeset.Set { return usableOn(table, v) }))
+		}
+		if provisioned {
+			for _, term := range c.Class.AllowedTopologies {
+				nodes.AddAll(inTopology(table, term))
+			}
+		}
+		return nodes
+	})
 }
 
 // Waits reports that the claim binds only once the scheduler picks a node.
@@ -29,20 +52,34 @@ func (c *Claim) Waits() bool {
 		ptr.Deref(c.Class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
-func usableOn(v *corev1.PersistentVolume, node *corev1.Node) bool {
+func usableOn(table *nodeset.Table, v *corev1.PersistentVolume) nodeset.Set {
+	nodes := table.All()
 	// Older volumes give their zones in a label. It binds only nodes that have one.
-	for _, label := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion} {
-		if zones, here := v.Labels[label], node.Labels[label]; zones != "" && here != "" && !slices.Contains(strings.Split(zones, "__"), here) {
-			return false
+	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion} {
+		if zones := v.Labels[key]; zones != "" {
+			label := table.Label(key)
+			nodes = nodes.Without(label.Covered().Without(label.With(append(strings.Split(zones, "__"), "")...)))
 		}
 	}
-	return volume.CheckNodeAffinity(v, node.Labels) == nil
+	var distinctions []nodeset.Set
+	if affinity := v.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		for _, term := range affinity.Required.NodeSelectorTerms {
+			distinctions = append(distinctions, table.Distinctions(term)...)
+		}
+	}
+	return nodes.Sift(distinctions, func(node *corev1.Node) bool { return volume.CheckNodeAffinity(v, node.Labels) == nil })
 }
 
-func inTopology(term corev1.TopologySelectorTerm, node *corev1.Node) bool {
-	return !slices.ContainsFunc(term.MatchLabelExpressions, func(r corev1.TopologySelectorLabelRequirement) bool {
+func inTopology(table *nodeset.Table, term corev1.TopologySelectorTerm) nodeset.Set {
+	nodes := table.All()
+	for _, r := range term.MatchLabelExpressions {
+		label := table.Label(r.Key)
+		meeting := label.With(r.Values...)
 		// CSI migration translates the deprecated keys, which nodes may lack.
-		value, labelled := node.Labels[r.Key]
-		return !slices.Contains(r.Values, value) && (labelled || !strings.HasPrefix(r.Key, "failure-domain."))
-	})
+		if strings.HasPrefix(r.Key, "failure-domain.") {
+			meeting.AddAll(nodes.Without(label.Covered()))
+		}
+		nodes = nodes.And(meeting)
+	}
+	return nodes
 }

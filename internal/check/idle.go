@@ -1,11 +1,9 @@
 package check
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -28,9 +26,6 @@ func spareIdle(findings []Finding, facts *Facts) {
 }
 
 func selectsNoNode(facts *Facts, w *workload.Workload) bool {
-	nodes, required := facts.Cluster.Nodes().Items, nodeaffinity.GetRequiredNodeAffinity(w.Pod)
-	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-		matches, _ := required.Match(node)
-		return matches
-	})
+	nodes, spec := nodeset.Of(facts.Cluster), &w.Pod.Spec
+	return !nodes.All().Empty() && nodes.Selected(&corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity}).Empty()
 }

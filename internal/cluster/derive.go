@@ -37,17 +37,27 @@ func Derive[K comparable, V any](v *View, key K, from []object.Kind, compute fun
 	})
 }
 
+type generation struct {
+	number   uint64
+	followed bool
+}
+
+// generation goes by the view's first look at each kind, since later values
+// may be derived from what it saw then.
 func (v *View) generation(kinds []object.Kind) (sum uint64, shareable bool) {
 	if slices.ContainsFunc(kinds, func(kind object.Kind) bool { return len(v.Written(kind, "")) > 0 }) {
 		return 0, false
 	}
 	if changing, ok := v.Target.Source.(Changing); ok {
 		for _, kind := range kinds {
-			generation, followed := changing.Generation(kind)
-			if !followed {
+			first := v.generations.Get(kind.GroupKind(), func() generation {
+				number, followed := changing.Generation(kind)
+				return generation{number, followed}
+			})
+			if !first.followed {
 				return 0, false
 			}
-			sum += generation
+			sum += first.number
 		}
 	}
 	return sum, true
@@ -64,7 +74,10 @@ func (t *Target) sharedTable(family sharedKey, generation uint64) *sharedTable {
 	t.sharedMu.Lock()
 	defer t.sharedMu.Unlock()
 	table := t.shared[family]
-	if table == nil || table.generation != generation || table.values.Len() > maxShared {
+	if table != nil && table.generation > generation {
+		return &sharedTable{}
+	}
+	if table == nil || table.generation < generation || table.values.Len() > maxShared {
 		if t.shared == nil {
 			t.shared = map[sharedKey]*sharedTable{}
 		}

@@ -18,10 +18,11 @@ type View struct {
 	Target *Target
 
 	// Rules do no I/O of their own, so the view carries the check's deadline.
-	ctx       context.Context
-	manifests index
-	merged    memo.Map[*object.Object, merged]
-	derived   memo.Table
+	ctx         context.Context
+	manifests   index
+	merged      memo.Map[*object.Object, merged]
+	derived     memo.Table
+	generations memo.Map[schema.GroupKind, generation]
 }
 
 // View lays a scope over the target.

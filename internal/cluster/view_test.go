@@ -64,3 +64,18 @@ func TestDerivedValuesAreSharedOnlyWhileTheyHold(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestAViewThatSawAnOlderClusterSharesNothingWithLaterOnes(t *testing.T) {
+	type key struct{}
+	source := &changing{Static: cluster.NewStatic(nil, nil)}
+	target := &cluster.Target{Source: source}
+	count := func(view *cluster.View) int {
+		return cluster.Derive(view, key{}, []object.Kind{object.KindOf[*corev1.Node]()}, func() (int, bool) { return len(view.Nodes().Items), true })
+	}
+	early := target.View(t.Context(), &object.Scope{})
+	early.Nodes()
+	*source = changing{cluster.NewStatic([]*object.Object{object.Of(&corev1.Node{})}, nil), 1}
+	if before, after := count(early), count(target.View(t.Context(), &object.Scope{})); before != 0 || after != 1 {
+		t.Errorf("the views count %d and %d nodes, want 0 and 1", before, after)
+	}
+}

@@ -25,6 +25,13 @@ func (m *Map[K, V]) Get(key K, compute func() V) V {
 	return value()
 }
 
+// Has reports whether the key has been asked for.
+func (m *Map[K, V]) Has(key K) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.entries[key] != nil
+}
+
 // Len counts the remembered values.
 func (m *Map[K, V]) Len() int {
 	m.mu.Lock()

@@ -1,25 +1,66 @@
 package placement
 
 import (
-	"slices"
-	"strings"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 )
 
-// Untolerated finds a taint that keeps the pod off the node. A cordon or a bad
-// condition counts as the taint that the node controller makes of it. A pod
-// with nodeName skips the scheduler, so only NoExecute stops it.
+// Tolerance is what the nodes' taints make of a pod.
+type Tolerance struct {
+	// Tolerated are the nodes that no taint closes to it.
+	Tolerated nodeset.Set
+	// Repelling are the others, by the key of the taint that Untolerated finds.
+	Repelling map[string]nodeset.Set
+}
+
+type toleranceKey struct {
+	tolerations    string
+	skipsScheduler bool
+}
+
+func toleranceOf(view *cluster.View, pod *corev1.Pod) *Tolerance {
+	tolerations, _ := (&corev1.PodSpec{Tolerations: pod.Spec.Tolerations}).Marshal() // Generated code, which cannot fail.
+	return nodeset.Derive(view, toleranceKey{string(tolerations), pod.Spec.NodeName != ""}, func(table *nodeset.Table) *Tolerance {
+		t, alike := &Tolerance{Tolerated: table.None(), Repelling: map[string]nodeset.Set{}}, byTaints(view)
+		for taints, node := range alike.Samples() {
+			taint, repelled := Untolerated(pod, node)
+			if !repelled {
+				alike.AddTo(t.Tolerated, taints)
+				continue
+			}
+			if _, met := t.Repelling[taint.Key]; !met {
+				t.Repelling[taint.Key] = table.None()
+			}
+			alike.AddTo(t.Repelling[taint.Key], taints)
+		}
+		return t
+	})
+}
+
+type taintsKey struct{}
+
+func byTaints(view *cluster.View) *nodeset.Partition[string] {
+	return nodeset.Derive(view, taintsKey{}, func(table *nodeset.Table) *nodeset.Partition[string] {
+		return nodeset.Group(table, func(node *corev1.Node) (string, bool) {
+			var all []byte
+			for _, taint := range taintsOf(node) {
+				all = strconv.AppendQuote(all, taint.ToString())
+			}
+			return string(all), true
+		})
+	})
+}
+
+// Untolerated finds a taint that keeps the pod off the node. A pod with
+// nodeName skips the scheduler, so only NoExecute stops it.
 func Untolerated(pod *corev1.Pod, node *corev1.Node) (corev1.Taint, bool) {
-	taints := node.Spec.Taints
-	if implied := impliedTaints(node); len(implied) > 0 {
-		taints = append(implied, taints...)
-	}
-	return untolerated(pod, taints)
+	return untolerated(pod, taintsOf(node))
 }
 
 func untolerated(pod *corev1.Pod, taints []corev1.Taint) (corev1.Taint, bool) {
@@ -31,7 +72,8 @@ func untolerated(pod *corev1.Pod, taints []corev1.Taint) (corev1.Taint, bool) {
 	}, true)
 }
 
-func impliedTaints(node *corev1.Node) []corev1.Taint {
+// taintsOf counts a cordon or a bad condition as the taint that the node controller makes of it.
+func taintsOf(node *corev1.Node) []corev1.Taint {
 	var taints []corev1.Taint
 	add := func(key string) {
 		taints = append(taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
@@ -56,60 +98,8 @@ func impliedTaints(node *corev1.Node) []corev1.Taint {
 			add(corev1.TaintNodeNetworkUnavailable)
 		}
 	}
-	return taints
-}
-
-// Admitted adds the tolerations that managed clusters give a pod: one for each
-// extended resource that it requests, and on GKE one for the Arm nodes that it
-// asks for.
-func Admitted(view *cluster.View, pod *corev1.Pod) *corev1.Pod {
-	cloud := cloudOf(view)
-	if cloud == "" {
-		return pod
+	if len(taints) == 0 {
+		return node.Spec.Taints
 	}
-	keys := ExtendedResources(pod)
-	if cloud == "gce" && !Permits(pod, map[string]string{corev1.LabelArchStable: "unnamed"}) {
-		keys = append(keys, corev1.LabelArchStable)
-	}
-	if len(keys) == 0 {
-		return pod
-	}
-	admitted := *pod
-	admitted.Spec.Tolerations = slices.Clone(pod.Spec.Tolerations)
-	for _, key := range keys {
-		admitted.Spec.Tolerations = append(admitted.Spec.Tolerations,
-			corev1.Toleration{Key: string(key), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
-	}
-	return &admitted
-}
-
-// ExtendedResources lists, in order, what the pod requests of device plugins.
-func ExtendedResources(pod *corev1.Pod) []corev1.ResourceName {
-	var names []corev1.ResourceName
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			for name, quantity := range containers[i].Resources.Requests {
-				if strings.Contains(string(name), "/") && !quantity.IsZero() {
-					names = append(names, name)
-				}
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-type cloudKey struct{}
-
-// cloudOf is the scheme of the nodes' provider IDs, if they are a cloud's machines.
-func cloudOf(view *cluster.View) string {
-	return cluster.Derive(view, cloudKey{}, nodeKind(), func() (string, bool) {
-		nodes := view.Nodes()
-		for _, node := range nodes.Items {
-			if scheme, _, _ := strings.Cut(node.Spec.ProviderID, "://"); !slices.Contains([]string{"", "kind", "k3s", "rke2"}, scheme) {
-				return scheme, true
-			}
-		}
-		return "", nodes.Unknown == nil
-	})
+	return append(taints, node.Spec.Taints...)
 }

@@ -10,7 +10,7 @@ import (
 
 // Choice is what the nodes of one platform take from an image.
 type Choice struct {
-	placement.Group
+	Platform registry.Node
 	// Assumed means that nothing is known of the nodes, and that this is only
 	// the likeliest platform on which the image runs.
 	Assumed bool
@@ -49,22 +49,22 @@ func (p *Pull) Homes() []registry.Node {
 }
 
 func (p *Pull) choose(facts *check.Facts) {
-	for _, group := range p.Placement.Platforms {
-		if group.Platform.Architecture != "" {
-			p.Choices = append(p.Choices, Choice{Group: group})
+	for _, platform := range p.Placement.Platforms {
+		if platform.Architecture != "" {
+			p.Choices = append(p.Choices, Choice{Platform: platform})
 		}
 	}
 	if len(facts.Cluster.Nodes().Items) == 0 {
 		for _, platform := range facts.Settings.Platforms {
 			if p.Permits(platform) {
-				p.Choices = append(p.Choices, Choice{Group: placement.Group{Platform: platform}})
+				p.Choices = append(p.Choices, Choice{Platform: platform})
 			}
 		}
 	}
 	if len(p.Choices) == 0 {
 		homes := p.Homes()
 		if i := slices.IndexFunc(homes, p.Permits); i >= 0 {
-			p.Choices = []Choice{{Group: placement.Group{Platform: homes[i]}, Assumed: true}}
+			p.Choices = []Choice{{Platform: homes[i], Assumed: true}}
 		}
 	}
 	for i := range p.Choices {

@@ -2,7 +2,6 @@ package pull
 
 import (
 	"runtime"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,8 +20,8 @@ func (p *Pod) InDesktopVM(facts *check.Facts) bool {
 	if facts.Cluster.Target.Origin == cluster.Profile {
 		return runtime.GOOS != "linux"
 	}
-	return slices.ContainsFunc(p.Placement.Likely(), func(node *corev1.Node) bool {
+	return !p.Placement.Likely().Where(func(node *corev1.Node) bool {
 		kernel := node.Status.NodeInfo.KernelVersion
 		return strings.Contains(kernel, "linuxkit") || strings.Contains(kernel, "WSL") || strings.Contains(kernel, "orbstack")
-	})
+	}).Empty()
 }

@@ -2,19 +2,9 @@ package pull
 
 import (
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-)
-
-// The kubelet reports only so many images, and so many names for each.
-const (
-	listedImagesCap = 50
-	listedNamesCap  = 5
 )
 
 var cappedList = &cluster.Unknown{
@@ -41,42 +31,31 @@ type Held struct {
 // Somewhere reports that at least one node holds the image.
 func (h Held) Somewhere() bool { return h.On > 0 || h.Everywhere }
 
-// listedOnAll is the cheap look: it stops at the first node that lacks it.
-func listedOnAll(facts *check.Facts, p *Pull) Held {
+// listed goes by the settings and the nodes' own lists.
+func listed(facts *check.Facts, p *Pull) Held {
 	if Matches(facts.Settings.Preloaded, p.Ref) {
 		return Held{Everywhere: true, Declared: true}
 	}
 	nodes := p.Placement.Likely()
-	held := Held{Of: len(nodes), Unknown: p.Placement.Unknown}
-	if len(nodes) == 0 {
+	held := Held{Of: nodes.Len(), Unknown: p.Placement.Unknown}
+	if held.Of == 0 {
 		return held
 	}
-	names := storedNames(p.Ref)
-	for _, node := range nodes {
-		if !held.note(node, p.Ref, names) {
-			return held
-		}
+	capped := nodes.And(inventoryOf(facts.Cluster).capped)
+	if holders, some := holdersOf(facts.Cluster, p.Ref); some {
+		held.On, held.Digests = nodes.Common(holders.nodes), holders.digestsOn(nodes)
+		held.Everywhere = held.On == held.Of
+		capped.RemoveAll(holders.nodes)
 	}
-	held.Everywhere = true
+	if !capped.Empty() {
+		held.Unknown = cappedList
+	}
 	return held
 }
 
-// search looks at every node, and asks the user's own tools.
+// search adds what the user's own tools know.
 func search(facts *check.Facts, p *Pull) Held {
-	nodes := p.Placement.Likely()
-	held := Held{Of: len(nodes), Unknown: p.Placement.Unknown}
-	if len(nodes) > 0 {
-		names, among := storedNames(p.Ref), rosterOf(facts.Cluster, p.Placement)
-		capped := among.capped
-		for _, node := range listing(facts.Cluster, names) {
-			if among.names[node.Name] && held.note(node, p.Ref, names) && !listsEverything(node) {
-				capped--
-			}
-		}
-		if capped > 0 {
-			held.Unknown = cappedList
-		}
-	}
+	held := p.Held
 	target, local := facts.Cluster.Target, facts.Cluster.Local()
 	if target.Origin == cluster.Profile {
 		held.Unknown = cluster.AssumedOnly
@@ -99,59 +78,21 @@ func search(facts *check.Facts, p *Pull) Held {
 	return held
 }
 
-func (h *Held) note(node *corev1.Node, ref registry.Reference, names []string) bool {
-	// Only CRI-O finds "localhost/app" when asked for "app".
-	if !strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "cri-o:") {
-		names = names[:2]
-	}
-	for _, image := range node.Status.Images {
-		if !slices.ContainsFunc(image.Names, func(name string) bool { return slices.Contains(names, name) }) {
-			continue
-		}
-		h.On++
-		for _, name := range image.Names {
-			repository, digest, pinned := strings.Cut(name, "@")
-			if pinned && (repository == ref.Name() || repository == ref.Familiar()) && !slices.Contains(h.Digests, digest) {
-				h.Digests = append(h.Digests, digest)
-			}
-		}
-		return true
-	}
-	return false
-}
-
 // OtherTags lists the tags of the image's repository that its nodes hold.
-func (p *Pull) OtherTags() []string {
+func (p *Pull) OtherTags(view *cluster.View) []string {
+	nodes := p.Placement.Likely()
+	if nodes.Empty() {
+		return nil
+	}
 	var tags []string
-	full, short := p.Ref.Name()+":", p.Ref.Familiar()+":"
-	for _, node := range p.Placement.Likely() {
-		for _, image := range node.Status.Images {
-			for _, name := range image.Names {
-				if !strings.HasPrefix(name, full) && !strings.HasPrefix(name, short) {
-					continue
-				}
-				if tag := name[strings.LastIndex(name, ":")+1:]; tag != p.Ref.Tag && !strings.Contains(tag, "/") && !slices.Contains(tags, tag) {
-					tags = append(tags, tag)
-				}
+	all := inventoryOf(view)
+	for _, repository := range []string{p.Ref.Name(), p.Ref.Familiar()} {
+		for _, tag := range all.tags[repository] {
+			if tag != p.Ref.Tag && slices.ContainsFunc(all.byName[repository+":"+tag], nodes.Has) {
+				tags = append(tags, tag)
 			}
 		}
 	}
 	slices.Sort(tags)
-	return tags
-}
-
-// storedNames are how containerd, Docker and CRI-O list an image.
-func storedNames(ref registry.Reference) []string {
-	suffix := ":" + ref.Tag
-	if ref.Digest != "" {
-		suffix = "@" + ref.Digest
-	}
-	return []string{ref.Name() + suffix, ref.Familiar() + suffix, "localhost/" + ref.Familiar() + suffix}
-}
-
-// listsEverything is false at either cap, and where the list is switched off.
-func listsEverything(node *corev1.Node) bool {
-	images := node.Status.Images
-	return len(images) > 0 && len(images) < listedImagesCap &&
-		!slices.ContainsFunc(images, func(image corev1.ContainerImage) bool { return len(image.Names) >= listedNamesCap })
+	return slices.Compact(tags)
 }

@@ -1,67 +1,118 @@
 package pull
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
+	"github.com/kcheck-dev/kcheck/internal/registry"
 )
 
-func nodeKind() []object.Kind { return []object.Kind{object.KindOf[*corev1.Node]()} }
+// The kubelet reports only so many images, and so many names for each.
+const (
+	listedImagesCap = 50
+	listedNamesCap  = 5
+)
 
-type holdersKey struct{}
+// inventory is the images that nodes list, so that no image need try every node.
+type inventory struct {
+	byName map[string][]*corev1.Node
+	// tags are those of each repository.
+	tags map[string][]string
+	// capped are the nodes that may hold more images than they list.
+	capped nodeset.Set
+}
 
-// listing finds the nodes that list any of the names, by an index, so that each
-// image need not try every node.
-func listing(view *cluster.View, names []string) []*corev1.Node {
-	type index struct {
-		nodes  []*corev1.Node
-		byName map[string][]int32
-	}
-	all := cluster.Derive(view, holdersKey{}, nodeKind(), func() (index, bool) {
-		nodes := view.Nodes()
-		byName := map[string][]int32{}
-		for i, node := range nodes.Items {
+type inventoryKey struct{}
+
+func inventoryOf(view *cluster.View) *inventory {
+	return nodeset.Derive(view, inventoryKey{}, func(table *nodeset.Table) *inventory {
+		all := &inventory{byName: map[string][]*corev1.Node{}, tags: map[string][]string{}}
+		all.capped = table.All().Where(func(node *corev1.Node) bool { return !listsEverything(node) })
+		for node := range table.All().All() {
 			for _, image := range node.Status.Images {
 				for _, name := range image.Names {
-					byName[name] = append(byName[name], int32(i))
+					all.byName[name] = append(all.byName[name], node)
 				}
 			}
 		}
-		return index{nodes.Items, byName}, nodes.Unknown == nil
-	})
-	var places []int32
-	for _, name := range names {
-		places = append(places, all.byName[name]...)
-	}
-	slices.Sort(places)
-	var nodes []*corev1.Node
-	for _, place := range slices.Compact(places) {
-		nodes = append(nodes, all.nodes[place])
-	}
-	return nodes
-}
-
-// roster is the nodes that a pod is likely to land on.
-type roster struct {
-	names map[string]bool
-	// capped counts those that may hold more images than they list.
-	capped int
-}
-
-type rosterKey struct{ of *placement.Placement }
-
-func rosterOf(view *cluster.View, of *placement.Placement) roster {
-	return cluster.Derive(view, rosterKey{of}, nodeKind(), func() (roster, bool) {
-		r := roster{names: make(map[string]bool, len(of.Likely()))}
-		for _, node := range of.Likely() {
-			if r.names[node.Name] = true; !listsEverything(node) {
-				r.capped++
+		for name := range all.byName {
+			if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") && !strings.Contains(name, "@") {
+				all.tags[name[:colon]] = append(all.tags[name[:colon]], name[colon+1:])
 			}
 		}
-		return r, true
+		return all
 	})
+}
+
+// listsEverything is false at either cap, and where the list is switched off.
+func listsEverything(node *corev1.Node) bool {
+	images := node.Status.Images
+	return len(images) > 0 && len(images) < listedImagesCap &&
+		!slices.ContainsFunc(images, func(image corev1.ContainerImage) bool { return len(image.Names) >= listedNamesCap })
+}
+
+// holders are the nodes that list one image.
+type holders struct {
+	nodes    nodeset.Set
+	byDigest map[string]nodeset.Set
+}
+
+type holdersKey struct{ ref registry.Reference }
+
+func holdersOf(view *cluster.View, ref registry.Reference) (_ holders, some bool) {
+	all, names := inventoryOf(view), storedNames(ref)
+	if !slices.ContainsFunc(names, func(name string) bool { return len(all.byName[name]) > 0 }) {
+		return holders{}, false
+	}
+	return nodeset.Derive(view, holdersKey{ref}, func(table *nodeset.Table) holders {
+		h := holders{table.None(), map[string]nodeset.Set{}}
+		for _, name := range slices.Compact(slices.Clone(names)) {
+			for _, node := range all.byName[name] {
+				h.note(table, node, ref, names)
+			}
+		}
+		return h
+	}), true
+}
+
+func (h holders) note(table *nodeset.Table, node *corev1.Node, ref registry.Reference, names []string) {
+	// Only CRI-O finds "localhost/app" when asked for "app".
+	if !strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "cri-o:") {
+		names = names[:2]
+	}
+	for _, image := range node.Status.Images {
+		if !slices.ContainsFunc(image.Names, func(name string) bool { return slices.Contains(names, name) }) {
+			continue
+		}
+		h.nodes.Add(node)
+		for _, name := range image.Names {
+			repository, digest, pinned := strings.Cut(name, "@")
+			if !pinned || repository != ref.Name() && repository != ref.Familiar() {
+				continue
+			}
+			if _, met := h.byDigest[digest]; !met {
+				h.byDigest[digest] = table.None()
+			}
+			h.byDigest[digest].Add(node)
+		}
+		return
+	}
+}
+
+func (h holders) digestsOn(nodes nodeset.Set) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(h.byDigest)), func(digest string) bool { return nodes.Common(h.byDigest[digest]) == 0 })
+}
+
+// storedNames are how containerd, Docker and CRI-O list an image.
+func storedNames(ref registry.Reference) []string {
+	suffix := ":" + ref.Tag
+	if ref.Digest != "" {
+		suffix = "@" + ref.Digest
+	}
+	return []string{ref.Name() + suffix, ref.Familiar() + suffix, "localhost/" + ref.Familiar() + suffix}
 }

@@ -116,7 +116,7 @@ func (p *Pull) play(facts *check.Facts) {
 	if !p.ValidPolicy() {
 		return
 	}
-	p.Held = listedOnAll(facts, p)
+	p.Held = listed(facts, p)
 	if p.needsRegistry(facts) {
 		p.ask(facts)
 	}

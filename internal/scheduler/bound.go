@@ -1,78 +1,83 @@
 package scheduler
 
 import (
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 )
 
-// impossible reports that no order of scheduling places all the wanted pods.
-// It looks at a trial that has not run.
+// impossible reports that no order of scheduling places all the wanted pods,
+// because some one constraint allows fewer. It looks at a trial that has not run.
 func (t *trial) impossible() bool {
-	room := map[*corev1.Node]int{}
+	nodes := t.unrepelled(t.candidates())
 	// Claim templates give each replica volumes of its own.
 	sharedVolumes := len(t.ClaimTemplates) == 0
-	for _, node := range t.candidates() {
-		fits, _ := t.room(node)
-		if fits == 0 || t.interPodRefusal(node).Reason != 0 || sharedVolumes && !t.reaches(t.Workload, 0, node) ||
-			slices.ContainsFunc(t.skews, func(s skew) bool { return s.refuses(node) == SpreadKeyMissing }) {
-			continue
-		}
-		if slices.ContainsFunc(t.repulsion.self, func(self term) bool { _, ok := node.Labels[self.key]; return ok }) {
-			fits = 1
-		}
-		room[node] = min(fits, t.wanted)
-	}
-	return t.ceiling(room) < t.wanted || !sharedVolumes && t.strands(room)
-}
-
-// ceiling is a count of pods that no order exceeds: the least that any one
-// constraint allows.
-func (t *trial) ceiling(room map[*corev1.Node]int) int {
-	_, ceiling := roomByDomain(room, "")
-	for _, self := range t.repulsion.self {
-		domains, outside := roomByDomain(room, self.key)
-		ceiling = min(ceiling, len(domains)+outside)
-	}
-	if a := t.attraction; a.founding && !a.anywhere && len(a.open) == 0 {
-		for _, term := range t.affinity {
-			domains, _ := roomByDomain(room, term.key)
-			largest := 0
-			for _, fits := range domains {
-				largest = max(largest, fits)
-			}
-			ceiling = min(ceiling, largest)
-		}
+	if sharedVolumes {
+		nodes = nodes.And(t.volumes.Reach(t.Workload, 0))
 	}
 	for i := range t.skews {
-		domains, _ := roomByDomain(room, t.skews[i].key)
-		ceiling = min(ceiling, t.skews[i].ceiling(domains))
+		nodes = nodes.And(t.skews[i].label.Covered())
 	}
-	return ceiling
-}
-
-func roomByDomain(room map[*corev1.Node]int, key string) (domains map[string]int, outside int) {
-	domains = map[string]int{}
-	for node, fits := range room {
-		if value, ok := node.Labels[key]; ok {
-			domains[value] += fits
-		} else {
-			outside += fits
+	nodes = t.roomy(nodes, 1)
+	for node := range t.homes {
+		if room, _ := t.room(node); room == 0 {
+			nodes.Remove(node)
 		}
 	}
-	return domains, outside
+	return t.capacity(nodes.All()) < t.wanted ||
+		slices.ContainsFunc(t.repulsion.self, func(self term) bool { return t.tooFewDomains(nodes, self.key) }) ||
+		t.attraction.gathers() && slices.ContainsFunc(t.affinity, func(own term) bool { return !t.fitTogether(nodes, own.key) }) ||
+		slices.ContainsFunc(t.skews, func(s skew) bool { return !s.allows(t.wanted, nodes, t.capacity) }) ||
+		!sharedVolumes && t.strands(nodes)
+}
+
+// capacity is how many of the wanted pods some nodes hold.
+func (t *trial) capacity(nodes iter.Seq[*corev1.Node]) int {
+	total := 0
+	for node := range nodes {
+		fits, _ := t.room(node)
+		if slices.ContainsFunc(t.repulsion.self, func(self term) bool { _, ok := node.Labels[self.key]; return ok }) {
+			fits = min(fits, 1)
+		}
+		if total += fits; total >= t.wanted {
+			return t.wanted
+		}
+	}
+	return total
+}
+
+// tooFewDomains is for pods that each need a domain of their own.
+func (t *trial) tooFewDomains(nodes nodeset.Set, key string) bool {
+	label := t.table.Label(key)
+	return label.Count(nodes)+t.capacity(nodes.Without(label.Covered()).All()) < t.wanted
+}
+
+// fitTogether reports whether one domain holds all the pods.
+func (t *trial) fitTogether(nodes nodeset.Set, key string) bool {
+	label := t.table.Label(key)
+	// Where every node is a domain, most can be ruled out at once.
+	hosts := t.roomy(nodes.And(label.Lone()), t.wanted)
+	for _, self := range t.repulsion.self {
+		if t.wanted > 1 {
+			hosts.RemoveAll(t.table.Label(self.key).Covered())
+		}
+	}
+	hosts.AddAll(nodes.Without(label.Lone()))
+	for _, members := range label.Split(hosts) {
+		if t.capacity(members) == t.wanted {
+			return true
+		}
+	}
+	return false
 }
 
 // strands reports that some replica's volumes are only where there is no room.
-func (t *trial) strands(room map[*corev1.Node]int) bool {
+func (t *trial) strands(nodes nodeset.Set) bool {
 	for replica := range t.wanted {
-		reached := false
-		for node := range room {
-			if reached = t.reaches(t.Workload, replica, node); reached {
-				break
-			}
-		}
-		if !reached {
+		if nodes.Common(t.volumes.Reach(t.Workload, replica)) == 0 {
 			return true
 		}
 	}
@@ -82,18 +87,14 @@ func (t *trial) strands(room map[*corev1.Node]int) bool {
 // overdrawn reports that the workload and those placed before it on the same
 // nodes ask for more than all these nodes have free, however they are packed.
 func (t *trial) overdrawn() bool {
-	for _, request := range t.requests {
-		missing := float64(t.guessedOn[t.placement].of(request.name)) + float64(t.wanted)*float64(request.value)
-		for _, node := range t.placement.Eligible {
-			if at := t.site(node); at.tells(request.name) {
-				missing -= float64(t.free(at, request.name))
-			} else {
-				missing -= most
+	ledger := t.ledger(t.occupancy)
+	return slices.ContainsFunc(t.requests, func(request amount) bool {
+		free := ledger.gauge(request.name).Sum(t.placement.Eligible)
+		for node := range t.homes {
+			if at := t.site(node); t.placement.Eligible.Has(node) {
+				free -= float64(at.free(request.name, t.usages(at, t.occupancy)) - at.free(request.name, t.others(at)))
 			}
 		}
-		if missing > 0 {
-			return true
-		}
-	}
-	return false
+		return float64(t.guessedOn[t.placement].of(request.name))+float64(t.wanted)*float64(request.value) > free
+	})
 }

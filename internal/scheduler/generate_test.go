@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 const (
@@ -127,4 +129,46 @@ func (g generator) deployment(world, name string, apps int) *appsv1.Deployment {
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
 		},
 	}
+}
+
+// cluster is one world with ten pods on each node. Some are a Job's or of low
+// priority, and so might make room. If full, they leave each node under 100m.
+func (g generator) cluster(nodes, apps int, full bool) []*object.Object {
+	const world = metav1.NamespaceDefault
+	live := []*object.Object{object.Of(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: world}})}
+	for i := range nodes {
+		node := g.node(world, i)
+		node.Status.Images = []corev1.ContainerImage{{Names: []string{"registry.test/app:1"}}, {Names: []string{fmt.Sprintf("registry.test/app:%d", 2+g.IntN(apps))}}}
+		live = append(live, object.Of(node))
+		for j := range 10 {
+			cpu := int64(100)
+			if full {
+				cpu = node.Status.Allocatable.Cpu().MilliValue()/10 - g.Int64N(10)
+			}
+			requests := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(cpu, resource.DecimalSI), corev1.ResourceMemory: resource.MustParse("128Mi")}
+			pod := &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: world, Name: fmt.Sprintf("pod-%d-%d", i, j), Labels: map[string]string{"app": fmt.Sprintf("app-%d", g.IntN(apps))}},
+				Spec:       corev1.PodSpec{NodeName: node.Name, Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: requests}}}},
+			}
+			switch g.IntN(100) {
+			case 0:
+				pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+			case 1:
+				pod.Spec.Priority = new(int32(-1))
+			case 2:
+				pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 8080, HostPort: 80}}
+			}
+			live = append(live, object.Of(pod))
+		}
+	}
+	return live
+}
+
+// deploy is workloads for a cluster.
+func (g generator) deploy(workloads, apps int) []*object.Object {
+	objects := make([]*object.Object, workloads)
+	for i := range objects {
+		objects[i] = object.Of(g.deployment(metav1.NamespaceDefault, fmt.Sprintf("web-%d", i), apps))
+	}
+	return objects
 }

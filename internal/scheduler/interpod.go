@@ -9,34 +9,58 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 )
 
 // repulsion is the domains that anti-affinity closes to the pod.
 type repulsion struct {
-	closed map[domain]Refusal
-	keys   []string
+	// closures are in the order of their keys.
+	closures []closure
 	// self are the pod's terms that its own replicas match.
 	self []term
 }
 
-func (r *repulsion) close(node *corev1.Node, key string, why Refusal) {
-	where, ok := domainOf(node, key)
-	if !ok {
+// closure is the closed domains of one topology key.
+type closure struct {
+	key string
+	why map[string]Refusal
+	// nodes are those of all these domains, and repelled are those that the
+	// pod's own terms close.
+	nodes, repelled nodeset.Set
+}
+
+func (t *trial) close(node *corev1.Node, key string, why Refusal) {
+	if node == nil {
 		return
 	}
-	if r.closed == nil {
-		r.closed = map[domain]Refusal{}
+	value, labelled := node.Labels[key]
+	if !labelled {
+		return
 	}
+	r := &t.repulsion
+	i, found := slices.BinarySearchFunc(r.closures, key, func(c closure, key string) int { return cmp.Compare(c.key, key) })
+	if !found {
+		r.closures = slices.Insert(r.closures, i, closure{key, map[string]Refusal{}, t.table.None(), t.table.None()})
+	}
+	c := &r.closures[i]
 	why.Key = key
 	// The same refusal wins in whichever order the holders are met.
-	if known, taken := r.closed[where]; !taken || cmp.Or(cmp.Compare(why.Reason, known.Reason), cmp.Compare(why.Holder.String(), known.Holder.String())) < 0 {
-		r.closed[where] = why
+	if known, taken := c.why[value]; !taken || cmp.Or(cmp.Compare(why.Reason, known.Reason), cmp.Compare(why.Holder.String(), known.Holder.String())) < 0 {
+		c.why[value] = why
+		label := t.table.Label(key)
+		if label.AddTo(c.nodes, value); why.Reason == Repelled {
+			label.AddTo(c.repelled, value)
+		}
 	}
-	if i, found := slices.BinarySearch(r.keys, key); !found {
-		r.keys = slices.Insert(r.keys, i, key)
+}
+
+// unrepelled is a new set of those nodes that no anti-affinity closes.
+func (t *trial) unrepelled(among nodeset.Set) nodeset.Set {
+	nodes := among.Clone()
+	for _, c := range t.repulsion.closures {
+		nodes.RemoveAll(c.nodes)
 	}
+	return nodes
 }
 
 func (t *trial) findRepulsion() {
@@ -50,26 +74,26 @@ func (t *trial) findRepulsion() {
 		}
 		for pod := range t.livePods(term, false) {
 			if t.counts(pod) {
-				r.close(t.byName[pod.Spec.NodeName], term.key, Refusal{Reason: Repelled, Term: term.index, Holder: liveHolder(pod)})
+				t.close(t.table.Node(pod.Spec.NodeName), term.key, Refusal{Reason: Repelled, Term: term.index, Holder: liveHolder(pod)})
 			}
 		}
 		for other := range t.subjects(term, false) {
 			if t.accompaniedBy(other) {
 				for _, node := range other.placed {
-					r.close(node, term.key, Refusal{Reason: Repelled, Term: term.index, Holder: other.holder()})
+					t.close(node, term.key, Refusal{Reason: Repelled, Term: term.index, Holder: other.holder()})
 				}
 			}
 		}
 	}
 	for _, live := range t.load.repellers.Selecting(t.labels) {
 		if t.counts(live.pod) && live.term.covers(view, t.Namespace(), false) {
-			r.close(t.byName[live.pod.Spec.NodeName], live.term.key, Refusal{Reason: Unwelcome, Holder: liveHolder(live.pod)})
+			t.close(t.table.Node(live.pod.Spec.NodeName), live.term.key, Refusal{Reason: Unwelcome, Holder: liveHolder(live.pod)})
 		}
 	}
 	for _, planned := range t.repellers.Selecting(t.labels) {
 		if t.accompaniedBy(planned.subject) && planned.term.covers(view, t.Namespace(), false) {
 			for _, node := range planned.subject.placed {
-				r.close(node, planned.term.key, Refusal{Reason: Unwelcome, Holder: planned.subject.holder()})
+				t.close(node, planned.term.key, Refusal{Reason: Unwelcome, Holder: planned.subject.holder()})
 			}
 		}
 	}
@@ -78,43 +102,32 @@ func (t *trial) findRepulsion() {
 // attraction is the domains that pod affinity leaves open. As in the
 // scheduler, only a pod that matches every term opens any.
 type attraction struct {
-	open map[domain]bool
+	// open has the nodes of those domains, for each term.
+	open []nodeset.Set
 	// anywhere means that a partner's node is not known yet.
 	anywhere bool
 	// founding means that the first replica may go anywhere, and draws the rest.
 	founding bool
 }
 
-type domainsKey struct {
-	placement *placement.Placement
-	key       string
+// gathers reports that the pods have no partner but one another.
+func (a *attraction) gathers() bool {
+	return a.founding && !a.anywhere && !slices.ContainsFunc(a.open, func(nodes nodeset.Set) bool { return !nodes.Empty() })
 }
 
-// candidates narrows the eligible nodes to the domains that affinity leaves
-// open, which spares a walk over all nodes in search of a partner's.
-func (t *trial) candidates() []*corev1.Node {
-	a := &t.attraction
-	if len(t.affinity) == 0 || a.anywhere || a.founding && len(t.nodes) == 0 {
-		return t.placement.Eligible
+// welcoming is the nodes that meet one affinity term for the next pod.
+func (t *trial) welcoming(term int) nodeset.Set {
+	if a := &t.attraction; !a.anywhere && (!a.founding || len(t.nodes) > 0) {
+		return a.open[term]
 	}
-	key := t.affinity[0].key
-	byValue := cluster.Derive(t.facts.Cluster, domainsKey{t.placement, key}, nodeKind(), func() (map[string][]*corev1.Node, bool) {
-		byValue := map[string][]*corev1.Node{}
-		for _, node := range t.placement.Eligible {
-			byValue[node.Labels[key]] = append(byValue[node.Labels[key]], node)
-		}
-		return byValue, true
-	})
-	var values []string
-	for where := range a.open {
-		if where.key == key {
-			values = append(values, where.value)
-		}
-	}
-	slices.Sort(values)
-	var nodes []*corev1.Node
-	for _, value := range values {
-		nodes = append(nodes, byValue[value]...)
+	return t.table.Label(t.affinity[term].key).Covered()
+}
+
+// candidates are the eligible nodes that affinity leaves open.
+func (t *trial) candidates() nodeset.Set {
+	nodes := t.placement.Eligible
+	for i := range t.affinity {
+		nodes = nodes.And(t.welcoming(i))
 	}
 	return nodes
 }
@@ -124,7 +137,9 @@ func (t *trial) findAttraction() {
 		return
 	}
 	view, a := t.facts.Cluster, &t.attraction
-	a.open = map[domain]bool{}
+	for range t.affinity {
+		a.open = append(a.open, t.table.None())
+	}
 	a.anywhere = t.load.unknown != nil
 	matchesAll := func(s *subject) bool {
 		return !slices.ContainsFunc(t.affinity, func(term term) bool { return !s.matchedBy(view, term, true) })
@@ -137,7 +152,7 @@ func (t *trial) findAttraction() {
 			continue
 		}
 		a.anywhere = a.anywhere || pod.Spec.NodeName == ""
-		if t.openAround(t.byName[pod.Spec.NodeName]) && t.counts(pod) {
+		if t.openAround(t.table.Node(pod.Spec.NodeName)) && t.counts(pod) {
 			a.founding = false
 		}
 	}
@@ -145,11 +160,11 @@ func (t *trial) findAttraction() {
 		switch {
 		case other.Workload == t.Workload || !matchesAll(other) || t.awaitedBy(other):
 		// A partner that cannot start is a finding of its own.
-		case a.founding || len(other.placement.Eligible) == 0 || other.placement == t.placement:
+		case a.founding || other.choice == 0 || other.placement == t.placement:
 			a.anywhere = true
 		default:
-			for _, node := range other.placement.Eligible {
-				t.openAround(node)
+			for i, term := range t.affinity {
+				a.open[i].AddAll(t.table.Label(term.key).Around(other.placement.Eligible))
 			}
 		}
 	}
@@ -169,27 +184,27 @@ func (t *trial) awaitedBy(other *subject) bool {
 }
 
 func (t *trial) openAround(node *corev1.Node) (opened bool) {
-	for _, term := range t.affinity {
-		if where, ok := domainOf(node, term.key); ok {
-			t.attraction.open[where], opened = true, true
+	if node == nil {
+		return false
+	}
+	for i, term := range t.affinity {
+		if value, labelled := node.Labels[term.key]; labelled {
+			t.table.Label(term.key).AddTo(t.attraction.open[i], value)
+			opened = true
 		}
 	}
 	return opened
 }
 
 func (t *trial) interPodRefusal(node *corev1.Node) Refusal {
-	a := &t.attraction
-	for _, term := range t.affinity {
-		where, labelled := domainOf(node, term.key)
-		if free := a.anywhere || a.founding && len(t.nodes) == 0; !labelled || !free && !a.open[where] {
-			return Refusal{Reason: AffinityUnmet, Term: term.index, Key: term.key, Holder: Holder{Own: a.founding}}
+	for i, term := range t.affinity {
+		if !t.welcoming(i).Has(node) {
+			return Refusal{Reason: AffinityUnmet, Term: term.index, Key: term.key, Holder: Holder{Own: t.attraction.founding}}
 		}
 	}
-	for _, key := range t.repulsion.keys {
-		if where, ok := domainOf(node, key); ok {
-			if refusal, closed := t.repulsion.closed[where]; closed {
-				return refusal
-			}
+	for _, c := range t.repulsion.closures {
+		if c.nodes.Has(node) {
+			return c.why[node.Labels[c.key]]
 		}
 	}
 	return Refusal{}
@@ -197,7 +212,7 @@ func (t *trial) interPodRefusal(node *corev1.Node) Refusal {
 
 func (t *trial) noteInterPod(node *corev1.Node) {
 	for _, term := range t.repulsion.self {
-		t.repulsion.close(node, term.key, Refusal{Reason: Repelled, Term: term.index, Holder: Holder{Own: true}})
+		t.close(node, term.key, Refusal{Reason: Repelled, Term: term.index, Holder: Holder{Own: true}})
 	}
 	if t.attraction.founding {
 		t.openAround(node)

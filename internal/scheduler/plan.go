@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
@@ -84,16 +83,16 @@ func (p *Plan) Mounting(namespace, claim string) []*corev1.Pod {
 
 // Owns reports whether a running pod is the workload's.
 func Owns(w *workload.Workload, pod *corev1.Pod) bool {
-	return slices.Contains(ownersOf(pod), owner{w.Object.GVK.Kind, w.Object.Name()})
+	return pod.Namespace == w.Namespace() && slices.Contains(ownersOf(pod), owner{w.Object.GVK.Kind, w.Object.Name()})
 }
 
 func (p *planner) place(s *subject) *Shortfall {
-	guess := p.newTrial(s, premise{company: withGuessed})
+	guess := p.newTrial(s, premise{occupancy: occupancy{company: withGuessed}})
 	if guess.run() {
 		p.commit(guess)
 		return nil
 	}
-	from := premise{company: withForced}
+	from := premise{occupancy: occupancy{company: withForced}}
 	proof := p.newTrial(s, from)
 	switch {
 	case proof.impossible() && !proof.run():
@@ -108,7 +107,7 @@ func (p *planner) place(s *subject) *Shortfall {
 
 // placeOnEach places a DaemonSet's pods, each of which is bound to its node.
 func (p *planner) placeOnEach(s *subject) *Shortfall {
-	from := premise{company: withForced}
+	from := premise{occupancy: occupancy{company: withForced}}
 	t := p.newTrial(s, from)
 	if s.wanted == 0 {
 		return p.weigh(s, from, t.explain())
@@ -116,7 +115,7 @@ func (p *planner) placeOnEach(s *subject) *Shortfall {
 	// Its pods all exist at once, so skew evens out as they are placed.
 	t.skews = nil
 	var refusals tally
-	for _, node := range s.placement.Eligible {
+	for node := range s.placement.Eligible.All() {
 		refusal := t.refusal(node)
 		if refusal.Reason == 0 {
 			t.put(node)
@@ -142,10 +141,7 @@ func (p *planner) surge(s *subject) *Shortfall {
 	exclusive := len(s.ports) > 0 || len(s.antiAffinity) > 0
 	switch {
 	case len(s.old) == s.wanted && (exclusive || !s.settled):
-		extra.wanted = 1
-		if !s.settled {
-			from.stays = func(pod *corev1.Pod) bool { return !p.replaced[pod] || Owns(s.Workload, pod) }
-		}
+		extra.wanted, from.oldStay = 1, !s.settled
 	case exclusive:
 		extra.wanted++
 		extra.spreads, extra.requests = nil, nil
@@ -184,21 +180,19 @@ func (p *planner) weigh(s *subject, from premise, shortfall *Shortfall) *Shortfa
 	case shortfall.Nearest.Taint.Key == corev1.TaintNodeMemoryPressure && len(s.requests) > 1:
 		shortfall.Doubt = "some clusters let pods with requests tolerate that"
 	case reason < PortTaken:
-	case p.load.anyPassing && p.fitsWithout(s, from, Passing):
+	case p.load.anyPassing && p.fitsWithout(s, from, vacancy{passing: true}):
 		shortfall.Doubt = "there is room once running Jobs end"
 	default:
 		priority := s.priority(p.facts.Cluster)
-		if priority > p.load.lowestPriority && p.fitsWithout(s, from, func(pod *corev1.Pod) bool {
-			return Passing(pod) || schedulinghelpers.PodPriority(pod) < priority && !Owns(s.Workload, pod)
-		}) {
+		if priority > p.load.lowestPriority && p.fitsWithout(s, from, vacancy{passing: true, preempted: true, priority: priority}) {
 			shortfall.Doubt = "it may preempt pods of lower priority"
 		}
 	}
 	return shortfall
 }
 
-func (p *planner) fitsWithout(s *subject, from premise, gone func(*corev1.Pod) bool) bool {
-	before := p.newTrial(s, from)
-	t := p.newTrial(s, premise{from.company, func(pod *corev1.Pod) bool { return before.counts(pod) && !gone(pod) }})
+func (p *planner) fitsWithout(s *subject, from premise, gone vacancy) bool {
+	from.vacancy = gone
+	t := p.newTrial(s, from)
 	return !t.impossible() && (from.company == alone || !t.overdrawn())
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/binding"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/labelindex"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/workload"
@@ -18,10 +18,9 @@ import (
 // planner places a whole deploy, one workload after another.
 type planner struct {
 	facts   *check.Facts
-	all     []*corev1.Node
-	byName  map[string]*corev1.Node
+	table   *nodeset.Table
 	load    *load
-	reaches func(w *workload.Workload, replica int, node *corev1.Node) bool
+	volumes *binding.Bindings
 
 	// replaced are the live pods that the deploy replaces, and vacated their nodes.
 	replaced map[*corev1.Pod]bool
@@ -30,6 +29,9 @@ type planner struct {
 	byNamespace map[string]*labelindex.Items[*subject]
 	repellers   labelindex.Selectors[plannedRepeller]
 	sites       map[*corev1.Node]*site
+	// log has the site of each pod that the plan has placed.
+	log     []*site
+	ledgers map[occupancy]*ledger
 	// guessedOn sums the requests of the pods whose node is a guess.
 	guessedOn map[*placement.Placement]amounts
 	cursor    int
@@ -40,54 +42,10 @@ type plannedRepeller struct {
 	term    term
 }
 
-// site is a node, with what the plan has put on it.
-type site struct {
-	node                  *corev1.Node
-	allocatable           amounts
-	live, forced, guessed usage
-}
-
-// tells is false where the node's amount of a resource is unknown, not zero:
-// a profile's nodes have no size, and every kubelet reports some of these.
-func (s *site) tells(name corev1.ResourceName) bool {
-	switch name {
-	case corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods, corev1.ResourceEphemeralStorage:
-		return s.allocatable.of(name) > 0
-	default:
-		return len(s.allocatable) > 0
-	}
-}
-
-func (p *planner) site(node *corev1.Node) *site {
-	at := p.sites[node]
-	if at == nil {
-		var stays func(*corev1.Pod) bool
-		if p.vacated[node.Name] {
-			stays = func(pod *corev1.Pod) bool { return !p.replaced[pod] }
-		}
-		at = &site{node: node, allocatable: amountsOf(node.Status.Allocatable), live: p.load.byNode[node.Name].usage(stays)}
-		p.sites[node] = at
-	}
-	return at
-}
-
-func nodeKind() []object.Kind { return []object.Kind{object.KindOf[*corev1.Node]()} }
-
-type nodeNamesKey struct{}
-
 func newPlanner(facts *check.Facts) *planner {
-	nodes := facts.Cluster.Nodes().Items
 	return &planner{
-		facts: facts, all: nodes, load: loadOf(facts.Cluster),
-		byName: cluster.Derive(facts.Cluster, nodeNamesKey{}, nodeKind(), func() (map[string]*corev1.Node, bool) {
-			byName := make(map[string]*corev1.Node, len(nodes))
-			for _, node := range nodes {
-				byName[node.Name] = node
-			}
-			return byName, true
-		}),
-		reaches:  binding.Of(facts).Reaches,
-		replaced: map[*corev1.Pod]bool{}, vacated: map[string]bool{}, sites: map[*corev1.Node]*site{},
+		facts: facts, table: nodeset.Of(facts.Cluster), load: loadOf(facts.Cluster), volumes: binding.Of(facts),
+		replaced: map[*corev1.Pod]bool{}, vacated: map[string]bool{}, sites: map[*corev1.Node]*site{}, ledgers: map[occupancy]*ledger{},
 		byNamespace: map[string]*labelindex.Items[*subject]{}, guessedOn: map[*placement.Placement]amounts{},
 	}
 }
@@ -110,7 +68,7 @@ func (p *planner) enrol() []*subject {
 		}
 		s := p.admit(w)
 		if s.old = old; w.IsDaemonSet() {
-			s.wanted = len(s.placement.Eligible)
+			s.wanted = s.choice
 		}
 		if s.settled = len(old) > 0 && len(old) == s.wanted && unchanged(p.facts.Cluster, w); !s.settled {
 			p.replace(old)
@@ -128,7 +86,7 @@ func (p *planner) enrol() []*subject {
 	slices.SortStableFunc(subjects, func(a, b *subject) int {
 		return cmp.Or(
 			cmp.Compare(a.turn(), b.turn()),
-			cmp.Compare(len(a.placement.Eligible), len(b.placement.Eligible)),
+			cmp.Compare(a.choice, b.choice),
 			cmp.Compare(b.requests.of(corev1.ResourceMemory), a.requests.of(corev1.ResourceMemory)),
 			cmp.Compare(b.requests.of(corev1.ResourceCPU), a.requests.of(corev1.ResourceCPU)),
 		)
@@ -170,14 +128,14 @@ func (p *planner) commit(t *trial) {
 	if s.Custom || Passing(s.Pod) {
 		return
 	}
-	choice := len(s.placement.Eligible)
-	s.placed, s.forced = t.nodes, choice == 1 || s.IsDaemonSet() || choice == s.wanted && t.onePerNode()
+	s.placed, s.forced = t.nodes, s.choice == 1 || s.IsDaemonSet() || s.choice == s.wanted && t.onePerNode()
 	guessed := p.guessedOn[s.placement]
 	for _, node := range s.placed {
-		if s.forced {
-			p.site(node).forced.add(s.requests, s.ports, s.holder())
+		at := p.site(node)
+		if p.log = append(p.log, at); s.forced {
+			at.forced.add(s.requests, s.ports, s.holder())
 		} else {
-			p.site(node).guessed.add(s.requests, s.ports, s.holder())
+			at.guessed.add(s.requests, s.ports, s.holder())
 			guessed.add(s.requests)
 		}
 	}
@@ -189,6 +147,6 @@ func (p *planner) commit(t *trial) {
 
 func (t *trial) onePerNode() bool {
 	return len(t.ports) > 0 || slices.ContainsFunc(t.repulsion.self, func(self term) bool {
-		return !slices.ContainsFunc(t.placement.Eligible, func(node *corev1.Node) bool { _, ok := node.Labels[self.key]; return !ok })
+		return t.placement.Eligible.Within(t.table.Label(self.key).Covered())
 	})
 }

@@ -1,25 +1,29 @@
 package scheduler
 
 import (
+	"iter"
 	"math"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 )
 
 // skew follows one spread constraint while pods are placed.
 type skew struct {
 	spread
-	*topology
+	label *nodeset.Partition[string]
+	// counted are the nodes that the constraint counts, in so many domains.
+	counted nodeset.Set
+	domains int
 	// self is 1 if the pod counts towards its own constraint.
 	self int
-	// counts are the matching pods by domain, and least is the lowest count.
-	counts map[string]int
-	least  int
+	// counts are the matching pods by domain. least is the lowest count, and
+	// atLeast is how many domains have it.
+	counts         map[string]int
+	least, atLeast int
+	// skewed are the nodes whose domain is too far ahead for the next pod.
+	skewed nodeset.Set
 	// leaving counts the matching pods that the deploy replaces, which raise
 	// their domain's count for a while.
 	leaving map[string]int
@@ -27,48 +31,24 @@ type skew struct {
 	loose bool
 }
 
-// topology is the nodes that a constraint counts, and their domains.
-type topology struct {
-	counted map[string]bool
-	domains map[string]bool
-}
-
-type topologyKey struct {
-	placement            *placement.Placement
-	key, allKeys         string
-	byAffinity, byTaints bool
-}
-
-func (t *trial) topologyOf(c spread) *topology {
-	keys := make([]string, len(t.spreads))
-	for i, other := range t.spreads {
-		keys[i] = other.key
+func (t *trial) countedBy(c spread) nodeset.Set {
+	nodes := t.table.All()
+	if c.byAffinity {
+		nodes = t.placement.Selected
 	}
-	view := t.facts.Cluster
-	id := topologyKey{t.placement, c.key, strings.Join(keys, " "), c.byAffinity, c.byTaints}
-	return cluster.Derive(view, id, nodeKind(), func() (*topology, bool) {
-		nodes, pod := t.all, placement.Admitted(view, t.Pod)
-		if c.byAffinity {
-			nodes = t.placement.Selected
-		}
-		result := &topology{counted: make(map[string]bool, len(nodes)), domains: map[string]bool{}}
-		for _, node := range nodes {
-			if c.byTaints {
-				if _, repelled := placement.Untolerated(pod, node); repelled {
-					continue
-				}
-			}
-			if !slices.ContainsFunc(keys, func(key string) bool { _, ok := node.Labels[key]; return !ok }) {
-				result.counted[node.Name], result.domains[node.Labels[c.key]] = true, true
-			}
-		}
-		return result, true
-	})
+	if c.byTaints {
+		nodes = nodes.And(t.placement.Tolerated)
+	}
+	for _, other := range t.spreads {
+		nodes = nodes.And(t.table.Label(other.key).Covered())
+	}
+	return nodes
 }
 
 func (t *trial) findSkews() {
 	for _, c := range t.spreads {
-		s := skew{spread: c, topology: t.topologyOf(c), counts: map[string]int{}, leaving: map[string]int{}}
+		s := skew{spread: c, label: t.table.Label(c.key), counted: t.countedBy(c), counts: map[string]int{}, leaving: map[string]int{}}
+		s.domains = s.label.Count(s.counted)
 		// The scheduler counts no pods for an empty selector.
 		s.loose = c.selector.Empty()
 		if c.selector.Matches(t.labels) {
@@ -79,8 +59,8 @@ func (t *trial) findSkews() {
 			s.loose = s.loose || other.Workload != t.Workload && !other.settled
 		}
 		for pod := range t.livePods(peers, false) {
-			switch node := t.byName[pod.Spec.NodeName]; {
-			case node == nil || !s.counted[node.Name]:
+			switch node := t.table.Node(pod.Spec.NodeName); {
+			case node == nil || !s.counted.Has(node):
 			case t.counts(pod):
 				s.counts[node.Labels[c.key]]++
 			default:
@@ -88,20 +68,37 @@ func (t *trial) findSkews() {
 			}
 		}
 		// Unseen pods may fill the domains that are closed to this one.
-		s.loose = s.loose || t.load.unknown != nil && len(s.domains) >= s.minDomains
-		s.findLeast()
+		s.loose = s.loose || t.load.unknown != nil && s.domains >= s.minDomains
+		s.recount()
 		t.skews = append(t.skews, s)
 	}
 }
 
-func (s *skew) findLeast() {
-	if s.least = 0; len(s.counts) < len(s.domains) || len(s.domains) < s.minDomains {
-		return
+func (s *skew) recount() {
+	switch s.least, s.atLeast = 0, s.domains-len(s.counts); {
+	case s.domains < s.minDomains:
+		s.atLeast = math.MaxInt
+	case s.atLeast <= 0:
+		s.least = math.MaxInt32
+		for _, count := range s.counts {
+			if count < s.least {
+				s.least, s.atLeast = count, 0
+			}
+			if count == s.least {
+				s.atLeast++
+			}
+		}
 	}
-	s.least = math.MaxInt32
-	for _, count := range s.counts {
-		s.least = min(s.least, count)
+	s.skewed = s.label.With()
+	for value := range s.counts {
+		if s.ahead(value) {
+			s.label.AddTo(s.skewed, value)
+		}
 	}
+}
+
+func (s *skew) ahead(value string) bool {
+	return !s.loose && s.counts[value]+s.self-s.least > s.maxSkew
 }
 
 func (s *skew) refuses(node *corev1.Node) Reason {
@@ -109,38 +106,61 @@ func (s *skew) refuses(node *corev1.Node) Reason {
 	switch {
 	case !labelled:
 		return SpreadKeyMissing
-	case !s.loose && s.counts[value]+s.self-s.least > s.maxSkew:
+	case s.ahead(value):
 		return Skewed
 	}
 	return 0
 }
 
 func (s *skew) note(node *corev1.Node) {
-	if s.self == 1 {
-		s.counts[node.Labels[s.key]]++
-		s.findLeast()
+	if s.self == 0 {
+		return
+	}
+	value := node.Labels[s.key]
+	if s.counts[value] == s.least {
+		s.atLeast--
+	}
+	if s.counts[value]++; s.atLeast == 0 {
+		s.recount()
+	} else if s.ahead(value) {
+		s.label.AddTo(s.skewed, value)
 	}
 }
 
-// ceiling is the most pods that the constraint allows, given each domain's
-// room. No domain ends more than maxSkew above the one that can hold the fewest.
-func (s *skew) ceiling(room map[string]int) int {
-	least := 0
-	if len(s.domains) >= s.minDomains {
-		least = math.MaxInt32
-		for value := range s.domains {
-			least = min(least, s.counts[value]+s.leaving[value]+s.self*room[value])
+// allows reports whether so many pods may fit the nodes that have room. No
+// domain ends more than maxSkew above the one that can hold the fewest.
+func (s *skew) allows(pods int, roomy nodeset.Set, capacity func(iter.Seq[*corev1.Node]) int) bool {
+	if s.loose || s.allowsAbove(s.least, pods, roomy, capacity) {
+		return true
+	}
+	if s.domains < s.minDomains {
+		return false
+	}
+	least := math.MaxInt32
+	for value := range s.label.Split(s.counted.Without(s.label.Around(roomy))) {
+		// No domain can be lower.
+		if least = min(least, s.counts[value]+s.leaving[value]); least == s.least {
+			return false
 		}
 	}
-	total := 0
-	for value, fits := range room {
-		headroom := least + s.maxSkew - s.counts[value]
-		switch {
-		case s.loose || s.self == 0 && headroom >= 0:
-			total += fits
-		case s.self == 1:
-			total += min(fits, max(0, headroom))
+	for value, members := range s.label.Split(roomy) {
+		least = min(least, s.counts[value]+s.leaving[value]+s.self*capacity(members))
+	}
+	return s.allowsAbove(least, pods, roomy, capacity)
+}
+
+// allowsAbove is allows, given the count at which the lowest domain ends.
+func (s *skew) allowsAbove(least, pods int, roomy nodeset.Set, capacity func(iter.Seq[*corev1.Node]) int) bool {
+	for value, members := range s.label.Split(roomy) {
+		switch headroom := least + s.maxSkew - s.counts[value]; {
+		case s.self == 0 && headroom >= 0:
+			pods -= capacity(members)
+		case s.self == 1 && headroom > 0:
+			pods -= min(capacity(members), headroom)
+		}
+		if pods <= 0 {
+			return true
 		}
 	}
-	return total
+	return false
 }

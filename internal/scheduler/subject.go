@@ -31,6 +31,8 @@ type subject struct {
 	affinity, antiAffinity []term
 	spreads                []spread
 	placement              *placement.Placement
+	// choice counts the eligible nodes.
+	choice int
 	// wanted is how many of its pods must run at once.
 	wanted int
 	// old are its pods that run now. They stay if settled, and go otherwise.
@@ -49,6 +51,7 @@ func newSubject(view *cluster.View, w *workload.Workload) *subject {
 		Workload: w, labels: PodLabels(w), requests: requestsOf(w.Pod), ports: HostPorts(w.Pod),
 		placement: placement.Of(view, w.Pod), wanted: min(int(w.Replicas), mostReplicas),
 	}
+	s.choice = s.placement.Eligible.Len()
 	// A Job's pods can take turns.
 	if Passing(w.Pod) {
 		s.wanted = 1

@@ -14,17 +14,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 )
 
-// domain is the nodes with one value of a topology label.
-type domain struct{ key, value string }
-
-func domainOf(node *corev1.Node, key string) (domain, bool) {
-	if node == nil {
-		return domain{}, false
-	}
-	value, ok := node.Labels[key]
-	return domain{key, value}, ok
-}
-
 // term is a required pod affinity or anti-affinity term.
 type term struct {
 	// index is its place in the manifest's list.

@@ -2,29 +2,17 @@ package scheduler
 
 import (
 	"math"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/placement"
-)
-
-// company says which of the deploy's other pods a trial counts.
-type company int
-
-const (
-	alone company = iota
-	// withForced counts those that have no choice of node.
-	withForced
-	withGuessed
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 )
 
 // premise is the state of the cluster that a trial starts from.
 type premise struct {
-	company company
-	// stays tells the live pods that count. If nil, they are all those that
-	// the deploy does not replace.
-	stays func(*corev1.Pod) bool
+	occupancy
+	// oldStay keeps the workload's own pods although the deploy replaces them.
+	oldStay bool
 }
 
 // trial places one workload's pods, one after another.
@@ -36,8 +24,11 @@ type trial struct {
 	// own counts the pods placed so far, and nodes lists where.
 	own   map[*corev1.Node]int
 	nodes []*corev1.Node
-	// live caches each node's usage under premise.stays.
-	live map[*corev1.Node]*usage
+	// homes are the nodes on which the ledger misses the workload's old pods,
+	// with what the running pods take there.
+	homes map[*corev1.Node]*usage
+	// filled are nodes that have no room left, though the ledger shows some.
+	filled nodeset.Set
 
 	repulsion  repulsion
 	attraction attraction
@@ -45,72 +36,62 @@ type trial struct {
 }
 
 func (p *planner) newTrial(s *subject, from premise) *trial {
-	t := &trial{planner: p, premise: from, subject: s, own: map[*corev1.Node]int{}}
+	// Which of the running pods an operator replaces cannot be told.
+	if s.Custom {
+		from.vacancy = vacancy{all: true}
+	}
+	t := &trial{planner: p, premise: from, subject: s, own: map[*corev1.Node]int{}, filled: p.table.None()}
+	t.findHomes()
 	t.findRepulsion()
 	t.findAttraction()
 	t.findSkews()
 	return t
 }
 
+// counts reports whether a running pod is there. A pod never preempts its own kind.
 func (t *trial) counts(pod *corev1.Pod) bool {
-	switch {
-	// Which of the running pods an operator replaces cannot be told.
-	case t.Custom || pod.Spec.NodeName == "":
-		return false
-	case t.stays != nil:
-		return t.stays(pod)
+	gone, replaced := t.vacancy, t.replaced[pod]
+	if (t.oldStay || gone.preempted) && Owns(t.Workload, pod) {
+		gone.preempted, replaced = false, replaced && !t.oldStay
 	}
-	return !t.replaced[pod]
+	return pod.Spec.NodeName != "" && !replaced && !gone.removes(pod)
+}
+
+func (t *trial) findHomes() {
+	if !t.oldStay && !t.vacancy.preempted {
+		return
+	}
+	t.homes = map[*corev1.Node]*usage{}
+	for _, pod := range t.old {
+		if node := t.table.Node(pod.Spec.NodeName); node != nil && t.homes[node] == nil {
+			t.homes[node] = new(t.load.byNode[node.Name].usage(t.counts))
+		}
+	}
 }
 
 func (t *trial) accompaniedBy(other *subject) bool {
 	return other != t.subject && (t.company == withGuessed || t.company == withForced && other.forced)
 }
 
-// none is never changed.
-var none usage
-
-// usages lists what others take of a node.
-func (t *trial) usages(at *site) [3]*usage {
-	all := [3]*usage{&at.live, &none, &none}
-	switch {
-	case t.Custom:
-		all[0] = &none
-	case t.stays != nil:
-		if t.live == nil {
-			t.live = map[*corev1.Node]*usage{}
-		}
-		if t.live[at.node] == nil {
-			t.live[at.node] = new(t.load.byNode[at.node.Name].usage(t.stays))
-		}
-		all[0] = t.live[at.node]
-	}
-	if t.company >= withForced {
-		all[1] = &at.forced
-	}
-	if t.company == withGuessed {
-		all[2] = &at.guessed
+// others is what other pods take of a node.
+func (t *trial) others(at *site) usages {
+	all := t.usages(at, t.occupancy)
+	if live := t.homes[at.node]; live != nil {
+		all[0] = live
 	}
 	return all
-}
-
-func (t *trial) free(at *site, name corev1.ResourceName) int64 {
-	free := at.allocatable.of(name)
-	for _, used := range t.usages(at) {
-		free -= used.requests.of(name)
-	}
-	return max(0, free)
 }
 
 // room is how many more pods the node's resources and ports hold.
 func (t *trial) room(node *corev1.Node) (int, Refusal) {
 	at, room := t.site(node), int64(math.MaxInt32)
+	others, own := t.others(at), int64(t.own[node])
 	for _, port := range t.ports {
 		room = 1
-		if t.own[node] > 0 {
+		if own > 0 {
 			return 0, Refusal{Reason: PortTaken, Port: port, Holder: Holder{Own: true}}
 		}
-		for _, used := range t.usages(at) {
+		for _, used := range others {
 			for _, held := range used.ports {
 				if held.clashes(port) {
 					return 0, Refusal{Reason: PortTaken, Port: port, Holder: held.holder}
@@ -118,12 +99,12 @@ func (t *trial) room(node *corev1.Node) (int, Refusal) {
 			}
 		}
 	}
-	own := int64(t.own[node])
 	for _, request := range t.requests {
-		if !at.tells(request.name) {
+		free := at.free(request.name, others)
+		if free == unlimited {
 			continue
 		}
-		left := t.free(at, request.name) - own*request.value
+		left := free - own*request.value
 		if left < request.value {
 			return 0, Refusal{Reason: NoRoom, Resource: request.name, Requested: request.value, Left: left}
 		}
@@ -145,6 +126,19 @@ func (t *trial) refusal(node *corev1.Node) Refusal {
 	return t.interPodRefusal(node)
 }
 
+// roomy leaves those nodes of a set on which the ledger has room for so many pods.
+func (t *trial) roomy(among nodeset.Set, pods int) nodeset.Set {
+	if pods > 1 && len(t.ports) > 0 {
+		return t.table.None()
+	}
+	ledger := t.ledger(t.occupancy)
+	nodes := among.Without(ledger.holding(t.ports))
+	for _, request := range t.requests {
+		nodes.RemoveAll(ledger.lacking(nodes, request, pods))
+	}
+	return nodes
+}
+
 func (t *trial) put(node *corev1.Node) {
 	t.own[node]++
 	t.nodes = append(t.nodes, node)
@@ -155,75 +149,54 @@ func (t *trial) put(node *corev1.Node) {
 }
 
 // run places the pods in one order that the scheduler could take, and reports
-// whether all found a node. It goes round the nodes in strides, so that pods
-// spread as the scheduler's do and neighbours in one zone are soon left behind.
+// whether all found a node.
 func (t *trial) run() bool {
-	const prime = 7919
-	var eligible []*corev1.Node
 	for len(t.nodes) < t.wanted {
-		// The first replica may decide where the rest go.
-		if len(t.nodes) <= 1 {
-			eligible = t.candidates()
-		}
-		stride := prime
-		if len(eligible)%prime == 0 {
-			stride = 1
-		}
-		found := false
-		for range eligible {
-			t.cursor = (t.cursor + stride) % len(eligible)
-			node := eligible[t.cursor]
-			if found = t.refusal(node).Reason == 0 && t.reaches(t.Workload, len(t.nodes), node); found {
-				t.put(node)
-				break
-			}
-		}
-		if !found {
+		node := t.next()
+		if node == nil {
 			return false
 		}
+		t.put(node)
 	}
 	return true
 }
 
-// explain tells why the next pod fits no node.
-func (t *trial) explain() *Shortfall {
-	var refusals tally
-	refusals.add(Refusal{Reason: NotSelected}, len(t.all)-len(t.placement.Selected))
-	pod := placement.Admitted(t.facts.Cluster, t.Pod)
-	for _, node := range t.placement.Selected {
-		refusal := t.lastingRefusal(pod, node)
-		if refusal.Reason == 0 {
-			refusal = t.refusal(node)
+// next finds a node for the next pod, or nil. Most pods fit one of the first
+// few that are tried, which spares adding up the load of all the others.
+func (t *trial) next() *corev1.Node {
+	const tries = 8
+	nodes := t.candidates().And(t.volumes.Reach(t.Workload, len(t.nodes)))
+	for range min(tries, nodes.Len()) {
+		if node := t.draw(nodes); t.refusal(node).Reason == 0 {
+			return node
 		}
-		refusal.Node = node
-		refusals.add(refusal, 1)
 	}
-	return refusals.shortfall(len(t.nodes), t.wanted)
+	if nodes.Len() <= tries {
+		return nil
+	}
+	nodes = t.roomy(t.unrepelled(nodes), 1).Without(t.filled)
+	for i := range t.skews {
+		nodes = nodes.And(t.skews[i].label.Covered()).Without(t.skews[i].skewed)
+	}
+	for !nodes.Empty() {
+		node := t.draw(nodes)
+		if t.refusal(node).Reason == 0 {
+			return node
+		}
+		nodes.Remove(node)
+		t.filled.Add(node)
+	}
+	return nil
 }
 
-// lastingRefusal is why a selected node would refuse the pod even if empty.
-func (t *trial) lastingRefusal(pod *corev1.Pod, node *corev1.Node) Refusal {
-	if !t.reaches(t.Workload, len(t.nodes), node) {
-		return Refusal{Reason: VolumeElsewhere}
+// draw goes round the nodes in strides, so that pods spread as the scheduler's
+// do and neighbours in one zone are soon left behind.
+func (t *trial) draw(nodes nodeset.Set) *corev1.Node {
+	const prime = 7919
+	stride, count := prime, nodes.Len()
+	if count%prime == 0 {
+		stride = 1
 	}
-	at := t.site(node)
-	var size Refusal
-	for _, request := range t.requests {
-		has := at.allocatable.of(request.name)
-		switch {
-		case has >= request.value || !at.tells(request.name):
-		case has == 0 && (strings.Contains(string(request.name), "/") || strings.HasPrefix(string(request.name), corev1.ResourceHugePagesPrefix)):
-			return Refusal{Reason: NotOffered, Resource: request.name, Requested: request.value}
-		case size.Reason == 0:
-			size = Refusal{Reason: TooLarge, Resource: request.name, Requested: request.value, Left: has}
-		}
-	}
-	taint, repelled := placement.Untolerated(pod, node)
-	switch {
-	case repelled && conditions[taint.Key] == "":
-		return Refusal{Reason: Tainted, Taint: taint}
-	case repelled && size.Reason == 0:
-		return Refusal{Reason: Unavailable, Taint: taint}
-	}
-	return size
+	t.cursor = (t.cursor + stride) % count
+	return nodes.Nth(t.cursor)
 }

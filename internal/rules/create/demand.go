@@ -65,7 +65,7 @@ func demands(facts *check.Facts, objects []*object.Object, workloads map[*object
 		pods := demand{finding: onPods(w, check.Finding{}), noun: "pod", count: int(w.Replicas), each: podUsage(w.Pod), pods: w}
 		switch {
 		case w.IsDaemonSet() && facts.Cluster.Nodes().Unknown == nil:
-			pods.count = len(placement.Of(facts.Cluster, w.Pod).Likely())
+			pods.count = placement.Of(facts.Cluster, w.Pod).Likely().Len()
 		case w.IsPod() && expected.StepOf(o).Hook():
 			pods.passing = true
 		case kind.Kind == "Job" && w.Before != nil && !expected.Recreated(o):

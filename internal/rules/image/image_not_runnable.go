@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/pull"
 	"github.com/kcheck-dev/kcheck/internal/registry"
@@ -35,14 +37,11 @@ func (j *judge) artifact(p *pull.Pull) {
 
 func (j *judge) unsupported(p *pull.Pull, answer *registry.Error) {
 	nodes := p.Placement.Likely()
-	refusing := 0
-	for _, node := range nodes {
-		if strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "containerd://2") {
-			refusing++
-		}
-	}
+	refusing := nodes.Where(func(node *corev1.Node) bool {
+		return strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "containerd://2")
+	}).Len()
 	severity := check.Warning
-	if refusing > 0 && refusing == len(nodes) {
+	if refusing > 0 && refusing == nodes.Len() {
 		severity = check.Error
 	}
 	j.add(nameImageNotRunnable, p, check.Finding{

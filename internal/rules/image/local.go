@@ -45,7 +45,7 @@ func (j *judge) otherTags(p *pull.Pull) string {
 	if j.Settings.Final || p.Held.Somewhere() {
 		return ""
 	}
-	tags := p.OtherTags()
+	tags := p.OtherTags(j.Cluster)
 	if len(tags) == 0 {
 		return ""
 	}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -67,16 +68,17 @@ func severityOnACI(pass *check.Pass, w *workload.Workload) check.Severity {
 		}
 		return 0
 	}
-	switch {
-	case !slices.ContainsFunc(nodes.Eligible, isACI):
+	switch aci := nodes.Eligible.And(nodeset.Of(pass.Cluster).Label("type").With("virtual-kubelet")).Where(isACI); {
+	case aci.Empty():
 		return 0
-	case slices.ContainsFunc(nodes.Eligible, func(node *corev1.Node) bool { return !isACI(node) }):
+	case !nodes.Eligible.Within(aci):
 		return check.Warning
 	}
 	return check.Error
 }
 
+// isACI judges a virtual node.
 func isACI(node *corev1.Node) bool {
-	return node.Labels["type"] == "virtual-kubelet" && (slices.Contains(strings.Split(node.Name, "-"), "aci") ||
-		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == aciTaint || t.Key == providerTaint && t.Value == "azure" }))
+	return slices.Contains(strings.Split(node.Name, "-"), "aci") ||
+		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == aciTaint || t.Key == providerTaint && t.Value == "azure" })
 }

@@ -35,22 +35,14 @@ func attachClash(pass *check.Pass, w *workload.Workload, claim *corev1.Persisten
 	if nodes.Unknown != nil {
 		return never, nodes.Unknown
 	}
-	if len(nodes.Eligible) < 2 {
+	if nodes.Eligible.Len() < 2 {
 		return never, nil
 	}
 	if attached, unknown := attaches(view, claim); !attached {
 		return never, unknown
 	}
-	reaching := 0
-	for _, node := range nodes.Eligible {
-		if binding.Of(pass.Facts).Reaches(w, 0, node) {
-			if reaching++; reaching == 2 {
-				break
-			}
-		}
-	}
 	switch {
-	case reaching < 2:
+	case nodes.Eligible.Common(binding.Of(pass.Facts).Reach(w, 0)) < 2:
 		return never, nil
 	case scheduler.OnePerNode(view, w):
 		return always, nil

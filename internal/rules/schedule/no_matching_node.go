@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/suggest"
@@ -47,19 +47,19 @@ var nodeLabels = check.NewAnalysis(func(facts *check.Facts) labelValues {
 })
 
 func (m miss) tellNotSelected() account {
-	spec, nodes, known := &m.Pod.Spec, m.facts.Cluster.Nodes(), nodeLabels.Of(m.facts)
-	if spec.NodeName != "" && !slices.ContainsFunc(nodes.Items, func(node *corev1.Node) bool { return node.Name == spec.NodeName }) {
+	spec, nodes, known := &m.Pod.Spec, nodeset.Of(m.facts.Cluster), nodeLabels.Of(m.facts)
+	if spec.NodeName != "" && nodes.Node(spec.NodeName) == nil {
 		told := account{field: m.Path.Child("nodeName"), cause: fmt.Sprintf("there is no node %q", spec.NodeName)}
-		told.offerValue(told.field, spec.NodeName, nodes.Names(), "the nodes are ")
+		told.offerValue(told.field, spec.NodeName, m.facts.Cluster.Nodes().Names(), "the nodes are ")
 		return told
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
-		if !slices.Contains(known.values[key], spec.NodeSelector[key]) {
+		if nodes.Label(key).With(spec.NodeSelector[key]).Empty() {
 			return m.tellSelector(key, known)
 		}
 	}
 	terms := placement.RequiredTerms(spec)
-	if len(terms) > 0 && !anyMatches(nodes.Items, terms...) {
+	if len(terms) > 0 && nodes.All().Matching(terms...).Empty() {
 		return m.tellNodeAffinity(terms, known)
 	}
 	told := account{field: m.Path.Child("nodeSelector"), help: "each part matches some node, but none matches all: drop one, or label a node"}
@@ -101,7 +101,7 @@ func (m miss) tellNodeAffinity(terms []corev1.NodeSelectorTerm, known labelValue
 		return told
 	}
 	for i, r := range terms[0].MatchExpressions {
-		if anyMatches(m.facts.Cluster.Nodes().Items, corev1.NodeSelectorTerm{MatchExpressions: terms[0].MatchExpressions[i : i+1]}) {
+		if !nodeset.Of(m.facts.Cluster).All().Matching(corev1.NodeSelectorTerm{MatchExpressions: terms[0].MatchExpressions[i : i+1]}).Empty() {
 			continue
 		}
 		expression := told.field.Index(0).Child("matchExpressions").Index(i)
@@ -118,11 +118,6 @@ func (m miss) tellNodeAffinity(terms []corev1.NodeSelectorTerm, known labelValue
 		break
 	}
 	return told
-}
-
-func anyMatches(nodes []*corev1.Node, terms ...corev1.NodeSelectorTerm) bool {
-	selector := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: terms})
-	return slices.ContainsFunc(nodes, func(node *corev1.Node) bool { matches, _ := selector.Match(node); return matches })
 }
 
 func (a *account) offerValue(field object.Path, written string, values []string, preamble string) {

@@ -24,6 +24,18 @@ kcheck does not see resources that a scheduler extender or a DRA DeviceClass pro
 	Check: report,
 }
 
+var offeredResources = check.NewAnalysis(func(facts *check.Facts) map[string]bool {
+	offered := map[string]bool{}
+	for _, node := range facts.Cluster.Nodes().Items {
+		for resource, quantity := range node.Status.Allocatable {
+			if !quantity.IsZero() {
+				offered[string(resource)] = true
+			}
+		}
+	}
+	return offered
+})
+
 func (m miss) tellNotOffered() account {
 	name := string(m.Nearest.Resource)
 	told := account{
@@ -31,15 +43,8 @@ func (m miss) tellNotOffered() account {
 		help:  "install the device plugin for it on a node that has the device, or remove the request",
 	}
 	told.field, told.container = requestField(m.Workload, m.Nearest.Resource)
-	offered := map[string]bool{}
-	for _, node := range m.facts.Cluster.Nodes().Items {
-		for resource, quantity := range node.Status.Allocatable {
-			if !quantity.IsZero() {
-				offered[string(resource)] = true
-			}
-		}
-	}
-	meant := suggest.Nearest(name, slices.Collect(maps.Keys(offered)))
+	offered := offeredResources.Of(m.facts)
+	meant := suggest.Nearest(name, slices.Sorted(maps.Keys(offered)))
 	switch {
 	case offered[name]:
 		told.help = "other nodes offer it: change the pod's selector or affinity to include them"

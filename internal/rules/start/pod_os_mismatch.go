@@ -31,8 +31,8 @@ var podOSMismatch = &check.Rule{
 
 func checkOS(pass *check.Pass, w *workload.Workload, wanted string) {
 	var systems []string
-	for _, group := range placement.Of(pass.Cluster, w.Pod).Platforms {
-		systems = append(systems, group.Platform.OS)
+	for _, platform := range placement.Of(pass.Cluster, w.Pod).Platforms {
+		systems = append(systems, platform.OS)
 	}
 	if len(pass.Cluster.Nodes().Items) == 0 {
 		for _, platform := range pass.Settings.Platforms {

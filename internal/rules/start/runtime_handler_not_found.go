@@ -9,6 +9,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/workload"
@@ -36,15 +37,24 @@ var runtimeHandlerNotFound = &check.Rule{
 
 var handlersUnlisted = &cluster.Unknown{Cause: "nodes do not list their runtime handlers", Remedy: "look with `crictl info` on a node"}
 
+// handlerKey asks for the nodes that list a handler. With none, it is those that list any.
+type handlerKey string
+
+func listingHandler(view *cluster.View, name string) nodeset.Set {
+	return nodeset.Derive(view, handlerKey(name), func(table *nodeset.Table) nodeset.Set {
+		return table.All().Where(func(node *corev1.Node) bool {
+			return slices.ContainsFunc(node.Status.RuntimeHandlers, func(h corev1.NodeRuntimeHandler) bool { return name == "" || h.Name == name })
+		})
+	})
+}
+
 func checkHandler(pass *check.Pass, w *workload.Workload, class *nodev1.RuntimeClass) {
-	nodes, lacking, silent := placement.Of(pass.Cluster, w.Pod).Likely(), 0, 0
-	for _, node := range nodes {
-		if handlers := node.Status.RuntimeHandlers; len(handlers) == 0 {
-			silent++
-		} else if !slices.ContainsFunc(handlers, func(h corev1.NodeRuntimeHandler) bool { return h.Name == class.Handler }) {
-			lacking++
-		}
+	nodes := placement.Of(pass.Cluster, w.Pod).Likely()
+	if nodes.Empty() {
+		return
 	}
+	listing := nodes.Common(listingHandler(pass.Cluster, ""))
+	lacking, silent := listing-nodes.Common(listingHandler(pass.Cluster, class.Handler)), nodes.Len()-listing
 	finding := check.Finding{
 		Severity: check.Error, Object: w.Object, Field: w.Path.Child("runtimeClassName"),
 		Message: fmt.Sprintf("no node that the pod may land on has the runtime handler %q", class.Handler),
@@ -58,9 +68,9 @@ func checkHandler(pass *check.Pass, w *workload.Workload, class *nodev1.RuntimeC
 		}
 		finding.Severity, finding.Unknown, finding.Help = check.Unverified, handlersUnlisted, ""
 		finding.Message = fmt.Sprintf("the runtime handler %q was not looked up", class.Handler)
-	case lacking < len(nodes):
+	case lacking < nodes.Len():
 		finding.Severity = check.Warning
-		finding.Message = fmt.Sprintf("the runtime handler %q is missing on %d of the %d nodes that the pod may land on", class.Handler, lacking, len(nodes))
+		finding.Message = fmt.Sprintf("the runtime handler %q is missing on %d of the %d nodes that the pod may land on", class.Handler, lacking, nodes.Len())
 	case placement.Growth(pass.Facts, w.Pod) != "", slices.ContainsFunc(pass.Workloads, (*workload.Workload).IsDaemonSet):
 		finding.Severity = check.Warning
 	}

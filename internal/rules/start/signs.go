@@ -35,7 +35,7 @@ func (j *judge) onOpenShift() bool {
 	namespace := cluster.Get[*corev1.Namespace](j.Cluster, "", j.Workload.Namespace())
 	nodes := j.pull.Placement.Likely()
 	return namespace.Present() && namespace.Value.Annotations["openshift.io/sa.scc.uid-range"] != "" ||
-		len(nodes) > 0 && nodes[0].Labels["node.openshift.io/os_id"] != "" ||
+		!nodes.Empty() && nodes.Nth(0).Labels["node.openshift.io/os_id"] != "" ||
 		j.Workload.Object.GVK.Group == "apps.openshift.io"
 }
 

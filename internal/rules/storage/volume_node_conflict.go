@@ -55,10 +55,10 @@ func skipsScheduler(w *workload.Workload, mounts []binding.Mount) (check.Finding
 }
 
 func outOfReach(pass *check.Pass, w *workload.Workload, mounts []binding.Mount) (check.Finding, bool) {
-	nodes := placement.Of(pass.Cluster, w.Pod).Selected
+	nodes, volumes := placement.Of(pass.Cluster, w.Pod).Selected, binding.Of(pass.Facts)
 	replicas := len(slices.MaxFunc(mounts, func(a, b binding.Mount) int { return len(a.Claims) - len(b.Claims) }).Claims)
 	for replica := range replicas {
-		if len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return binding.Of(pass.Facts).Reaches(w, replica, node) }) {
+		if nodes.Empty() || nodes.Common(volumes.Reach(w, replica)) > 0 {
 			continue
 		}
 		finding := check.Finding{
@@ -67,7 +67,7 @@ func outOfReach(pass *check.Pass, w *workload.Workload, mounts []binding.Mount) 
 			Help:    "let the pod run where the volume is, or use a volume where the pod's nodes are",
 		}
 		for _, mount := range mounts {
-			if claim := mount.Of(replica); claim != nil && !slices.ContainsFunc(nodes, claim.Reaches) {
+			if claim := mount.Of(replica); claim != nil && nodes.Common(volumes.ClaimReach(claim)) == 0 {
 				finding.Field = mount.Path
 				finding.Message = fmt.Sprintf("no node that the pod may land on can reach claim %q: %s", claim.Name, whereabouts(claim))
 			}

@@ -1,0 +1,83 @@
+package nodeset
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/bits-and-blooms/bitset"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Gauge holds an amount for each node, at first zero. It is stored as one set
+// for each binary digit, so that all nodes are compared or summed at once.
+type Gauge struct {
+	table   *Table
+	amounts []int64
+	// digits is nil where no amount has had that digit.
+	digits [63]*bitset.BitSet
+}
+
+// NewGauge makes a gauge for the table's nodes.
+func (t *Table) NewGauge() *Gauge { return &Gauge{table: t, amounts: make([]int64, len(t.nodes))} }
+
+// Put sets a node's amount, which must not be negative.
+func (g *Gauge) Put(node *corev1.Node, amount int64) {
+	i := g.table.byName[node.Name]
+	for changed := uint64(g.amounts[i] ^ amount); changed != 0; changed &= changed - 1 {
+		digit := bits.TrailingZeros64(changed)
+		if g.digits[digit] == nil {
+			g.digits[digit] = g.table.None().bits
+		}
+		g.digits[digit].Flip(i)
+	}
+	g.amounts[i] = amount
+}
+
+// Below is a new set of those nodes of a set whose amounts are under a limit.
+func (g *Gauge) Below(set Set, limit int64) Set {
+	below, tied := g.table.None(), slices.Clone(set.bits.Words())
+	result := below.bits.Words()
+	for digit, ones := range slices.Backward(g.digits[:]) {
+		switch limitHas := limit>>digit&1 == 1; {
+		case ones == nil && limitHas:
+			for w := range tied {
+				result[w] |= tied[w]
+			}
+			return below
+		case ones == nil:
+		case limitHas:
+			for w, word := range ones.Words() {
+				result[w] |= tied[w] &^ word
+				tied[w] &= word
+			}
+		default:
+			for w, word := range ones.Words() {
+				tied[w] &^= word
+			}
+		}
+	}
+	return below
+}
+
+// Highest is the first node with the largest amount, in a set that is not empty.
+func (g *Gauge) Highest(set Set) *corev1.Node {
+	leading := set.bits.Clone()
+	for _, ones := range slices.Backward(g.digits[:]) {
+		if ones != nil && leading.IntersectionCardinality(ones) > 0 {
+			leading.InPlaceIntersection(ones)
+		}
+	}
+	return Set{g.table, leading}.Nth(0)
+}
+
+// Sum adds up the amounts of a set. A float cannot overflow.
+func (g *Gauge) Sum(set Set) float64 {
+	sum := 0.0
+	for digit, ones := range g.digits {
+		if ones != nil {
+			sum += math.Ldexp(float64(set.bits.IntersectionCardinality(ones)), digit)
+		}
+	}
+	return sum
+}
