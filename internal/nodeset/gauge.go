@@ -14,7 +14,8 @@ import (
 type Gauge struct {
 	table   *Table
 	amounts []int64
-	// digits is nil where no amount has had that digit.
+	// used has the digits that any amount has had. The others' sets are nil.
+	used   uint64
 	digits [63]*bitset.BitSet
 }
 
@@ -27,7 +28,7 @@ func (g *Gauge) Put(node *corev1.Node, amount int64) {
 	for changed := uint64(g.amounts[i] ^ amount); changed != 0; changed &= changed - 1 {
 		digit := bits.TrailingZeros64(changed)
 		if g.digits[digit] == nil {
-			g.digits[digit] = g.table.None().bits
+			g.digits[digit], g.used = g.table.None().bits, g.used|1<<digit
 		}
 		g.digits[digit].Flip(i)
 	}
@@ -36,25 +37,22 @@ func (g *Gauge) Put(node *corev1.Node, amount int64) {
 
 // Below is a new set of those nodes of a set whose amounts are under a limit.
 func (g *Gauge) Below(set Set, limit int64) Set {
-	below, tied := g.table.None(), slices.Clone(set.bits.Words())
-	result := below.bits.Words()
-	for digit, ones := range slices.Backward(g.digits[:]) {
-		switch limitHas := limit>>digit&1 == 1; {
-		case ones == nil && limitHas:
-			for w := range tied {
-				result[w] |= tied[w]
+	below := g.table.None()
+	// Only these digits can tell an amount from the limit.
+	telling := g.used | uint64(limit)
+	for w, tied := range set.bits.Words() {
+		for left := telling; left != 0 && tied != 0; {
+			digit := bits.Len64(left) - 1
+			left &^= 1 << digit
+			var ones uint64
+			if g.digits[digit] != nil {
+				ones = g.digits[digit].Words()[w]
 			}
-			return below
-		case ones == nil:
-		case limitHas:
-			for w, word := range ones.Words() {
-				result[w] |= tied[w] &^ word
-				tied[w] &= word
+			if limit>>digit&1 == 1 {
+				below.bits.Words()[w] |= tied &^ ones
+				ones = ^ones
 			}
-		default:
-			for w, word := range ones.Words() {
-				tied[w] &^= word
-			}
+			tied &^= ones
 		}
 	}
 	return below
