@@ -66,7 +66,11 @@ func run(t *testing.T, namespace, settings string, documents []string) (*report.
 
 func TestFindings(t *testing.T) {
 	const withSecret, kafka = "imagePullSecrets: [{name: regcred}], ", "kafka.example.com/v1"
-	const mutator = "{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: m}}"
+	mutating := func(resource string) []string {
+		return append(running(spec(private, ""), spec(private, withSecret+"serviceAccountName: default, ")), pullSecret("correct-horse"),
+			`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: m},
+  webhooks: [{name: m.example.com, rules: [{operations: [CREATE], apiGroups: ["*"], resources: [`+resource+`]}]}]}`)
+	}
 	same := func(podSpec string, more ...string) []string { return append(running(podSpec, podSpec), more...) }
 	for name, c := range map[string]struct {
 		settings  string
@@ -84,7 +88,8 @@ func TestFindings(t *testing.T) {
 		"deleted secret":                 {"", same(spec(private, withSecret), nodeHolding(private)), 1, "error pull-secret-not-found Deployment"},
 		"pulled with the node's login":   {"", same(spec(private, "")), 1, "warning pull-secret-required Deployment"},
 		"the account lost its secret":    {"", append(running(spec(private, ""), spec(private, withSecret+"serviceAccountName: default, ")), pullSecret("correct-horse")), 1, "error pull-secret-required Deployment"},
-		"a webhook adds the secret":      {"", append(running(spec(private, ""), spec(private, withSecret+"serviceAccountName: default, ")), pullSecret("correct-horse"), mutator), 1, ""},
+		"a webhook adds the secret":      {"", mutating("pods"), 1, ""},
+		"a webhook that sees no pods":    {"", mutating("certificates"), 1, "error pull-secret-required Deployment"},
 		"a webhook rewrites the image":   {"", running(spec(withdrawn, ""), spec(working, "")), 1, ""},
 		"an old pod proves nothing":      {"", append(running(spec(working, ""), spec(working, ""))[1:], deployment(spec(withdrawn, ""))), 1, "error image-not-found Deployment"},
 		"its node label is gone":         {"", same(spec(working, "nodeSelector: {disk: ssd}, ")), 1, "error no-matching-node Deployment"},

@@ -3,11 +3,11 @@ package audit
 import (
 	"slices"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/mutation"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -51,8 +51,8 @@ func injectedSecrets(view *cluster.View, pod *corev1.Pod) bool {
 	}) {
 		return false
 	}
-	webhooks := cluster.List[*admissionv1.MutatingWebhookConfiguration](view, "")
-	return len(webhooks.Items) > 0 || webhooks.Unknown != nil
+	hooks, unknown := mutation.Reaching(view, pod.Namespace, pod.Labels)
+	return len(hooks) > 0 || unknown != nil
 }
 
 // weigh sets predictions against what the running pods show.

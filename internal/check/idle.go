@@ -19,8 +19,8 @@ func spareIdle(findings []Finding, facts *Facts) {
 		}
 	}
 	for i := range findings {
-		if f := &findings[i]; f.Severity == Error && f.Predicts != Rejected && idle[f.Object] != "" {
-			f.Severity, f.Help = Warning, f.Help+"\n"+idle[f.Object]
+		if f := &findings[i]; f.Predicts != Rejected && idle[f.Object] != "" {
+			f.Lower(idle[f.Object])
 		}
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -48,7 +47,7 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 
 func (a *App) audit(ctx context.Context, flags *auditFlags) error {
 	if flags.everywhere && flags.target.namespace != "" {
-		return errors.New("give either -n or -A")
+		return errBothNamespaces
 	}
 	started := time.Now()
 	projects, err := flags.config.projects([]string{"."})

@@ -22,6 +22,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/why"
 )
 
+var errBothNamespaces = errors.New("-A cannot be used with -n")
+
 type whyFlags struct {
 	target  targetFlags
 	checker checkerFlags
@@ -74,7 +76,7 @@ func (f *whyFlags) validate() error {
 	}
 	switch {
 	case f.everywhere && f.target.namespace != "":
-		return errors.New("-A cannot be used with -n")
+		return errBothNamespaces
 	case f.wait < 0:
 		return errors.New("--wait must be positive, such as 5m")
 	case f.logLines < 0 || f.logLines > mostLogLines:

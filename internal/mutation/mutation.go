@@ -26,26 +26,39 @@ var injectors = []string{
 // MayAdd says, in a sentence, which webhook may add to the pod's resources or
 // rights. It is empty if there is no sign of one.
 func MayAdd(facts *check.Facts, w *workload.Workload) string {
-	namespaceLabels := labels.Set{corev1.LabelMetadataName: w.Namespace()}
-	if namespace := cluster.Get[*corev1.Namespace](facts.Cluster, "", w.Namespace()); namespace.Present() {
-		namespaceLabels = labels.Merge(namespace.Value.Labels, namespaceLabels)
-	}
-	configurations := cluster.List[*admissionv1.MutatingWebhookConfiguration](facts.Cluster, "")
-	for _, configuration := range configurations.Items {
-		for i := range configuration.Webhooks {
-			hook := &configuration.Webhooks[i]
-			names := configuration.Name + " " + hook.Name
-			if slices.ContainsFunc(hook.Rules, createsPods) && selects(hook.NamespaceSelector, namespaceLabels) && selects(hook.ObjectSelector, w.Pod.Labels) &&
-				!slices.ContainsFunc(injectors, func(part string) bool { return strings.Contains(names, part) }) {
-				return fmt.Sprintf("The mutating webhook %q may add what is missing.", hook.Name)
-			}
+	hooks, unknown := Reaching(facts.Cluster, w.Namespace(), w.Pod.Labels)
+	for _, hook := range hooks {
+		if !slices.ContainsFunc(injectors, func(part string) bool { return strings.Contains(hook.Configuration+" "+hook.Name, part) }) {
+			return fmt.Sprintf("The mutating webhook %q may add what is missing.", hook.Name)
 		}
 	}
 	// A refusal by kcheck would keep such a webhook from ever seeing the pod.
-	if facts.Settings.Final && configurations.Unknown != nil {
+	if facts.Settings.Final && unknown != nil {
 		return "A mutating webhook may add what is missing."
 	}
 	return ""
+}
+
+// Webhook names a mutating webhook.
+type Webhook struct{ Configuration, Name string }
+
+// Reaching lists the webhooks that see a pod with these labels when it is created.
+func Reaching(view *cluster.View, namespace string, podLabels labels.Set) ([]Webhook, *cluster.Unknown) {
+	namespaceLabels := labels.Set{corev1.LabelMetadataName: namespace}
+	if found := cluster.Get[*corev1.Namespace](view, "", namespace); found.Present() {
+		namespaceLabels = labels.Merge(found.Value.Labels, namespaceLabels)
+	}
+	var hooks []Webhook
+	configurations := cluster.List[*admissionv1.MutatingWebhookConfiguration](view, "")
+	for _, configuration := range configurations.Items {
+		for i := range configuration.Webhooks {
+			hook := &configuration.Webhooks[i]
+			if slices.ContainsFunc(hook.Rules, createsPods) && selects(hook.NamespaceSelector, namespaceLabels) && selects(hook.ObjectSelector, podLabels) {
+				hooks = append(hooks, Webhook{configuration.Name, hook.Name})
+			}
+		}
+	}
+	return hooks, configurations.Unknown
 }
 
 func createsPods(rule admissionv1.RuleWithOperations) bool {

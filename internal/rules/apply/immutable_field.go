@@ -121,7 +121,7 @@ func describeChange(o, live *object.Object, change immutable.Change) check.Findi
 	case *batchv1.Job:
 		finding.Help = "give each run's Job a name of its own, make it a hook, or delete the old one first:" + remove
 		if value.Spec.TTLSecondsAfterFinished != nil {
-			finding.Severity, finding.Help = check.Warning, finding.Help+"\nThe live Job deletes itself some time after it ends, and the apply works from then on."
+			finding.Lower("The live Job deletes itself some time after it ends, and the apply works from then on.")
 		}
 	case *corev1.Secret, *corev1.ConfigMap:
 		if change.Fixed == "type" {
@@ -129,7 +129,7 @@ func describeChange(o, live *object.Object, change immutable.Change) check.Findi
 		}
 		finding.Message, finding.Help = fmt.Sprintf("the live %s is immutable, and %s differs", kind, change.Field), "give the new content a new name, or delete the "+kind+" first:"+remove
 		if fromChart(o) {
-			finding.Severity, finding.Help = check.Warning, finding.Help+"\nA chart that looks up the live value gives no difference when Helm installs it."
+			finding.Lower("A chart that looks up the live value gives no difference when Helm installs it.")
 		}
 	default:
 		if kind == "StatefulSet" && change.Fixed != "spec.selector" {

@@ -8,8 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/registry"
 	"github.com/kcheck-dev/kcheck/internal/workload"
@@ -37,19 +36,18 @@ type platformsKey struct{}
 
 // nodePlatforms goes by labels, as the scheduler does.
 func nodePlatforms(facts *check.Facts) []registry.Node {
-	nodes := facts.Cluster.Nodes()
-	if len(nodes.Items) == 0 {
+	if len(facts.Cluster.Nodes().Items) == 0 {
 		return facts.Settings.Platforms
 	}
-	return cluster.Derive(facts.Cluster, platformsKey{}, []object.Kind{object.KindOf[*corev1.Node]()}, func() ([]registry.Node, bool) {
+	return nodeset.Derive(facts.Cluster, platformsKey{}, func(table *nodeset.Table) []registry.Node {
 		var platforms []registry.Node
-		for _, node := range nodes.Items {
+		for node := range table.All().All() {
 			platform := registry.Node{OS: node.Labels[corev1.LabelOSStable], Architecture: node.Labels[corev1.LabelArchStable]}
 			if !slices.Contains(platforms, platform) {
 				platforms = append(platforms, platform)
 			}
 		}
-		return platforms, nodes.Unknown == nil
+		return platforms
 	})
 }
 
