@@ -12,27 +12,36 @@ import (
 // Gauge holds an amount for each node, at first zero. It is stored as one set
 // for each binary digit, so that all nodes are compared or summed at once.
 type Gauge struct {
-	table   *Table
-	amounts []int64
+	table *Table
 	// used has the digits that any amount has had. The others' sets are nil.
 	used   uint64
 	digits [63]*bitset.BitSet
 }
 
 // NewGauge makes a gauge for the table's nodes.
-func (t *Table) NewGauge() *Gauge { return &Gauge{table: t, amounts: make([]int64, len(t.nodes))} }
+func (t *Table) NewGauge() *Gauge { return &Gauge{table: t} }
+
+// Clone is a new gauge with the same amounts.
+func (g *Gauge) Clone() *Gauge {
+	clone := *g
+	for digit, ones := range g.digits {
+		if ones != nil {
+			clone.digits[digit] = ones.Clone()
+		}
+	}
+	return &clone
+}
 
 // Put sets a node's amount, which must not be negative.
 func (g *Gauge) Put(node *corev1.Node, amount int64) {
 	i := g.table.byName[node.Name]
-	for changed := uint64(g.amounts[i] ^ amount); changed != 0; changed &= changed - 1 {
-		digit := bits.TrailingZeros64(changed)
+	for left := g.used | uint64(amount); left != 0; left &= left - 1 {
+		digit := bits.TrailingZeros64(left)
 		if g.digits[digit] == nil {
 			g.digits[digit], g.used = g.table.None().bits, g.used|1<<digit
 		}
-		g.digits[digit].Flip(i)
+		g.digits[digit].SetTo(i, amount>>digit&1 == 1)
 	}
-	g.amounts[i] = amount
 }
 
 // Below is a new set of those nodes of a set whose amounts are under a limit.

@@ -1,24 +1,27 @@
 package scheduler
 
 import (
-	"iter"
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/nodeset"
+	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 // ledger is what is free on all nodes at once, under one occupancy. It is made
-// when a pod first fails to find a node by chance, and follows the plan from then on.
+// when a pod first fails to find a node by chance. It starts from the cluster as
+// it is, which all plans share, and corrects the nodes in the planner's log.
 type ledger struct {
 	*planner
 	occupancy occupancy
-	// seen is how much of the planner's log it has taken in.
-	seen   int
-	gauges map[corev1.ResourceName]*nodeset.Gauge
-	// ports is nil until asked for.
-	ports map[int32]map[HostPort]nodeset.Set
+	// seen is how much of the log it has taken in, and corrected are those nodes.
+	seen      int
+	corrected nodeset.Set
+	gauges    map[corev1.ResourceName]*nodeset.Gauge
+	// ports are those of the corrected nodes.
+	ports portIndex
 }
 
 // unlimited stands for an amount that a node does not tell.
@@ -27,38 +30,52 @@ const unlimited = math.MaxInt64
 func (p *planner) ledger(o occupancy) *ledger {
 	l := p.ledgers[o]
 	if l == nil {
-		l = &ledger{planner: p, occupancy: o, seen: len(p.log), gauges: map[corev1.ResourceName]*nodeset.Gauge{}}
+		l = &ledger{planner: p, occupancy: o, corrected: p.table.None(), gauges: map[corev1.ResourceName]*nodeset.Gauge{}, ports: portIndex{}}
 		p.ledgers[o] = l
 	}
-	for _, at := range p.log[l.seen:] {
+	for _, node := range p.log[l.seen:] {
+		at := p.site(node)
+		taken := p.usages(at, o)
 		for name, gauge := range l.gauges {
-			gauge.Put(at.node, at.free(name, p.usages(at, o)))
+			gauge.Put(node, at.free(name, taken))
 		}
-		if l.ports != nil {
-			l.notePorts(at)
-		}
+		l.ports.note(p.table, node, taken)
+		l.corrected.Add(node)
 	}
 	l.seen = len(p.log)
 	return l
 }
 
-func (l *ledger) everySite() iter.Seq[*site] {
-	return func(yield func(*site) bool) {
+type baselineKey[V any] struct {
+	table    *nodeset.Table
+	load     *load
+	vacancy  vacancy
+	resource corev1.ResourceName
+}
+
+var baselineKinds = []object.Kind{object.KindOf[*corev1.Node](), object.KindOf[*corev1.Pod]()}
+
+// baseline gathers something from every node as it is before the deploy.
+func baseline[V any](l *ledger, resource corev1.ResourceName, empty func() V, note func(V, *site, usages)) V {
+	key := baselineKey[V]{l.table, l.load, l.occupancy.vacancy, resource}
+	return cluster.Derive(l.facts.Cluster.Unapplied(), key, baselineKinds, func() (V, bool) {
+		gathered, before := empty(), planner{load: l.load}
 		for node := range l.table.All().All() {
-			if !yield(l.site(node)) {
-				return
-			}
+			at := before.newSite(node)
+			note(gathered, at, before.usages(at, occupancy{vacancy: key.vacancy}))
 		}
-	}
+		return gathered, true
+	})
 }
 
 func (l *ledger) gauge(name corev1.ResourceName) *nodeset.Gauge {
 	if l.gauges[name] == nil {
-		gauge := l.table.NewGauge()
-		for at := range l.everySite() {
-			gauge.Put(at.node, at.free(name, l.usages(at, l.occupancy)))
+		put := func(gauge *nodeset.Gauge, at *site, taken usages) { gauge.Put(at.node, at.free(name, taken)) }
+		l.gauges[name] = baseline(l, name, l.table.NewGauge, put).Clone()
+		for node := range l.corrected.All() {
+			at := l.site(node)
+			put(l.gauges[name], at, l.usages(at, l.occupancy))
 		}
-		l.gauges[name] = gauge
 	}
 	return l.gauges[name]
 }
@@ -74,33 +91,40 @@ func (l *ledger) lacking(among nodeset.Set, request amount, times int) nodeset.S
 
 // holding finds the nodes on which any of the ports is taken.
 func (l *ledger) holding(ports []HostPort) nodeset.Set {
-	if l.ports == nil && len(ports) > 0 {
-		l.ports = map[int32]map[HostPort]nodeset.Set{}
-		for at := range l.everySite() {
-			l.notePorts(at)
-		}
-	}
 	nodes := l.table.None()
-	for _, port := range ports {
-		for held, on := range l.ports[port.Port] {
-			if held.clashes(port) {
-				nodes.AddAll(on)
-			}
-		}
+	if len(ports) == 0 {
+		return nodes
 	}
+	before := baseline(l, "", func() portIndex { return portIndex{} }, func(index portIndex, at *site, taken usages) { index.note(l.table, at.node, taken) })
+	before.addHolders(nodes, ports)
+	nodes.RemoveAll(l.corrected)
+	l.ports.addHolders(nodes, ports)
 	return nodes
 }
 
-func (l *ledger) notePorts(at *site) {
-	for _, used := range l.usages(at, l.occupancy) {
+// portIndex has the nodes on which each host port is taken, by its number.
+type portIndex map[int32]map[HostPort]nodeset.Set
+
+func (x portIndex) note(table *nodeset.Table, node *corev1.Node, taken usages) {
+	for _, used := range taken {
 		for _, held := range used.ports {
-			if l.ports[held.Port] == nil {
-				l.ports[held.Port] = map[HostPort]nodeset.Set{}
+			if x[held.Port] == nil {
+				x[held.Port] = map[HostPort]nodeset.Set{}
 			}
-			if _, met := l.ports[held.Port][held.HostPort]; !met {
-				l.ports[held.Port][held.HostPort] = l.table.None()
+			if _, met := x[held.Port][held.HostPort]; !met {
+				x[held.Port][held.HostPort] = table.None()
 			}
-			l.ports[held.Port][held.HostPort].Add(at.node)
+			x[held.Port][held.HostPort].Add(node)
+		}
+	}
+}
+
+func (x portIndex) addHolders(nodes nodeset.Set, ports []HostPort) {
+	for _, port := range ports {
+		for held, on := range x[port.Port] {
+			if held.clashes(port) {
+				nodes.AddAll(on)
+			}
 		}
 	}
 }

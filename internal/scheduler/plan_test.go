@@ -30,7 +30,11 @@ func TestAllNodesAtOnceAgreeWithEachNode(t *testing.T) {
 			*o.Value.(*appsv1.Deployment).Spec.Replicas *= pick[int32](g, 1, 1, 5, 40)
 		}
 		checker := check.Checker{Target: &cluster.Target{Origin: cluster.Snapshot, Source: cluster.NewStatic(live, nil)}}
-		if scheduler.CompareWithEachNode(t, checker.Facts(t.Context(), &object.Scope{Objects: deploy}), misses); t.Failed() {
+		// The second deploy starts from what the first has shared.
+		for _, objects := range [][]*object.Object{deploy[:workloads/2], deploy[workloads/2:]} {
+			scheduler.CompareWithEachNode(t, checker.Facts(t.Context(), &object.Scope{Objects: objects}), misses)
+		}
+		if t.Failed() {
 			t.Fatalf("with the seed %d", seed)
 		}
 	}

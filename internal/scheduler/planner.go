@@ -29,8 +29,8 @@ type planner struct {
 	byNamespace map[string]*labelindex.Items[*subject]
 	repellers   labelindex.Selectors[plannedRepeller]
 	sites       map[*corev1.Node]*site
-	// log has the site of each pod that the plan has placed.
-	log     []*site
+	// log has the node of each pod that the plan replaces or has placed.
+	log     []*corev1.Node
 	ledgers map[occupancy]*ledger
 	// guessedOn sums the requests of the pods whose node is a guess.
 	guessedOn map[*placement.Placement]amounts
@@ -118,6 +118,9 @@ func (p *planner) admit(w *workload.Workload) *subject {
 func (p *planner) replace(pods []*corev1.Pod) {
 	for _, pod := range pods {
 		p.replaced[pod], p.vacated[pod.Spec.NodeName] = true, true
+		if node := p.table.Node(pod.Spec.NodeName); node != nil {
+			p.log = append(p.log, node)
+		}
 	}
 }
 
@@ -132,7 +135,7 @@ func (p *planner) commit(t *trial) {
 	guessed := p.guessedOn[s.placement]
 	for _, node := range s.placed {
 		at := p.site(node)
-		if p.log = append(p.log, at); s.forced {
+		if p.log = append(p.log, node); s.forced {
 			at.forced.add(s.requests, s.ports, s.holder())
 		} else {
 			at.guessed.add(s.requests, s.ports, s.holder())

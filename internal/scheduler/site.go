@@ -48,14 +48,18 @@ type site struct {
 func (p *planner) site(node *corev1.Node) *site {
 	at := p.sites[node]
 	if at == nil {
-		var stays func(*corev1.Pod) bool
-		if p.vacated[node.Name] {
-			stays = func(pod *corev1.Pod) bool { return !p.replaced[pod] }
-		}
-		at = &site{node: node, allocatable: amountsOf(node.Status.Allocatable), live: p.load.byNode[node.Name].usage(stays)}
+		at = p.newSite(node)
 		p.sites[node] = at
 	}
 	return at
+}
+
+func (p *planner) newSite(node *corev1.Node) *site {
+	var stays func(*corev1.Pod) bool
+	if p.vacated[node.Name] {
+		stays = func(pod *corev1.Pod) bool { return !p.replaced[pod] }
+	}
+	return &site{node: node, allocatable: amountsOf(node.Status.Allocatable), live: p.load.byNode[node.Name].usage(stays)}
 }
 
 // usages is what running pods, forced ones and guessed ones take of a node.
