@@ -64,3 +64,15 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryBuiltinRuleIsDescribedAndCanBeDisabled(t *testing.T) {
+	var names []string
+	for _, rule := range lint.Builtin() {
+		if names = append(names, rule.Name); rule.Summary == "" || len(rule.Predicts) == 0 {
+			t.Errorf("%s is not described: %+v", rule.Name, rule)
+		}
+	}
+	if _, err := lint.New(lint.Options{Disable: names}); err != nil || !slices.Contains(names, "image-not-found") {
+		t.Errorf("got %v for %v", err, names)
+	}
+}

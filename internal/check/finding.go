@@ -58,6 +58,7 @@ const (
 	Unreachable                Status = "Unreachable"
 	RolloutStuck               Status = "RolloutStuck"
 	FailedCreatePodSandBox     Status = "FailedCreatePodSandBox"
+	PodInitializing            Status = "PodInitializing"
 	FailedPreStopHook          Status = "FailedPreStopHook"
 	PodOSNotSupported          Status = "PodOSNotSupported"
 	// Nothing is predicted by a finding about the run itself.

@@ -105,6 +105,7 @@ var outcomes = map[check.Status]string{
 	check.FailedMount:            "stay in ContainerCreating (FailedMount)",
 	check.FailedCreatePodSandBox: "stay in ContainerCreating (FailedCreatePodSandBox)",
 	check.FailedPreStopHook:      "stop without its hook (FailedPreStopHook)",
+	check.PodInitializing:        "keep its pod in Init",
 	check.PodOSNotSupported:      "be refused by its node (PodOSNotSupported)",
 	check.OOMKilled:              "be OOMKilled",
 	check.Unhealthy:              "fail its probe (Unhealthy)",

@@ -39,7 +39,7 @@ func (e *exam) preparing(p *corev1.Pod) *symptom {
 			return &symptom{
 				stage: stageContainer, status: creating, cause: slowStart, patience: openEnded, since: status.State.Running.StartedAt.Time,
 				container: c.Name, message: "the init container has not finished", help: "its log may say what it waits for",
-				run: &run{}, next: e.logsCommand(p, c.Name, false),
+				run: &run{}, next: e.logsCommand(p, c.Name, false), also: []check.Status{check.PodInitializing},
 			}
 		}
 	}

@@ -303,3 +303,9 @@ func TestQueries(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInitContainerThatCannotEndIsNotWaitedFor(t *testing.T) {
+	s := sceneNamed(t, "init-waits")
+	each[*corev1.Pod](s)[0].Spec.InitContainers[0].Command = []string{"sleep", "infinity"}
+	expect(t, s.examine(t), "error PodInitializing container never ends.*restartPolicy: Always")
+}

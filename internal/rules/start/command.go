@@ -42,7 +42,7 @@ func (j *judge) command() bool {
 	}
 	f := j.follow(j.Command, byRuntime)
 	if f == nil {
-		f = j.exits()
+		f = cmp.Or(j.exits(), j.staysInInit())
 	}
 	if f == nil {
 		return false

@@ -27,7 +27,7 @@ func Rules() []*check.Rule {
 	return []*check.Rule{
 		podOSMismatch, runtimeHandlerNotFound, nonRootUnmet, userNotFound, mountTypeMismatch,
 		noCommand, argsReplaceCommand, commandInOneString, commandNotFound, commandHidden, commandNotExecutable,
-		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, shellIgnoresArgs, exitsAtOnce,
+		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, shellIgnoresArgs, exitsAtOnce, initNeverEnds,
 		probePortNotDeclared, probePortClosed, probeTooEarly, portUsedTwice,
 		memoryLimitTooSmall, heapSettingInvalid, heapOverLimit, memoryVolumeOverLimit, volumeNotWritable,
 	}
