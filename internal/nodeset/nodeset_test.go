@@ -100,6 +100,16 @@ func TestPartitionsFollowTheLabels(t *testing.T) {
 	})
 }
 
+func TestALabelIsGroupedOnceHoweverManyCameBefore(t *testing.T) {
+	table := nodeset.New([]*corev1.Node{{}})
+	for i := range 1000 {
+		key := strconv.Itoa(i)
+		if first := table.Label(key); table.Label(key) != first {
+			t.Fatalf("label %d was grouped twice", i)
+		}
+	}
+}
+
 func TestGaugesFollowTheAmounts(t *testing.T) {
 	eachTable(t, func(r *rand.Rand, table *nodeset.Table, some nodeset.Set) {
 		gauge, amounts, top := table.NewGauge(), map[*corev1.Node]int64{}, pick[int64](r, 4, 8000, math.MaxInt64)

@@ -108,6 +108,9 @@ func (p *Partition[V]) Around(set Set) Set {
 
 // Count tells how many values the set's nodes have.
 func (p *Partition[V]) Count(set Set) int {
+	if p.covered.Within(set) {
+		return len(p.groups)
+	}
 	count := set.Common(p.lone)
 	for range p.Split(set.Without(p.lone)) {
 		count++

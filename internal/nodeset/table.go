@@ -6,6 +6,7 @@ package nodeset
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/bits-and-blooms/bitset"
 	corev1 "k8s.io/api/core/v1"
@@ -20,8 +21,10 @@ type Table struct {
 	nodes  []*corev1.Node
 	byName map[string]uint
 	all    Set
-	labels memo.Map[string, *Partition[string]]
+	labels atomic.Pointer[partitions]
 }
+
+type partitions = memo.Map[string, *Partition[string]]
 
 // New takes nodes with distinct names.
 func New(nodes []*corev1.Node) *Table {
@@ -32,6 +35,7 @@ func New(nodes []*corev1.Node) *Table {
 	}
 	t.all = t.None()
 	t.all.bits.SetAll()
+	t.labels.Store(new(partitions))
 	return t
 }
 
@@ -87,13 +91,14 @@ func (t *Table) Named(names ...string) Set {
 
 // Label groups the nodes by their value of a label.
 func (t *Table) Label(key string) *Partition[string] {
-	compute := func() *Partition[string] {
-		return Group(t, func(node *corev1.Node) (string, bool) { value, ok := node.Labels[key]; return value, ok })
-	}
 	// Manifests name the keys, and a webhook's table may live long.
 	const mostKept = 256
-	if t.labels.Len() >= mostKept && !t.labels.Has(key) {
-		return compute()
+	labels := t.labels.Load()
+	if labels.Len() >= mostKept && !labels.Has(key) {
+		labels = new(partitions)
+		t.labels.Store(labels)
 	}
-	return t.labels.Get(key, compute)
+	return labels.Get(key, func() *Partition[string] {
+		return Group(t, func(node *corev1.Node) (string, bool) { value, ok := node.Labels[key]; return value, ok })
+	})
 }

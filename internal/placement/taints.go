@@ -15,8 +15,9 @@ import (
 type Tolerance struct {
 	// Tolerated are the nodes that no taint closes to it.
 	Tolerated nodeset.Set
-	// Repelling are the others, by the key of the taint that Untolerated finds.
-	Repelling map[string]nodeset.Set
+	// Unavailable are those of the others on which Untolerated finds a
+	// Condition, by the taint's key.
+	Unavailable map[string]nodeset.Set
 }
 
 type toleranceKey struct {
@@ -27,17 +28,18 @@ type toleranceKey struct {
 func toleranceOf(view *cluster.View, pod *corev1.Pod) *Tolerance {
 	tolerations, _ := (&corev1.PodSpec{Tolerations: pod.Spec.Tolerations}).Marshal() // Generated code, which cannot fail.
 	return nodeset.Derive(view, toleranceKey{string(tolerations), pod.Spec.NodeName != ""}, func(table *nodeset.Table) *Tolerance {
-		t, alike := &Tolerance{Tolerated: table.None(), Repelling: map[string]nodeset.Set{}}, byTaints(view)
+		t, alike := &Tolerance{Tolerated: table.None(), Unavailable: map[string]nodeset.Set{}}, byTaints(view)
 		for taints, node := range alike.Samples() {
 			taint, repelled := Untolerated(pod, node)
-			if !repelled {
+			switch {
+			case !repelled:
 				alike.AddTo(t.Tolerated, taints)
-				continue
+			case Condition(taint) != "":
+				if _, met := t.Unavailable[taint.Key]; !met {
+					t.Unavailable[taint.Key] = table.None()
+				}
+				alike.AddTo(t.Unavailable[taint.Key], taints)
 			}
-			if _, met := t.Repelling[taint.Key]; !met {
-				t.Repelling[taint.Key] = table.None()
-			}
-			alike.AddTo(t.Repelling[taint.Key], taints)
 		}
 		return t
 	})
@@ -71,6 +73,20 @@ func untolerated(pod *corev1.Pod, taints []corev1.Taint) (corev1.Taint, bool) {
 		return taint.Effect == corev1.TaintEffectNoExecute || taint.Effect == corev1.TaintEffectNoSchedule && pod.Spec.NodeName == ""
 	}, true)
 }
+
+var conditions = map[string]string{
+	corev1.TaintNodeUnschedulable:      "cordoned",
+	corev1.TaintNodeNotReady:           "not ready",
+	corev1.TaintNodeUnreachable:        "unreachable",
+	corev1.TaintNodeMemoryPressure:     "under memory pressure",
+	corev1.TaintNodeDiskPressure:       "under disk pressure",
+	corev1.TaintNodePIDPressure:        "under PID pressure",
+	corev1.TaintNodeNetworkUnavailable: "without a network",
+}
+
+// Condition words the state that a taint stands for, such as "cordoned". It is
+// empty for a taint that somebody chose.
+func Condition(taint corev1.Taint) string { return conditions[taint.Key] }
 
 // taintsOf counts a cordon or a bad condition as the taint that the node controller makes of it.
 func taintsOf(node *corev1.Node) []corev1.Taint {

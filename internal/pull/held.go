@@ -41,13 +41,10 @@ func listed(facts *check.Facts, p *Pull) Held {
 	if held.Of == 0 {
 		return held
 	}
-	capped := nodes.And(inventoryOf(facts.Cluster).capped)
-	if holders, some := holdersOf(facts.Cluster, p.Ref); some {
-		held.On, held.Digests = nodes.Common(holders.nodes), holders.digestsOn(nodes)
-		held.Everywhere = held.On == held.Of
-		capped.RemoveAll(holders.nodes)
-	}
-	if !capped.Empty() {
+	holders := holdersOf(facts.Cluster, p.Ref)
+	held.On, held.Digests = nodes.Common(holders.nodes), holders.digestsOn(nodes)
+	held.Everywhere = held.On == held.Of
+	if !nodes.And(inventoryOf(facts.Cluster).capped).Within(holders.nodes) {
 		held.Unknown = cappedList
 	}
 	return held
@@ -85,10 +82,10 @@ func (p *Pull) OtherTags(view *cluster.View) []string {
 		return nil
 	}
 	var tags []string
-	all := inventoryOf(view)
+	index := inventoryOf(view).covering(p.Ref)
 	for _, repository := range []string{p.Ref.Name(), p.Ref.Familiar()} {
-		for _, tag := range all.tags[repository] {
-			if tag != p.Ref.Tag && slices.ContainsFunc(all.byName[repository+":"+tag], nodes.Has) {
+		for _, tag := range index.tags[repository] {
+			if tag != p.Ref.Tag && slices.ContainsFunc(index.byName[repository+":"+tag], nodes.Has) {
 				tags = append(tags, tag)
 			}
 		}

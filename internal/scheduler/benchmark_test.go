@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
@@ -38,6 +41,31 @@ func BenchmarkLargeCluster(b *testing.B) {
 				b.ReportMetric(checking.Seconds()/float64(b.N), "check-s/op")
 			})
 		}
+	}
+}
+
+// BenchmarkPoolPerTeam gives each of 1,000 workloads five nodes, with a label
+// and a taint of their own, so that no two share any work.
+func BenchmarkPoolPerTeam(b *testing.B) {
+	const teams = 1000
+	g := seeded(1)
+	live, scope := g.cluster(5*teams, 4*teams, false), &object.Scope{Objects: g.deploy(teams, 4*teams)}
+	for i, o := range live {
+		if node, ok := o.Value.(*corev1.Node); ok {
+			team := fmt.Sprint("team-", i%teams)
+			node.Labels[team], node.Spec.Taints = "true", []corev1.Taint{{Key: team, Effect: corev1.TaintEffectNoSchedule}}
+		}
+	}
+	for i, o := range scope.Objects {
+		if deployment, ok := o.Value.(*appsv1.Deployment); ok {
+			team, spec := fmt.Sprint("team-", i), &deployment.Spec.Template.Spec
+			spec.NodeSelector, spec.Tolerations = map[string]string{team: "true"}, []corev1.Toleration{{Key: team, Operator: corev1.TolerationOpExists}}
+		}
+	}
+	file := snapshotOf(b, live)
+	for b.Loop() {
+		checker := check.Checker{Rules: rules.All(), Target: open(b, file)}
+		checker.Check(b.Context(), scope)
 	}
 }
 

@@ -53,17 +53,13 @@ func (t *trial) explain() *Shortfall {
 		}
 	}
 	tainted := left.Without(t.placement.Tolerated)
-	for key := range conditions {
-		if nodes, ok := t.placement.Repelling[key]; ok {
-			tainted.RemoveAll(nodes)
-		}
+	for _, nodes := range t.placement.Unavailable {
+		tainted.RemoveAll(nodes)
 	}
 	take(tainted, nil)
 	takeLacking(t.ledger(emptyNodes))
-	for key := range conditions {
-		if nodes, ok := t.placement.Repelling[key]; ok {
-			take(nodes, nil)
-		}
+	for _, nodes := range t.placement.Unavailable {
+		take(nodes, nil)
 	}
 	take(t.ledger(t.occupancy).holding(t.ports), nil)
 	takeLacking(t.ledger(t.occupancy))
@@ -109,7 +105,7 @@ func (t *trial) lastingRefusal(pod *corev1.Pod, node *corev1.Node) Refusal {
 	}
 	taint, repelled := placement.Untolerated(pod, node)
 	switch {
-	case repelled && conditions[taint.Key] == "":
+	case repelled && placement.Condition(taint) == "":
 		return Refusal{Reason: Tainted, Taint: taint}
 	case repelled && size.Reason == 0:
 		return Refusal{Reason: Unavailable, Taint: taint}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/placement"
 )
 
 // Reason is why a node refuses a pod. A node with a greater reason has passed
@@ -58,18 +60,8 @@ func (r Refusal) nearerThan(other Refusal) bool {
 	return r.Node.Name < other.Node.Name
 }
 
-var conditions = map[string]string{
-	corev1.TaintNodeUnschedulable:      "cordoned",
-	corev1.TaintNodeNotReady:           "not ready",
-	corev1.TaintNodeUnreachable:        "unreachable",
-	corev1.TaintNodeMemoryPressure:     "under memory pressure",
-	corev1.TaintNodeDiskPressure:       "under disk pressure",
-	corev1.TaintNodePIDPressure:        "under PID pressure",
-	corev1.TaintNodeNetworkUnavailable: "without a network",
-}
-
 // Condition words an Unavailable node's state, such as "cordoned".
-func (r Refusal) Condition() string { return conditions[r.Taint.Key] }
+func (r Refusal) Condition() string { return placement.Condition(r.Taint) }
 
 func (r Refusal) words() string {
 	switch r.Reason {
