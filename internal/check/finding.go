@@ -61,6 +61,11 @@ const (
 	PodInitializing            Status = "PodInitializing"
 	FailedPreStopHook          Status = "FailedPreStopHook"
 	PodOSNotSupported          Status = "PodOSNotSupported"
+	SysctlForbidden            Status = "SysctlForbidden"
+	SchedulingGated            Status = "SchedulingGated"
+	// RefusedByNode stands for the kubelet's many reasons, such as OutOfcpu, to
+	// refuse a pod that has bypassed the scheduler.
+	RefusedByNode Status = "RefusedByNode"
 	// Nothing is predicted by a finding about the run itself.
 	Nothing Status = "Nothing"
 )

@@ -107,6 +107,8 @@ var outcomes = map[check.Status]string{
 	check.FailedPreStopHook:      "stop without its hook (FailedPreStopHook)",
 	check.PodInitializing:        "keep its pod in Init",
 	check.PodOSNotSupported:      "be refused by its node (PodOSNotSupported)",
+	check.SysctlForbidden:        "be refused by its node (SysctlForbidden)",
+	check.RefusedByNode:          "be refused by the node that nodeName binds it to",
 	check.OOMKilled:              "be OOMKilled",
 	check.Unhealthy:              "fail its probe (Unhealthy)",
 	check.Evicted:                "be Evicted",

@@ -115,5 +115,7 @@ func (t *trial) lastingRefusal(pod *corev1.Pod, node *corev1.Node) Refusal {
 
 // optional reports whether only some nodes offer the resource.
 func optional(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+	return extended(name) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
+
+func extended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/devices"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -172,6 +173,8 @@ func (p *planner) weigh(s *subject, from premise, shortfall *Shortfall) *Shortfa
 		shortfall.Doubt = "whatever lifts its scheduling gate may change it or add a node"
 	case p.facts.Cluster.Target.Origin == cluster.Profile:
 		shortfall.Doubt = "your nodes may differ from those of " + p.facts.Cluster.Target.Description
+	case p.perhapsSupplied(shortfall.Nearest.Resource) && spec.NodeName == "":
+		shortfall.Doubt = "a DeviceClass that kcheck could not look for may provide it"
 	case s.Custom && reason > NotSelected:
 		shortfall.Doubt = "its operator may change the pod"
 	case Passing(s.Pod) && unchanged(p.facts.Cluster, s.Workload):
@@ -189,6 +192,14 @@ func (p *planner) weigh(s *subject, from premise, shortfall *Shortfall) *Shortfa
 		}
 	}
 	return shortfall
+}
+
+func (p *planner) perhapsSupplied(name corev1.ResourceName) bool {
+	if !extended(name) {
+		return false
+	}
+	_, unknown := devices.Supplies(p.facts.Cluster, name)
+	return unknown != nil
 }
 
 func (p *planner) fitsWithout(s *subject, from premise, gone vacancy) bool {

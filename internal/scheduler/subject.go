@@ -18,6 +18,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/devices"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -48,9 +50,10 @@ func newSubject(view *cluster.View, w *workload.Workload) *subject {
 	// No cluster holds more pods, and the simulation has to end.
 	const mostReplicas = 200_000
 	s := &subject{
-		Workload: w, labels: PodLabels(w), requests: requestsOf(w.Pod), ports: HostPorts(w.Pod),
+		Workload: w, labels: PodLabels(w), ports: HostPorts(w.Pod),
 		placement: placement.Of(view, w.Pod), wanted: min(int(w.Replicas), mostReplicas),
 	}
+	s.requests = slices.DeleteFunc(requestsOf(w.Pod), func(request amount) bool { return uncounted(view, w.Pod, request.name) })
 	s.choice = s.placement.Eligible.Len()
 	// A Job's pods can take turns.
 	if Passing(w.Pod) {
@@ -63,6 +66,20 @@ func newSubject(view *cluster.View, w *workload.Workload) *subject {
 		s.spreads = compileSpreads(w.Pod, s.labels)
 	}
 	return s
+}
+
+// uncounted reports an extended resource that the node need not list.
+func uncounted(view *cluster.View, pod *corev1.Pod, name corev1.ResourceName) bool {
+	if !extended(name) {
+		return false
+	}
+	if node := nodeset.Of(view).Node(pod.Spec.NodeName); node != nil {
+		// The kubelet leaves to the scheduler what it knows nothing of.
+		_, listed := node.Status.Allocatable[name]
+		return !listed
+	}
+	supplied, _ := devices.Supplies(view, name)
+	return supplied
 }
 
 // PodLabels are the template's labels and those that the controller adds to
@@ -206,13 +223,15 @@ func unchanged(view *cluster.View, w *workload.Workload) bool {
 func (s *subject) priority(view *cluster.View) int32 {
 	const system = 2_000_000_000
 	spec := &s.Pod.Spec
-	if spec.NodeName != "" || ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
+	critical := strings.HasPrefix(spec.PriorityClassName, "system-")
+	// A kubelet makes room only for a critical pod.
+	if spec.NodeName != "" && !critical || ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
 		return math.MinInt32
 	}
 	if spec.Priority != nil {
 		return *spec.Priority
 	}
-	if strings.HasPrefix(spec.PriorityClassName, "system-") {
+	if critical {
 		return system
 	}
 	classes := cluster.List[*schedulingv1.PriorityClass](view, "")

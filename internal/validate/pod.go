@@ -29,6 +29,9 @@ func (v *validator) podSpec(at object.Path, spec *corev1.PodSpec, claims []strin
 	if spec.Resources != nil && (v.Minor == 0 || v.Minor >= 34) {
 		v.resources(at.Child("resources"), spec.Resources)
 	}
+	if v.Minor == 0 || v.Minor >= 34 {
+		v.resourceClaims(at, spec)
+	}
 	if spec.ServiceAccountName == "" {
 		v.name(at, "serviceAccount", "ServiceAccount name", spec.DeprecatedServiceAccount, &dnsSubdomain)
 	}
@@ -49,6 +52,7 @@ func (v *validator) podSpec(at object.Path, spec *corev1.PodSpec, claims []strin
 	}
 	if spec.SecurityContext != nil {
 		v.podSecurity(at.Child("securityContext"), spec.SecurityContext)
+		v.sysctls(at.Child("securityContext.sysctls"), spec)
 	}
 	v.dns(at, spec)
 	v.placement(at, spec)

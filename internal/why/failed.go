@@ -108,7 +108,7 @@ func stopped(p *corev1.Pod, when time.Time) *symptom {
 		sym.status, sym.cause = check.Evicted, podEvicted
 		sym.tell(nil, text, "the node stopped the pod")
 	case strings.HasPrefix(reason, "OutOf") || reason == "NodeAffinity" || reason == "NodePorts":
-		sym.status, sym.help = check.FailedScheduling, "nodeName bypasses the scheduler: without it, the pod goes to a node that fits"
+		sym.status, sym.help = check.RefusedByNode, "nodeName bypasses the scheduler: without it, the pod goes to a node that fits"
 		fallthrough
 	default:
 		sym.tell(nil, text, fmt.Sprintf("node %s refuses the pod (%s)", p.Spec.NodeName, reason))

@@ -98,6 +98,13 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 	}
 	log = log[max(0, len(log)-e.LogLines):]
 	sym.message, sym.help = m.hideValues(sym.message), m.hideValues(sym.help)
+	exposed := m.unknown != nil && sym.stage == stageContainer && namesSecret(containerNamed(sym.pod, sym.container))
+	if exposed && sym.run == nil && sym.missing == "" {
+		if sym.evidence = nil; sym.cause == containerNotStarted {
+			sym.message = "the container cannot be started"
+		}
+		e.gap("errors that may quote a Secret which it cannot mask", sym.status, m.unknown)
+	}
 	withheld := m.unknown != nil && len(log) > 0
 	for i := range sym.evidence {
 		item := &sym.evidence[i]
@@ -114,7 +121,7 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 	if sym.cause != containerExits || len(log) == 0 {
 		return
 	}
-	if w, ok := read(lastWords, log[len(log)-1]); ok && sym.run.end.ExitCode != 0 && !sym.explained {
+	if w, ok := read(lastWords, log[len(log)-1]); ok && sym.run.end.ExitCode != 0 && !sym.explained && !exposed {
 		sym.message, sym.help = w.message, w.help
 		if e.Checker.Files == nil {
 			sym.help = lines(sym.help, "With --deep, kcheck reads the image's files to tell more.")

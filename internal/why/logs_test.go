@@ -100,6 +100,32 @@ func TestAProbesOutputIsMaskedToo(t *testing.T) {
 	}
 }
 
+func TestACommandMadeFromASecretIsNotQuoted(t *testing.T) {
+	for _, forbidden := range [][]string{nil, {"secrets"}} {
+		for variable, secret := range map[string]bool{"PASSWORD": true, "URL": true, "MODE": false} {
+			s := sceneNamed(t, "start-command-one-string")
+			s.noRules, s.forbidden = true, forbidden
+			s.remove("Event")
+			s.put(each[*corev1.Secret](sceneNamed(t, "exit-1"))[0])
+			c := &each[*corev1.Pod](s)[0].Spec.Containers[0]
+			c.Command, c.Env = []string{"login $(" + variable + ")"}, []corev1.EnvVar{
+				{Name: "PASSWORD", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "db"}}}},
+				{Name: "URL", Value: "$(PASSWORD)"},
+				{Name: "MODE", Value: "quick"},
+			}
+			value := map[bool]string{true: password, false: "quick"}[secret]
+			said := `exec: "login ` + value + `": executable file not found in $PATH`
+			status := &each[*corev1.Pod](s)[0].Status.ContainerStatuses[0]
+			status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "RunContainerError", Message: said}}
+			d := s.examine(t)
+			expect(t, d, "error CrashLoopBackOff container list item of its own")
+			if text := shown(d); strings.Contains(text, value) == secret {
+				t.Errorf("$(%s), forbidding %v: %s", variable, forbidden, text)
+			}
+		}
+	}
+}
+
 func TestLiveLogsDropALineThatWasCut(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "%s\n%s", r.URL, strings.Repeat("x", 256<<10))

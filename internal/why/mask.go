@@ -117,6 +117,26 @@ func secretNames(p *corev1.Pod) []string {
 	return slices.Compact(names)
 }
 
+// namesSecret reports whether a $(VAR) may put a Secret's value where the runtime's
+// errors repeat it: in the program's name or in a subPath.
+func namesSecret(c *corev1.Container) bool {
+	words := slices.Concat(c.Command, c.Args)
+	words = words[:min(1, len(words))]
+	for _, mount := range c.VolumeMounts {
+		words = append(words, mount.SubPathExpr)
+	}
+	text := strings.Join(words, " ")
+	for _, variable := range slices.Backward(c.Env) {
+		reference, from := "$("+variable.Name+")", variable.ValueFrom
+		if strings.Contains(text, reference) && (strings.Contains(variable.Value, "$(") || from != nil && from.SecretKeyRef != nil) {
+			return true
+		}
+		text = strings.ReplaceAll(text, reference, "")
+	}
+	// What is left may come from envFrom.
+	return strings.Contains(text, "$(")
+}
+
 func (m *mask) hideValues(text string) string { return m.cover(text, nil) }
 
 // hide also drops colours, which could split a secret.

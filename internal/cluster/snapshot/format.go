@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/devices"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 )
@@ -65,7 +66,7 @@ func Kinds() []object.Kind {
 	kinds := slices.DeleteFunc(slices.Clone(object.Builtins()), func(kind object.Kind) bool {
 		return slices.Contains(unread, kind.Kind) || kind.GroupVersion() == schema.GroupVersion{Group: "autoscaling", Version: "v1"}
 	})
-	return append(kinds, placement.NodePools)
+	return append(kinds, placement.NodePools, devices.Claims, devices.Templates, devices.Classes)
 }
 
 // Age words how old the snapshot is.

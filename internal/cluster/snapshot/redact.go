@@ -85,12 +85,22 @@ func redactContent(value object.Value) (needed bool) {
 			value.Webhooks[i].ClientConfig = admissionregistrationv1.WebhookClientConfig{}
 		}
 	case *unstructured.Unstructured:
-		unstructured.RemoveNestedField(value.Object, "status", "conditions")
+		redactUntyped(value)
 	}
 	if template := workload.TemplateOf(&object.Object{Value: value}); template != nil {
 		template.Annotations = annotationsOf(template.Annotations)
 	}
 	return true
+}
+
+// redactUntyped drops conditions, and what device drivers are told and tell.
+func redactUntyped(value *unstructured.Unstructured) {
+	for _, path := range []string{
+		"status.conditions", "status.devices", "status.reservedFor", "status.allocation.devices",
+		"spec.config", "spec.devices.config", "spec.spec.devices.config", "spec.metadata.annotations",
+	} {
+		unstructured.RemoveNestedField(value.Object, strings.Split(path, ".")...)
+	}
 }
 
 func blank[V any](data map[string]V) {

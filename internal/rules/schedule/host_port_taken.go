@@ -10,7 +10,7 @@ import (
 var hostPortTaken = &check.Rule{
 	Name:     hostPortTakenName,
 	Stage:    check.StageSchedule,
-	Predicts: failedScheduling,
+	Predicts: failedOrRefused,
 	Summary:  "Too few nodes have the pod's host port free.",
 	Doc:      `One pod on each node can hold a host port, for each protocol and address. With ` + "`hostNetwork`" + `, every container port is a host port. kcheck, like the scheduler, does not see ports that the node's own processes hold.` + whenWarning,
 	Check:    report,

@@ -12,7 +12,7 @@ import (
 var notEnoughRoom = &check.Rule{
 	Name:     notEnoughRoomName,
 	Stage:    check.StageSchedule,
-	Predicts: failedScheduling,
+	Predicts: failedOrRefused,
 	Summary:  "The nodes have too little free capacity for all replicas.",
 	Doc: `The scheduler goes by what pods request, not by what they use. kcheck places all replicas of all workloads in the deploy beside the running pods, leaving out those that the deploy replaces. It cannot know that a tool will prune a workload that the deploy no longer holds.
 

@@ -9,5 +9,6 @@ func Rules() []*check.Rule {
 		noMatchingNode, daemonSetMatchesNoNode, untoleratedTaint, nodesUnavailable,
 		resourceNotOffered, podTooLarge, notEnoughRoom, hostPortTaken,
 		podAffinityUnmet, antiAffinityConflict, topologySpreadUnmet, claimInUse, schedulerNotFound,
+		resourceClaimNotFound, schedulingGated,
 	}
 }

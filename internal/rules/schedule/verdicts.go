@@ -5,6 +5,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/scheduler"
 	"github.com/kcheck-dev/kcheck/internal/workload"
@@ -29,7 +30,11 @@ const whenWarning = `
 
 It is only a warning where a node may be added (a Karpenter NodePool or declared pool that suits the pod, cluster-autoscaler, GKE Autopilot, Fargate), where the pod has another scheduler or a scheduling gate, and against a profile.`
 
-var failedScheduling = []check.Status{check.FailedScheduling}
+var (
+	failedScheduling = []check.Status{check.FailedScheduling}
+	// The kubelet repeats some of the scheduler's tests.
+	failedOrRefused = []check.Status{check.FailedScheduling, check.RefusedByNode}
+)
 
 func report(pass *check.Pass) { verdicts.Of(pass.Facts).Report(pass) }
 
@@ -73,8 +78,11 @@ func (m miss) file(found check.Verdicts) {
 		Severity: check.Error, Object: m.Object, Field: told.field, Container: told.container,
 		Message: fmt.Sprintf("%s (%s)", told.cause, m.Tally), Help: told.help, Fix: told.fix,
 	}
-	if m.Pod.Spec.NodeName != "" { // The scheduler never sees it, and so counts no nodes.
+	if node := m.Pod.Spec.NodeName; node != "" { // The scheduler never sees it, and so counts no nodes.
 		finding.Message = told.cause
+		if !m.IsDaemonSet() && nodeset.Of(m.facts.Cluster).Node(node) != nil {
+			finding.Predicts = check.RefusedByNode
+		}
 	}
 	switch {
 	case m.IsDaemonSet() && m.Wanted == 0:

@@ -25,7 +25,7 @@ import (
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
 	return []*check.Rule{
-		podOSMismatch, runtimeHandlerNotFound, nonRootUnmet, userNotFound, mountTypeMismatch,
+		podOSMismatch, sysctlForbidden, runtimeHandlerNotFound, nonRootUnmet, userNotFound, mountTypeMismatch,
 		noCommand, argsReplaceCommand, commandInOneString, commandNotFound, commandHidden, commandNotExecutable,
 		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, shellIgnoresArgs, exitsAtOnce, initNeverEnds,
 		probePortNotDeclared, probePortClosed, probeTooEarly, portUsedTwice,

@@ -32,11 +32,14 @@ func trimNode(node *corev1.Node) {
 }
 
 // trimPod keeps what a running pod means to others: where it is, what it
-// takes, whom it repels, and the images and claims that it holds.
+// takes, whom it repels, and the images, claims and sysctls that it holds.
 func trimPod(pod *corev1.Pod) {
 	pod.Annotations, pod.Finalizers = nil, nil
 	spec := &pod.Spec
-	spec.EphemeralContainers, spec.Tolerations, spec.SecurityContext, spec.DNSConfig, spec.HostAliases = nil, nil, nil, nil, nil
+	spec.EphemeralContainers, spec.Tolerations, spec.DNSConfig, spec.HostAliases = nil, nil, nil, nil
+	if spec.SecurityContext != nil && len(spec.SecurityContext.Sysctls) == 0 {
+		spec.SecurityContext = nil
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
 			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
