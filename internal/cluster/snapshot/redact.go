@@ -22,7 +22,7 @@ import (
 var keptAnnotations = []string{
 	"storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/",
 	"scheduler.alpha.kubernetes.io/", "kubernetes.io/config.mirror", "kubernetes.io/service-account.name", "cluster-autoscaler.kubernetes.io/safe-to-evict",
-	"kubernetes.io/enforce-mountable-secrets",
+	"kubernetes.io/enforce-mountable-secrets", "csi.volume.kubernetes.io/nodeid",
 }
 
 // redact copies a value without what is confidential, and without what changes

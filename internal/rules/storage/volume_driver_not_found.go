@@ -3,13 +3,17 @@ package storage
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/binding"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/needs"
+	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -18,14 +22,20 @@ var volumeDriverNotFound = &check.Rule{
 	Name:     "volume-driver-not-found",
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedMount},
-	Summary:  "A csi volume in a pod names a driver that is not installed.",
+	Summary:  "A csi volume in a pod, or the PersistentVolume of its claim, names a driver that is not installed.",
 	Doc: "The kubelet mounts such a volume only if a CSIDriver object of that name exists. This is what a pod with a Secrets Store volume meets on a cluster without that driver.\n\n" +
+		"The driver of a PersistentVolume need not have that object. Unless it is a cloud's driver, which does, that is a warning, and only if no node has registered it.\n\n" +
 		"It is a warning if the deploy has something that may install the driver, such as a HelmRelease. A volume that no container mounts needs none.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for i := range w.Pod.Spec.Volumes {
 				if v := &w.Pod.Spec.Volumes[i]; v.CSI != nil && v.CSI.Driver != "" && mounted(w, v.Name) && !needs.Placeholder(pass.Facts, v.CSI.Driver) {
 					checkDriver(pass, w, v.CSI.Driver, w.Path.Child("volumes").Index(i).Child("csi.driver"))
+				}
+			}
+			for _, mount := range binding.Of(pass.Facts).Mounts[w] {
+				if driver := staticDriver(mount); driver != "" && mounted(w, mount.Volume) && !needs.Placeholder(pass.Facts, driver) {
+					checkStaticDriver(pass, w, driver, mount)
 				}
 			}
 		}
@@ -39,17 +49,61 @@ func mounted(w *workload.Workload, volume string) bool {
 }
 
 func checkDriver(pass *check.Pass, w *workload.Workload, name string, field object.Path) {
-	switch driver := cluster.Get[*storagev1.CSIDriver](pass.Cluster, "", name); {
-	case driver.Present():
-	case driver.Unknown != nil:
-		pass.Report(check.Finding{
-			Severity: check.Unverified, Object: w.Object, Field: field, Message: fmt.Sprintf("the CSI driver %s was not looked up", name), Unknown: driver.Unknown,
-		})
-	default:
-		pass.Report(unlessInstalled(pass, check.Finding{
-			Severity: check.Error, Object: w.Object, Field: field, Absent: &object.Ref{Kind: "CSIDriver", Name: name},
-			Message: fmt.Sprintf("the CSI driver %s is not installed", name),
-			Help:    "install it, or use one that `kubectl get csidrivers` lists",
-		}))
+	if finding, found := missingDriver(pass, w, name, field); found {
+		pass.Report(finding)
 	}
+}
+
+func missingDriver(pass *check.Pass, w *workload.Workload, name string, field object.Path) (check.Finding, bool) {
+	driver := cluster.Get[*storagev1.CSIDriver](pass.Cluster, "", name)
+	if driver.Unknown != nil {
+		return check.Finding{
+			Severity: check.Unverified, Object: w.Object, Field: field, Message: fmt.Sprintf("the CSI driver %s was not looked up", name), Unknown: driver.Unknown,
+		}, !driver.Present()
+	}
+	return unlessInstalled(pass, check.Finding{
+		Severity: check.Error, Object: w.Object, Field: field, Absent: &object.Ref{Kind: "CSIDriver", Name: name},
+		Message: fmt.Sprintf("the CSI driver %s is not installed", name),
+		Help:    "install it, or use one that `kubectl get csidrivers` lists",
+	}), !driver.Present()
+}
+
+// staticDriver names the CSI driver of all the volumes that a mount may get.
+func staticDriver(mount binding.Mount) string {
+	driver := ""
+	for _, claim := range mount.Claims {
+		if claim.Outcome != binding.Static {
+			return ""
+		}
+		for _, volume := range claim.Volumes {
+			if volume.Spec.CSI == nil || driver != "" && driver != volume.Spec.CSI.Driver {
+				return ""
+			}
+			driver = volume.Spec.CSI.Driver
+		}
+	}
+	return driver
+}
+
+func checkStaticDriver(pass *check.Pass, w *workload.Workload, name string, mount binding.Mount) {
+	finding, found := missingDriver(pass, w, name, mount.Path)
+	if !found || registered(pass.Cluster, name) {
+		return
+	}
+	if finding.Severity != check.Unverified && cloudDrivers[name] != name {
+		finding.Severity, finding.Message = check.Warning, "there is no sign of the CSI driver "+name
+	}
+	finding.Message = fmt.Sprintf("claim %q has a CSI volume, and %s", mount.Name, finding.Message)
+	pass.Report(finding)
+}
+
+type registeredKey string
+
+// registered goes by the annotation in which a kubelet lists its drivers.
+func registered(view *cluster.View, driver string) bool {
+	return nodeset.Derive(view, registeredKey(driver), func(table *nodeset.Table) bool {
+		return !table.All().Where(func(node *corev1.Node) bool {
+			return strings.Contains(node.Annotations["csi.volume.kubernetes.io/nodeid"], strconv.Quote(driver)+":")
+		}).Empty()
+	})
 }

@@ -245,3 +245,13 @@ kind: ClusterRoleBinding
 metadata: {name: reader}
 roleRef: {kind: ClusterRole, name: view}
 subjects: [{kind: ServiceAccount, name: default, namespace: default}, {kind: Group, name: staff, apiGroup: rbac.authorization.k8s.io}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: tuned}
+spec:
+  hostIPC: true
+  securityContext: {sysctls: [{name: net.ipv4.tcp_syncookies, value: "1"}, {name: net/ipv4/tcp_fin_timeout, value: "30"}]}
+  resourceClaims: [{name: gpu, resourceClaimName: shared}, {name: nic, resourceClaimTemplateName: fast}]
+  containers:
+  - {name: app, image: registry.test/shop/web:1.4.2, resources: {claims: [{name: gpu}]}}
