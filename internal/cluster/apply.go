@@ -5,7 +5,6 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -58,20 +57,7 @@ func produced(promise, live *object.Object) *object.Object {
 }
 
 func threeWayMerge(kind object.Kind, written, live *object.Object) (object.Value, error) {
-	current, err := json.Marshal(live.Value)
-	if err != nil {
-		return nil, err
-	}
-	schema, err := strategicpatch.NewPatchMetaFromStruct(written.Value)
-	if err != nil {
-		return nil, err
-	}
-	lastApplied := []byte(live.Value.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
-	patch, err := strategicpatch.CreateThreeWayMergePatch(lastApplied, written.JSON, current, schema, true)
-	if err != nil {
-		return nil, err
-	}
-	document, err := strategicpatch.StrategicMergePatchUsingLookupPatchMeta(current, patch, schema)
+	document, err := patched(kind, written.JSON, live)
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,19 @@ stringData: {added: c}`)})
 	}
 }
 
+func TestAManifestThatCannotBeMergedStandsAsWritten(t *testing.T) {
+	const account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: app}\n"
+	live, written := read(account+"secrets: [{name: old}]"), read(account+"secrets: [{name: {a: b}}]")
+	kind := object.KindOf[*corev1.ServiceAccount]()
+	if _, _, err := cluster.Patch(kind, written[0].JSON, live[0]); err == nil {
+		t.Error("want no patch for a list whose key is a map")
+	}
+	target := &cluster.Target{Origin: cluster.Live, Source: cluster.NewStatic(live, nil)}
+	if got, _ := target.View(t.Context(), &object.Scope{Objects: written}).Get(kind, "default", "app"); got != written[0] {
+		t.Errorf("got %+v, want the manifest", got)
+	}
+}
+
 type changing struct {
 	*cluster.Static
 	generation uint64

@@ -38,6 +38,7 @@ var defaults = map[string]string{
 var mergeKeys = map[string]string{
 	"containers": "name", "initContainers": "name", "env": "name", "volumes": "name", "imagePullSecrets": "name",
 	"volumeMounts": "mountPath", "volumeDevices": "devicePath", "ports": "containerPort", "hostAliases": "ip", "topologySpreadConstraints": "topologyKey",
+	"ephemeralContainers": "name", "resourceClaims": "name", "schedulingGates": "name", "evictionResponders": "name", "ownerReferences": "uid",
 }
 
 // keyed names the maps whose keys are the user's, and no fields.

@@ -3,7 +3,6 @@ package live
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,9 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/rest"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
@@ -50,13 +46,12 @@ func (c *Client) DryRun(ctx context.Context, kind object.Kind, written, live *ob
 		}
 		return refusal, err
 	}
-	lastApplied := live.Value.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	patchType, patch, err := applyPatch(kind, []byte(lastApplied), body, live)
+	patchType, patch, err := cluster.Patch(kind, body, live)
 	if err != nil {
 		return nil, errNoRequest
 	}
 	refusal, err := send(c.REST.Patch(patchType).Name(live.Name()), "patch", patch)
-	if refusal == nil || lastApplied != "" {
+	if refusal == nil || live.Value.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
 		return refusal, err
 	}
 	// Helm and server-side apply keep their own records of what to remove, so the
@@ -67,23 +62,6 @@ func (c *Client) DryRun(ctx context.Context, kind object.Kind, written, live *ob
 		return nil, err
 	}
 	return refusal, nil
-}
-
-func applyPatch(kind object.Kind, lastApplied, wanted []byte, live *object.Object) (types.PatchType, []byte, error) {
-	current, err := json.Marshal(live.Value)
-	if err != nil {
-		return "", nil, err
-	}
-	if kind.Type == nil {
-		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(lastApplied, wanted, current)
-		return types.MergePatchType, patch, err
-	}
-	shape, err := strategicpatch.NewPatchMetaFromStruct(live.Value)
-	if err != nil {
-		return "", nil, err
-	}
-	patch, err := strategicpatch.CreateThreeWayMergePatch(lastApplied, wanted, current, shape, true)
-	return types.StrategicMergePatchType, patch, err
 }
 
 func dropNulls(value any) {

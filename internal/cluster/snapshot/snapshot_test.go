@@ -110,6 +110,23 @@ func TestSnapshotHoldsNoValueAndDoesNotDependOnOrder(t *testing.T) {
 	}
 }
 
+func TestSnapshotKeepsDeviceClaimsWithoutDriverSettings(t *testing.T) {
+	const settings = `config: [{opaque: {driver: gpu.example.com, parameters: {token: MARKER}}}]`
+	const devices = `devices: {requests: [{name: one, exactly: {deviceClassName: wanted}}], ` + settings + `}`
+	for kind, body := range map[string]string{
+		"DeviceClass":           `spec: {extendedResourceName: example.com/wanted, ` + settings + `}`,
+		"ResourceClaim":         `spec: {` + devices + "}\nstatus: {allocation: {devices: {" + settings + `}}, devices: [{data: {token: MARKER}}]}`,
+		"ResourceClaimTemplate": `spec: {metadata: {annotations: {token: MARKER}}, spec: {` + devices + `}}`,
+	} {
+		source := fmt.Sprintf("apiVersion: resource.k8s.io/v1\nkind: %s\nmetadata: {name: gpu}\n%s\n", kind, body)
+		objects := manifest.Read("cluster.yaml", []byte(source), manifest.Options{Namespace: "default"}).Objects
+		text := write(t, &cluster.Target{Source: cluster.NewStatic(objects, nil)})
+		if !bytes.Contains(text, []byte("wanted")) || bytes.Contains(text, []byte("MARKER")) {
+			t.Errorf("want the %s without its marker in:\n%s", kind, text)
+		}
+	}
+}
+
 func TestVersion1Opens(t *testing.T) {
 	text, err := os.ReadFile("testdata/version-1.json")
 	if err != nil {
