@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -74,11 +75,13 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 	return found
 }
 
-// mergedAway covers repeats in lists that a snapshot lacks: merging with the live
-// list leaves one of each.
+// mergedAway covers repeats in lists that a snapshot holds only in part: merging
+// with the live list may leave one of each.
 func mergedAway(facts *check.Facts, f check.Finding) bool {
-	return facts.Cluster.Target.Origin == cluster.Snapshot && f.Rule == validate.DuplicateEntry && strings.Contains(string(f.Field), ".volume")
+	return facts.Cluster.Target.Origin == cluster.Snapshot && f.Rule == validate.DuplicateEntry && redactedList.MatchString(string(f.Field))
 }
+
+var redactedList = regexp.MustCompile(`\.volume|\.(containers|initContainers)\[\d+\]\.name$`)
 
 // sparedOnUpdate covers what the API server mends, or does not check, in an update.
 func sparedOnUpdate(o, live *object.Object, field object.Path) bool {
