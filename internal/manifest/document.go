@@ -129,7 +129,7 @@ type listItem struct {
 	steps    []string
 }
 
-func (i listItem) Locate(path object.Path) object.Position {
+func (i *listItem) Locate(path object.Path) object.Position {
 	return i.document.locate(i.steps, path)
 }
 
@@ -138,7 +138,7 @@ func Written(source object.Source) *yamltree.Node {
 	switch source := source.(type) {
 	case *Document:
 		return source.Value()
-	case listItem:
+	case *listItem:
 		trail, _ := source.document.Value().Follow(source.steps)
 		return trail[len(trail)-1]
 	default:

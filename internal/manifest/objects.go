@@ -145,7 +145,7 @@ func (r *reader) object(trail []*yamltree.Node, steps []string, kind object.Kind
 	r.json = node.AppendJSON(r.json[:0])
 	o := &object.Object{GVK: kind.GroupVersionKind, JSON: bytes.Clone(r.json), Source: r.Document}
 	if len(steps) > 0 {
-		o.Source = listItem{document: r.Document, steps: steps}
+		o.Source = &listItem{document: r.Document, steps: steps}
 	}
 	d := decoder{reader: r, object: o, above: trail[:len(trail)-1]}
 	if kind.Type != nil {

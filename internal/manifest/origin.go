@@ -8,7 +8,7 @@ func Origin(source object.Source) (*Document, []string) {
 	switch source := source.(type) {
 	case *Document:
 		return source, nil
-	case listItem:
+	case *listItem:
 		return source.document, source.steps
 	default:
 		return nil, nil

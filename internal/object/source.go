@@ -1,7 +1,7 @@
 package object
 
 // Source maps an object's fields back to the text that set them. It is safe
-// for concurrent use.
+// for concurrent use, and comparable: equal sources mean the same manifest.
 type Source interface {
 	// Locate gives the place of a field: its value if that is a scalar, else
 	// its key. A field that is not written gives its nearest written parent,

@@ -25,6 +25,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
+	"github.com/kcheck-dev/kcheck/internal/fixture/mutate"
 	"github.com/kcheck-dev/kcheck/internal/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/rules"
@@ -36,6 +37,8 @@ var (
 	mutants = flag.Int("mutants", 1000, "how many objects to compare in each part")
 	misses  = flag.Bool("misses", false, "list the refusals that were not predicted")
 )
+
+type document = mutate.Document
 
 func start(t *testing.T) *server {
 	client, err := live.NewClient(apitest.Start(t, &envtest.Environment{}))
@@ -113,18 +116,18 @@ type server struct {
 
 // compare demands no false rejection on any target, and a recall on the first.
 func (s *server) compare(part string, leastRecall float64, valid []document, targets []*cluster.Target, refusal func(*object.Object) string) {
-	m := newMutator(*seed, valid)
+	m := mutate.New(*seed, valid)
 	// Larger documents have more that can go wrong.
 	var weighted []document
 	for _, d := range valid {
-		weighted = append(weighted, slices.Repeat([]document{d}, len(places("", "", d))/10+1)...)
+		weighted = append(weighted, slices.Repeat([]document{d}, mutate.Size(d)/10+1)...)
 	}
 	refused, predicted := 0, 0
 	for range *mutants {
-		d := runtime.DeepCopyJSON(pick(m, weighted...))
-		change := m.mutate(d)
+		d := runtime.DeepCopyJSON(weighted[m.IntN(len(weighted))])
+		change := m.Slip(d)
 		if m.IntN(4) == 0 {
-			change += "; " + m.mutate(d)
+			change += "; " + m.Slip(d)
 		}
 		o := read(s.t, d)
 		reason := refusal(o)
