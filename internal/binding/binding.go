@@ -151,9 +151,9 @@ func (b *Bindings) mountTemplates(w *workload.Workload) {
 				made.Namespace, made.Name = w.Namespace(), name
 				claim = b.add(&Claim{PersistentVolumeClaim: &made, Owner: w.Object, Path: template.Path})
 			}
-			claim.Users, mount.Claims = append(claim.Users, w), append(mount.Claims, claim)
+			mount.Claims = append(mount.Claims, claim)
 		}
-		b.Mounts[w] = append(b.Mounts[w], mount)
+		b.use(w, mount)
 	}
 }
 
@@ -166,10 +166,22 @@ func (b *Bindings) mountNamed(w *workload.Workload) {
 		mount := Mount{Volume: volume.Name, Name: volume.PersistentVolumeClaim.ClaimName, Path: w.Path.Child("volumes").Index(i).Child("persistentVolumeClaim.claimName")}
 		var claim *Claim
 		if claim, mount.Unknown = b.find(w.Namespace(), mount.Name); claim != nil {
-			claim.Users, mount.Claims = append(claim.Users, w), []*Claim{claim}
+			mount.Claims = []*Claim{claim}
 		}
-		b.Mounts[w] = append(b.Mounts[w], mount)
+		b.use(w, mount)
 	}
+}
+
+// use records a claim that the pod waits for. Only the scheduler waits for one
+// that no container mounts.
+func (b *Bindings) use(w *workload.Workload, mount Mount) {
+	if w.Pod.Spec.NodeName != "" && !w.SetsUp(mount.Volume) {
+		return
+	}
+	for _, claim := range mount.Claims {
+		claim.Users = append(claim.Users, w)
+	}
+	b.Mounts[w] = append(b.Mounts[w], mount)
 }
 
 // Of gives the claim of one replica, or nil.

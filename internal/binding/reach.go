@@ -52,13 +52,20 @@ func (c *Claim) Waits() bool {
 		ptr.Deref(c.Class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
+var topologyLabels = map[string]string{
+	corev1.LabelTopologyZone: corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone: corev1.LabelTopologyZone,
+	corev1.LabelTopologyRegion: corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
+}
+
 func usableOn(table *nodeset.Table, v *corev1.PersistentVolume) nodeset.Set {
 	nodes := table.All()
-	// Older volumes give their zones in a label. It binds only nodes that have one.
-	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion} {
+	// Older volumes give their zones in a label. It binds only nodes that have it, or its newer name.
+	for key, newer := range topologyLabels {
 		if zones := v.Labels[key]; zones != "" {
-			label := table.Label(key)
-			nodes = nodes.Without(label.Covered().Without(label.With(append(strings.Split(zones, "__"), "")...)))
+			outside := func(label string) nodeset.Set {
+				return table.Label(label).Covered().Without(table.Label(label).With(append(strings.Split(zones, "__"), "")...))
+			}
+			nodes = nodes.Without(outside(key)).Without(outside(newer).Without(table.Label(key).Covered()))
 		}
 	}
 	var distinctions []nodeset.Set

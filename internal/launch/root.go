@@ -139,6 +139,8 @@ func (r *Root) walk(name string, mounts []*Mount) File {
 		case unread:
 			r.Err = cmp.Or(r.Err, failure)
 			return File{}
+		case err != nil && slices.Contains(rest, ".."):
+			return File{} // The runtime may make the folder, as it does the working directory.
 		case err != nil:
 			return r.missing(whole, mounts)
 		case info.Mode&fs.ModeSymlink == 0:

@@ -35,17 +35,21 @@ func (v *validator) checkContainer(at object.Path, c *corev1.Container, init boo
 	v.container = ""
 }
 
-func (v *validator) containerRestart(field object.Path, policy corev1.ContainerRestartPolicy, init bool) bool {
-	if !oneOf(v, field, policy, "Always", "OnFailure", "Never") {
-		return false
+// containerRestart reports whether it is clear what kind of container is meant.
+func (v *validator) containerRestart(field object.Path, policy corev1.ContainerRestartPolicy, init bool) (valid bool) {
+	// Before sidecars the field was dropped, and 1.34 drops it from all but them.
+	dropped := v.Minor == 34 || v.Minor != 0 && v.Minor < 29
+	for _, f := range v.during(func() { valid = oneOf(v, field, policy, "Always", "OnFailure", "Never") }) {
+		if dropped {
+			f.Lower("This release drops the field, and others refuse it.")
+		}
 	}
-	// Before sidecars, the field was dropped.
-	if (!init || policy != corev1.ContainerRestartPolicyAlways) && (v.Minor == 0 || v.Minor >= 29) {
-		v.before(35, func() {
+	if valid && !dropped && (!init || policy != corev1.ContainerRestartPolicyAlways) {
+		v.before(34, func() {
 			v.conflict(field, "only a sidecar can have a restartPolicy of its own", `indent it less, so that it lines up with "containers:"`)
 		})
 	}
-	return true
+	return valid
 }
 
 func (v *validator) environment(container object.Path, c *corev1.Container) {

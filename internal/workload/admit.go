@@ -22,6 +22,9 @@ func (w *Workload) admit(view *cluster.View) {
 	w.Pod = pod
 
 	w.listContainers()
+	if view.Target.Minor == 34 {
+		w.dropRestartPolicies()
+	}
 	w.listImages()
 	w.addEphemeralClaims()
 	w.defaultResources(view)
@@ -51,6 +54,15 @@ func (w *Workload) listContainers() {
 	for i := range spec.EphemeralContainers {
 		container := corev1.Container(spec.EphemeralContainers[i].EphemeralContainerCommon)
 		w.Containers = append(w.Containers, Container{&container, Ephemeral, w.Path.Child("ephemeralContainers").Index(i)})
+	}
+}
+
+// dropRestartPolicies does as 1.34 does. Earlier releases refuse them, and later ones obey them.
+func (w *Workload) dropRestartPolicies() {
+	for _, container := range w.Containers {
+		if container.Role != Sidecar {
+			container.RestartPolicy = nil
+		}
 	}
 }
 

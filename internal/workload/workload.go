@@ -3,6 +3,8 @@
 package workload
 
 import (
+	"slices"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -216,4 +218,12 @@ func (w *Workload) keepScale() {
 	if before := extract(w.Before); omitted && before != nil {
 		w.Replicas = before.Replicas
 	}
+}
+
+// SetsUp reports whether a container uses the volume. The kubelet passes over any other.
+func (w *Workload) SetsUp(volume string) bool {
+	return slices.ContainsFunc(w.Containers, func(c Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) ||
+			slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
+	})
 }

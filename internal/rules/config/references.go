@@ -53,9 +53,7 @@ func setUp(w *workload.Workload, volume string) bool {
 	if slices.ContainsFunc(w.ClaimTemplates, func(t workload.ClaimTemplate) bool { return !t.Ephemeral && t.Claim.Name == volume }) {
 		return false
 	}
-	return slices.ContainsFunc(w.Containers, func(c workload.Container) bool {
-		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
-	})
+	return w.SetsUp(volume)
 }
 
 type collector struct {

@@ -2,6 +2,7 @@ package start
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -53,6 +54,10 @@ func (j *judge) prompts(command launch.Command) bool {
 	if len(command) != 1 || j.Container.Stdin || j.Container.TTY {
 		return false
 	}
+	// Interpreters are installed in many places, but always in a bin folder.
+	if folder, _ := path.Split(command[0].Text); folder != "" && path.Base(folder) != "bin" && folder != "/busybox/" {
+		return false
+	}
 	switch program := command.Program(); program {
 	case "python", "python3", "irb", "cat":
 		return true
@@ -73,10 +78,19 @@ func onlyWaits(command launch.Command) (total time.Duration, idle bool) {
 		pause, sleeps := step.Command.Pause()
 		// Writing to a pipe may block.
 		redirects := slices.ContainsFunc(step.Command, func(w launch.Word) bool { return w.Unknown && strings.Contains(w.Text, ">") })
-		if redirects || !sleeps && !slices.Contains([]string{"echo", "printf", "true", "false", "exit", "date"}, step.Command.Program()) {
+		if redirects || !standardTool(step.Command) || !sleeps && !slices.Contains([]string{"echo", "printf", "true", "false", "exit", "date"}, step.Command.Program()) {
 			return 0, false
 		}
 		total += pause
 	}
 	return total, true
+}
+
+// standardTool tells the system's own tools from an application that is named like one.
+func standardTool(command launch.Command) bool {
+	if len(command) == 0 {
+		return false
+	}
+	folder, _ := path.Split(command[0].Text)
+	return slices.Contains([]string{"", "/bin/", "/usr/bin/", "/busybox/"}, folder)
 }

@@ -20,7 +20,7 @@ var portUsedTwice = &check.Rule{
 	Summary:  "Two containers of a pod listen on one port.",
 	Doc: "The containers of a pod share one network, so the second to bind a port fails with `address already in use`.\n\n" +
 		"Declaring a port binds nothing, so it is a warning if both declare it, or run an image that exposes it with nothing changed. " +
-		"It is an error if both also run the same command with the same variables, and that command names the port.",
+		"It is an error if both also run the same command with the same variables and mounts, and that command names the port.",
 	Lasting: true,
 	Check:   reportVerdicts,
 }
@@ -69,7 +69,8 @@ func (j *judge) sharedPort(earlier *judge, port int32) {
 	}
 	same := equality.Semantic.DeepEqual
 	if commandHasNumber(j.Command, port) && slices.Equal(j.Command.Texts(), earlier.Command.Texts()) &&
-		same(j.Container.Env, earlier.Container.Env) && same(j.Container.EnvFrom, earlier.Container.EnvFrom) {
+		same(j.Container.Env, earlier.Container.Env) && same(j.Container.EnvFrom, earlier.Container.EnvFrom) &&
+		same(j.Container.VolumeMounts, earlier.Container.VolumeMounts) && j.Container.WorkingDir == earlier.Container.WorkingDir {
 		finding.Severity = check.Error
 	}
 	j.add(finding)

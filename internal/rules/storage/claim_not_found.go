@@ -23,7 +23,7 @@ var claimNotFound = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedScheduling, check.FailedMount},
 	Summary:  "A pod names a PersistentVolumeClaim that does not exist, is being deleted, or has lost its volume.",
-	Doc: "The scheduler holds back the pod even if no container mounts the volume. " +
+	Doc: "The scheduler holds back the pod even if no container mounts the volume, unless `nodeName` skips it. " +
 		"Claims that a StatefulSet of the deploy will make, named `TEMPLATE-SET-ORDINAL`, count as existing.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {

@@ -66,14 +66,19 @@ func outOfReach(pass *check.Pass, w *workload.Workload, mounts []binding.Mount) 
 			Message: "the pod's volumes are in different places, and no node can reach them all",
 			Help:    "let the pod run where the volume is, or use a volume where the pod's nodes are",
 		}
+		onlyLabelled := true
 		for _, mount := range mounts {
 			if claim := mount.Of(replica); claim != nil && nodes.Common(volumes.ClaimReach(claim)) == 0 {
+				onlyLabelled = onlyLabelled && slices.ContainsFunc(claim.Volumes, func(v *corev1.PersistentVolume) bool { return v.Spec.NodeAffinity == nil })
 				finding.Field = mount.Path
 				finding.Message = fmt.Sprintf("no node that the pod may land on can reach claim %q: %s", claim.Name, whereabouts(claim))
 			}
 		}
 		if w.Pod.Spec.NodeName != "" {
 			finding.Predicts = check.FailedMount
+			if onlyLabelled {
+				finding.Lower("With nodeName the label is not checked, so it fails only if the disk really is elsewhere.")
+			}
 		}
 		if growth := placement.Growth(pass.Facts, w.Pod); growth != "" {
 			finding.Severity = check.Warning
