@@ -69,6 +69,8 @@ type Mount struct {
 	// that of the template for a claim made from one.
 	Name string
 	Path object.Path
+	// FromTemplate means that Name is the template's.
+	FromTemplate bool
 	// Claims has one claim for all replicas, or one for each. It is empty if
 	// the claim is absent or Unknown.
 	Claims  []*Claim
@@ -139,7 +141,7 @@ func (b *Bindings) mountTemplates(w *workload.Workload) {
 		first = int(set.Spec.Ordinals.Start)
 	}
 	for _, template := range w.ClaimTemplates {
-		mount := Mount{Volume: template.Claim.Name, Name: template.Claim.Name, Path: template.Path}
+		mount := Mount{Volume: template.Claim.Name, Name: template.Claim.Name, Path: template.Path, FromTemplate: true}
 		for i := range min(max(int(w.Replicas), 1), maxReplicas) {
 			name := fmt.Sprintf("%s-%s-%d", template.Claim.Name, w.Object.Name(), first+i)
 			var claim *Claim

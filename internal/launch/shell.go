@@ -18,6 +18,8 @@ type Script struct {
 	Steps []Step
 	// Complete means that the steps are all of it.
 	Complete bool
+	// Detached means that all of it is one command, sent to the background with "&".
+	Detached bool
 	// Extra are the items after the script, which only become $0, $1 and so on.
 	Extra Command
 }
@@ -93,6 +95,10 @@ func parseScript(origin Word) Script {
 			p.word.WriteString(quoted)
 			p.open, p.unknown = true, p.unknown || c == '"' && strings.Contains(quoted, "$")
 			i += len(quoted) + 1
+		case c == '&' && rest == "" && len(p.script.Steps) == 0:
+			p.script.Detached = p.endStep(false) && len(p.script.Steps) == 1
+			p.script.Steps = nil
+			return p.script
 		case strings.IndexByte("&|()<`\\", c) >= 0:
 			return p.script
 		default:

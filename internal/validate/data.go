@@ -5,7 +5,10 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/expected"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -35,6 +38,10 @@ func (v *validator) dataSize(size int) {
 	if size > corev1.MaxSecretSize {
 		v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, and 1 MiB (%d) is the most", v.object.GVK.Kind, size, corev1.MaxSecretSize),
 			"split it, or put the files in an image or a volume")
+	} else if size > apivalidation.TotalAnnotationSizeLimitB && !v.Final && !expected.Installed(v.object) {
+		f := v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, too many for the copy that kubectl apply keeps in an annotation", v.object.GVK.Kind, size),
+			"apply it with --server-side, or keep it under 256 KiB")
+		f.Severity = check.Warning
 	}
 }
 
@@ -57,10 +64,10 @@ func (v *validator) secret(s *corev1.Secret) {
 		}
 		size += len(value)
 	}
-	v.dataSize(size)
 	if v.object.Withheld != object.KeysWithheld && len(v.findings) == 0 {
 		v.secretType(s)
 	}
+	v.dataSize(size)
 }
 
 func (v *validator) secretType(s *corev1.Secret) {

@@ -72,6 +72,8 @@ func Object(o *object.Object, options Options) []check.Finding {
 		v.ingress(value)
 	case *networkingv1.NetworkPolicy:
 		v.networkPolicy(&value.Spec)
+	case *corev1.Namespace:
+		v.securityLevels(value.Labels)
 	case *corev1.Secret:
 		v.secret(value)
 	case *corev1.ConfigMap:

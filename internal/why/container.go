@@ -62,7 +62,7 @@ var startFailures = []wording{
 	},
 	{
 		pattern: `to rootfs at \\*"([^"\\]+)\\*".*not a directory`, message: "the mount at ${1} puts a folder on a file, or a file on a folder",
-		help: "a subPath that is no key of the volume becomes an empty folder: check its spelling", hopeless: atOnce,
+		help: "a subPath that is no key becomes an empty folder, and no single file can be mounted inside a ConfigMap or Secret volume", hopeless: atOnce,
 	},
 	{
 		pattern: `to rootfs at \\*"([^"\\]+)\\*".*read-only file system`, message: "the mount point ${1} cannot be made, as it lies in a read-only volume",
@@ -122,6 +122,12 @@ func (e *exam) container(p *corev1.Pod, c *corev1.Container, status *corev1.Cont
 		return e.hookFailed(p, c, []check.Evidence{fact(p, none, reason, state.Waiting.Message)})
 	case reason == "" || reason == "ContainerCreating" || reason == "PodInitializing":
 		return nil
+	// The kubelet gives a pull secret's decoding error as the reason.
+	case mentions(reason, "illegal base64", "unable to parse auth field", "cannot unmarshal"):
+		sym := e.notStarted(p, c, check.ImagePullBackOff, fact(p, none, "Failed", cmp.Or(state.Waiting.Message, reason)))
+		sym.stage, sym.cause, sym.message = stageImage, pullFailed, "a pull secret does not decode: "+gist(reason)
+		sym.help = "make it again with `kubectl create secret docker-registry`"
+		return sym
 	case last != nil:
 		return e.ended(p, c, status, last)
 	default:

@@ -33,6 +33,10 @@ var (
 	pullDiskFull = &pullError{
 		pattern: `no space left on device`, message: "the node has no disk space left for IMAGE", help: "free space on the node, or give it a larger disk", ofNode: true,
 	}
+	pullLayerLost = &pullError{
+		pattern: `could not fetch content descriptor \S+ \(\S*(layer|rootfs)\S*\) from remote: not found|blob unknown`,
+		message: "HOST has lost a layer of IMAGE", help: "push the image again, and check the registry's clean-up jobs",
+	}
 	pullUnexplained = &pullError{message: "IMAGE cannot be pulled", help: "the next attempt, within five minutes, records the registry's answer"}
 )
 
@@ -86,8 +90,9 @@ var pullErrors = []*pullError{
 		message: "IMAGE is not in a format that the node can run", help: "check that it is an image and no chart; push an old image again with a current tool",
 	},
 	pullDenied,
+	pullLayerLost,
 	{
-		pattern: `not found|manifest unknown|name unknown|blob unknown|was deleted or has expired`,
+		pattern: `not found|manifest unknown|name unknown|was deleted or has expired`,
 		message: "HOST does not have IMAGE", help: "check the repository and tag, or push the image",
 	},
 	{
@@ -173,7 +178,8 @@ func (e *exam) pullsFromHere(sym *symptom, own *pull.Pull) {
 	const backOff = "the kubelet waits up to five minutes between tries; new pods try at once"
 	image := own.Image.Name
 	switch {
-	case sym.pull == pullDiskFull:
+	// kcheck has asked only for manifests, which say nothing of these.
+	case sym.pull == pullDiskFull, sym.pull == pullLayerLost:
 	case sym.pull.ofNode:
 		sym.cause, sym.message = pullFailsOnNode, sym.message+"; kcheck can pull "+image+", so the cause is the node's network or set-up"
 	case len(sym.pod.Spec.ImagePullSecrets) == 0 && len(own.Tried) > 0:

@@ -27,6 +27,10 @@ var probeAnswers = []wording{
 	},
 	{pattern: `HTTP response to HTTPS client`, message: "the port speaks plain HTTP", help: "remove scheme: HTTPS", hopeless: atOnce},
 	{
+		pattern: `(?:127\.0\.0\.1|\[::1\]):(\d+): connect: connection refused`, message: "nothing listens on port ${1} of localhost",
+		help: "check the port. For httpGet and tcpSocket, localhost is the node: remove host unless the pod has hostNetwork",
+	},
+	{
 		pattern: `:(\d+): connect: connection refused`, message: "nothing listens on port ${1}",
 		help: "check the port, and that the program listens on 0.0.0.0 and not only on localhost",
 	},

@@ -18,6 +18,10 @@ func TestPullErrorsOfEachRuntime(t *testing.T) {
 			crio + "reading manifest 1 in reg.example/unauthorized/short-name: manifest unknown",
 			crio + "reading manifest 1 in reg.example/unauthorized/short-name: name unknown: Repo not found",
 		},
+		"lost a layer": {
+			"failed to copy: httpReadSeeker: failed open: could not fetch content descriptor sha256:9f (application/vnd.oci.image.layer.v1.tar+gzip) from remote: not found",
+			docker + "blob unknown to registry",
+		},
 		"refuses the pull": {
 			docker + "pull access denied for web, repository does not exist or may require 'docker login': denied: requested access to the resource is denied",
 			docker + `Head "https://reg.example/v2/web/manifests/1": no basic auth credentials`,

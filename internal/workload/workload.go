@@ -227,3 +227,8 @@ func (w *Workload) SetsUp(volume string) bool {
 			slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
 	})
 }
+
+// Replaces reports whether a StatefulSet's claim template takes the place of the volume.
+func (w *Workload) Replaces(volume string) bool {
+	return slices.ContainsFunc(w.ClaimTemplates, func(t ClaimTemplate) bool { return !t.Ephemeral && t.Claim.Name == volume })
+}

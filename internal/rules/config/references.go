@@ -49,12 +49,7 @@ func references(w *workload.Workload) iter.Seq[reference] {
 
 // setUp is false for a volume that no container mounts, and for one that a
 // StatefulSet's claim template replaces.
-func setUp(w *workload.Workload, volume string) bool {
-	if slices.ContainsFunc(w.ClaimTemplates, func(t workload.ClaimTemplate) bool { return !t.Ephemeral && t.Claim.Name == volume }) {
-		return false
-	}
-	return w.SetsUp(volume)
-}
+func setUp(w *workload.Workload, volume string) bool { return w.SetsUp(volume) && !w.Replaces(volume) }
 
 type collector struct {
 	w                 *workload.Workload

@@ -12,7 +12,7 @@ const topic = "Secrets and ConfigMaps"
 
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
-	return []*check.Rule{secretNotFound, configMapNotFound, keyNotFound, appliedTooLate, subPathVariableUnset}
+	return []*check.Rule{secretNotFound, configMapNotFound, keyNotFound, appliedTooLate, subPathVariableUnset, containerNotFound}
 }
 
 var statuses = []check.Status{check.CreateContainerConfigError, check.FailedMount}

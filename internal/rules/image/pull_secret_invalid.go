@@ -3,6 +3,7 @@ package image
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,7 +24,8 @@ var pullSecretInvalid = &check.Rule{
 	Doc: "The kubelet ignores a Secret whose type is not `kubernetes.io/dockerconfigjson` or `kubernetes.io/dockercfg`. " +
 		"It also ignores credential helpers, so a copy of a desktop's `~/.docker/config.json` often holds no login. " +
 		"Both are errors if an image needs a login, and otherwise warnings.\n\n" +
-		"One entry that does not decode fails every pull of the pod, even of public images from other registries.",
+		"One entry that does not decode fails every pull of the pod, even of public images from other registries. " +
+		"kubectl then shows the decoding error, such as `illegal base64 data`, in place of a status.",
 	Lasting: true,
 	Check:   reportVerdicts,
 }
@@ -51,16 +53,25 @@ func (j *judge) undecodableSecret(p *pull.Pull) bool {
 		if secret.Undecodable == nil {
 			continue
 		}
-		// Whether a node that holds the image trips over it depends on its version.
-		needsPull := p.Image.Policy == corev1.PullAlways || p.Image.Policy == corev1.PullIfNotPresent && !p.Held.Somewhere()
+		// The finding goes to the container that surely fails.
+		if !needsPull(p) && slices.ContainsFunc(p.Pod.Pulls, needsPull) {
+			return false
+		}
 		finding, subject := about(p.Pod, secret, check.Warning)
-		if needsPull {
+		if needsPull(p) {
 			finding.Severity = check.Error
 		}
 		finding.Message = fmt.Sprintf("%s does not decode, which fails every pull of the pod: %v", subject, secret.Undecodable)
 		finding.Help = "correct it, or delete it and make it again with `kubectl create secret docker-registry`"
 		j.blame(namePullSecretInvalid, p, secret, finding)
-		return needsPull
+		return needsPull(p)
 	}
 	return false
+}
+
+// needsPull is false for an image that a node holds: whether that node trips
+// over a secret depends on its version.
+func needsPull(p *pull.Pull) bool {
+	return p.NameError == nil && p.Placeholder == nil &&
+		(p.Image.Policy == corev1.PullAlways || p.Image.Policy == corev1.PullIfNotPresent && !p.Held.Somewhere())
 }

@@ -48,7 +48,7 @@ func (j *judge) denied(p *pull.Pull) {
 	case declared:
 		unverified(&cluster.Unknown{Cause: "only nodes can log in to " + p.Ref.Host, Remedy: "a `docker login` would let kcheck look"}, notChecked)
 	case secret != nil:
-		j.blamed = append(j.blamed, secret)
+		j.blamed = append(j.blamed, secret.Name)
 		unverified(secret.Unknown, fmt.Sprintf("%s needs a login, and the pull secret %q was not tried", p.Image.Name, secret.Name))
 	case grant != "" && len(p.Tried) > 0:
 		j.refused(p, check.Warning)

@@ -42,7 +42,7 @@ type judge struct {
 	*check.Facts
 	verdicts check.Verdicts
 	// blamed are the current pod's secrets that a finding already names.
-	blamed []*pull.Secret
+	blamed []string
 }
 
 // Kubernetes 1.35 switched image volumes on. Before, the field is dropped.

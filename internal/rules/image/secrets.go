@@ -28,8 +28,8 @@ func about(pod *pull.Pod, secret *pull.Secret, severity check.Severity) (finding
 // blame files the finding for the secret that fails a pull. The pod's other
 // images fail for the same cause, so it is filed once.
 func (j *judge) blame(rule string, p *pull.Pull, secret *pull.Secret, finding check.Finding) {
-	if !slices.Contains(j.blamed, secret) {
-		j.blamed = append(j.blamed, secret)
+	if !slices.Contains(j.blamed, secret.Name) {
+		j.blamed = append(j.blamed, secret.Name)
 		j.add(rule, p, finding)
 	}
 }
@@ -72,7 +72,7 @@ func (j *judge) defect(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) (r
 // idleSecrets reports the defects that no failed pull has brought out.
 func (j *judge) idleSecrets(pod *pull.Pod) {
 	for _, secret := range pod.Secrets {
-		if slices.Contains(j.blamed, secret) {
+		if slices.Contains(j.blamed, secret.Name) {
 			continue
 		}
 		if rule, finding, ok := j.defect(pod, secret, nil); ok {

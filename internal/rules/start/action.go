@@ -115,8 +115,7 @@ func (j *judge) outlastsStart(f *fault) bool {
 	switch place := j.root.Stat(f.mendable); {
 	case place.Mount != nil:
 		i := j.VolumeIndex(place.Mount.Name)
-		writable := slices.ContainsFunc(j.Container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == place.Mount.Name && !m.ReadOnly })
-		return i >= 0 && j.Workload.Pod.Spec.Volumes[i].EmptyDir == nil || !writable
+		return i >= 0 && j.Workload.Pod.Spec.Volumes[i].EmptyDir == nil || !j.writes(place.Mount.Name)
 	case own != nil && ptr.Deref(own.ReadOnlyRootFilesystem, false):
 		return true
 	}

@@ -18,7 +18,7 @@ var exitsAtOnce = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "The container ends at once, and is restarted for ever.",
-	Doc: "Base images such as `busybox`, `ubuntu` and `python` run a shell or a prompt, which ends when it has no input. So does a command that only prints. " +
+	Doc: "Base images such as `busybox`, `ubuntu` and `python` run a shell or a prompt, which ends when it has no input. So does a command that only prints, or that is sent to the background. " +
 		"Under `restartPolicy: Always`, which every Deployment has, even a success leads to CrashLoopBackOff.\n\n" +
 		"Give the container a command that keeps running, or use a Job. With `stdin` or `tty` a shell waits, and is not reported.",
 	Lasting: true,
@@ -36,7 +36,12 @@ func (j *judge) exits() *fault {
 	if inner, ok := command.Wrapped(); ok {
 		command = inner
 	}
+	script, _ := command.Script()
 	switch pause, idle := onlyWaits(command); {
+	case script.Detached && !j.Getenv("BASH_ENV").Set:
+		f := failure(nameExitsAtOnce, "the shell sends its only command to the background and exits, which ends the container", `remove the "&"`)
+		f.Field = j.Field(command[len(command)-len(script.Extra)-1])
+		return f
 	case j.prompts(command):
 		message = fmt.Sprintf("the container runs only %s, which has no input and exits at once", brief(command[0].Text))
 	case idle && pause <= briefPause:

@@ -27,6 +27,14 @@ func (j *judge) mountTypes() (failed bool) {
 		return false
 	}
 	for _, mount := range j.root.Mounts() {
+		if file := j.fileAbove(mount); file != "" {
+			j.add(check.Finding{
+				Rule: nameMountTypeMismatch, Severity: check.Error, Field: j.mountField(mount).Child("mountPath"),
+				Message: fmt.Sprintf("nothing can be mounted at %s, since %s is a file in the image", mount.MountPath, file), Help: "mount it in a folder",
+			})
+			failed = true
+			continue
+		}
 		source, target := j.root.Stat(mount.Place), j.root.Unmounted(mount.Place)
 		// Another volume may lie between the image and this one.
 		if source.State != launch.Present || source.Assumed || source.Mount != mount || target.State != launch.Present ||
@@ -51,4 +59,17 @@ func (j *judge) mountTypes() (failed bool) {
 		failed = true
 	}
 	return failed
+}
+
+// fileAbove gives the image's file that stands where the mount needs a folder, or "".
+func (j *judge) fileAbove(mount *launch.Mount) string {
+	for folder := path.Dir(mount.Place); folder != "/"; folder = path.Dir(folder) {
+		if file := j.root.Stat(folder); file.State != launch.Absent {
+			if file.State == launch.Present && file.Mount == nil && file.Mode.IsRegular() {
+				return folder
+			}
+			break
+		}
+	}
+	return ""
 }

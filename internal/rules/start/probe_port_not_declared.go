@@ -27,6 +27,7 @@ var probePortNotDeclared = &check.Rule{
 
 func (j *judge) probePorts() {
 	for _, a := range actionsOf(j.Container) {
+		j.probeHost(a)
 		switch number, declared := j.portOf(a); {
 		case a.port == nil:
 		case !declared:

@@ -4,6 +4,7 @@ package start
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/parallel"
 	"github.com/kcheck-dev/kcheck/internal/placement"
 	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/registry"
 	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
@@ -25,10 +27,10 @@ import (
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
 	return []*check.Rule{
-		podOSMismatch, sysctlForbidden, runtimeHandlerNotFound, nonRootUnmet, userNotFound, mountTypeMismatch,
+		podOSMismatch, sysctlForbidden, runtimeHandlerNotFound, nonRootUnmet, userNotFound, mountTypeMismatch, nestedMountFails, variableUnusable,
 		noCommand, argsReplaceCommand, commandInOneString, commandNotFound, commandHidden, commandNotExecutable,
 		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, shellIgnoresArgs, exitsAtOnce, initNeverEnds,
-		probePortNotDeclared, probePortClosed, probeTooEarly, portUsedTwice,
+		probePortNotDeclared, probePortClosed, probeHostIsNode, probeTooEarly, portUsedTwice,
 		memoryLimitTooSmall, heapSettingInvalid, heapOverLimit, memoryVolumeOverLimit, volumeNotWritable,
 	}
 }
@@ -148,9 +150,10 @@ func (j *judge) container() {
 			j.user()
 		}
 		// A fault of the command, such as its architecture, is often that of its probes too.
-		if !j.mountTypes() && !j.command() {
+		if !j.mountTypes() && !j.nestedMounts() && !j.command() {
 			j.actions()
 		}
+		j.variables()
 		j.claims()
 		j.unread()
 	}
@@ -204,6 +207,9 @@ func (j *judge) unread() {
 		unknown.Remedy = "a node may fail to pull it too: push the image again"
 	case imagefs.Unavailable:
 		unknown.Remedy = "try again later"
+		if cause, ok := errors.AsType[*registry.Error](failure); ok && cause.Reason == registry.ChildMissing {
+			unknown.Remedy = "a node that lacks the layer cannot pull it either: push the image again"
+		}
 	case imagefs.Pending:
 		unknown.Remedy = "later requests are judged by them"
 	}

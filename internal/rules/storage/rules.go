@@ -15,7 +15,10 @@ import (
 
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
-	return []*check.Rule{claimNotFound, storageClassNotFound, noMatchingVolume, provisionerNotInstalled, accessModeUnsupported, volumeNodeConflict, volumeDriverNotFound, volumeModeMismatch}
+	return []*check.Rule{
+		claimNotFound, storageClassNotFound, noMatchingVolume, provisionerNotInstalled, accessModeUnsupported,
+		volumeNodeConflict, volumeDriverNotFound, volumeModeMismatch, claimUsedTwice, volumeMediumInvalid,
+	}
 }
 
 // reportClaim puts a finding where its claim is written. For a claim that is

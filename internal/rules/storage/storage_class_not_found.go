@@ -49,9 +49,9 @@ func absentClass(pass *check.Pass, claim *binding.Claim) check.Finding {
 	meant := suggest.Nearest(claim.ClassName, names)
 	switch {
 	case meant != "":
-		finding.Help = fmt.Sprintf("did you mean %q? The cluster has %s", meant, suggest.List(names, 8))
+		finding.Help = fmt.Sprintf("did you mean %q? The classes are %s", meant, suggest.List(names, 8))
 	case len(names) > 0:
-		finding.Help = "set storageClassName to one that the cluster has: " + suggest.List(names, 8)
+		finding.Help = "set storageClassName to one that exists: " + suggest.List(names, 8)
 		if len(names) == 1 {
 			meant = names[0]
 		}

@@ -1,0 +1,149 @@
+package start
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/launch"
+)
+
+const nameNestedMountFails = "nested-mount-fails"
+
+var nestedMountFails = &check.Rule{
+	Name:     nameNestedMountFails,
+	Stage:    check.StageStart,
+	Predicts: []check.Status{check.CrashLoopBackOff},
+	Summary:  "A mount lies inside a read-only volume, where its mount point cannot be made.",
+	Doc: "ConfigMap, Secret, projected and downwardAPI volumes are always read-only. Another volume's folder can be mounted inside one, but not a single file. " +
+		"Nothing can be mounted inside an emptyDir that is `readOnly` and stays empty.\n\n" +
+		"Kubernetes has mounts of its own. A ConfigMap on `/etc` leaves no place for `/etc/hosts`. A Secret on `/run/secrets`, as Docker Compose has it, " +
+		"leaves none for the ServiceAccount's token if the image links `/var/run` to `/run`, as most do. That one needs `--deep`.",
+	Lasting: true,
+	Check:   reportVerdicts,
+}
+
+const tokenFolder = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+// nestedMounts reports whether a mount fails.
+func (j *judge) nestedMounts() bool {
+	for _, outer := range j.root.Mounts() {
+		i := j.VolumeIndex(outer.Name)
+		if i < 0 || outer.SubPath != "" || outer.SubPathExpr != "" {
+			continue
+		}
+		var f *fault
+		switch volume := &j.Workload.Pod.Spec.Volumes[i]; {
+		case volume.ConfigMap != nil, volume.Secret != nil, volume.Projected != nil, volume.DownwardAPI != nil:
+			f = cmp.Or(j.fileInside(outer), j.kubeletFileInside(outer), j.tokenInside(outer))
+		case volume.EmptyDir != nil && outer.ReadOnly && !j.OthersWrite(outer.Name) && !j.writes(outer.Name):
+			f = j.anythingInside(outer)
+		}
+		if f != nil {
+			j.add(f.Finding)
+			return f.Severity == check.Error
+		}
+	}
+	return false
+}
+
+// writes reports whether the container has a writable mount of the volume.
+func (j *judge) writes(volume string) bool {
+	return slices.ContainsFunc(j.Container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly })
+}
+
+// directlyInside lists the mounts of other volumes whose mount points lie in this one.
+func (j *judge) directlyInside(outer *launch.Mount) (inner []*launch.Mount) {
+	for _, mount := range j.root.Mounts() {
+		if mount.Name != outer.Name && strings.HasPrefix(mount.Place, outer.Place+"/") && j.root.Stat(path.Dir(mount.Place)).Mount == outer {
+			inner = append(inner, mount)
+		}
+	}
+	return inner
+}
+
+// fileInside fails since the kubelet prepares a folder for each nested mount, even for a file.
+func (j *judge) fileInside(outer *launch.Mount) *fault {
+	for _, inner := range j.directlyInside(outer) {
+		// The kubelet compares the paths as written.
+		written := strings.HasPrefix(path.Clean(inner.MountPath), path.Clean(outer.MountPath)+"/")
+		if file := j.root.Stat(inner.Place); written && file.State == launch.Present && !file.Mode.IsDir() {
+			f := failure(nameNestedMountFails, fmt.Sprintf("the file %s cannot be mounted inside the read-only volume %q", inner.MountPath, outer.Name),
+				"join the two in one projected volume, or mount each file of both with subPath")
+			f.Field = j.mountField(inner).Child("mountPath")
+			if file.Assumed {
+				f.Lower("kcheck cannot see that " + inner.SubPath + " is a key.")
+			}
+			return f
+		}
+	}
+	return nil
+}
+
+func (j *judge) anythingInside(outer *launch.Mount) *fault {
+	inner := j.directlyInside(outer)
+	if len(inner) == 0 {
+		return nil
+	}
+	f := failure(nameNestedMountFails, fmt.Sprintf("%s cannot be mounted inside the volume %q, which is empty and read-only", inner[0].MountPath, outer.Name),
+		"remove readOnly, or mount the two side by side")
+	f.Field = j.mountField(outer).Child("readOnly")
+	return f
+}
+
+func (j *judge) kubeletFileInside(outer *launch.Mount) *fault {
+	for _, name := range []string{"/etc/hosts", "/etc/resolv.conf", cmp.Or(j.Container.TerminationMessagePath, corev1.TerminationMessagePathDefault)} {
+		if !strings.HasPrefix(name, outer.Place+"/") {
+			continue
+		}
+		if file := j.root.Stat(name); file.Mount == outer && file.State == launch.Absent {
+			f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so Kubernetes cannot mount %s", outer.Name, outer.MountPath, name),
+				"mount it on a folder of its own, or mount each file with subPath")
+			f.Field = j.mountField(outer).Child("mountPath")
+			return f
+		}
+	}
+	return nil
+}
+
+// tokenInside fails since the kubelet does not know of the image's link, and so prepares no folder.
+func (j *judge) tokenInside(outer *launch.Mount) *fault {
+	linked := strings.TrimPrefix(tokenFolder, "/var")
+	if !strings.HasPrefix(linked, outer.Place+"/") || j.root.Stat(linked).Mount != outer || j.root.Stat(linked).State == launch.Present {
+		return nil
+	}
+	mounted, sure := j.mountsToken()
+	if !mounted || slices.ContainsFunc(j.root.Mounts(), func(m *launch.Mount) bool { return strings.HasPrefix(tokenFolder+"/", path.Join("/", m.MountPath)+"/") }) {
+		return nil
+	}
+	f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so the ServiceAccount's token cannot be mounted", outer.Name, outer.MountPath),
+		fmt.Sprintf("the image links /var/run to /run. Mount it at /var%s, which is the same folder, or set automountServiceAccountToken to false", outer.Place))
+	f.Field = j.mountField(outer).Child("mountPath")
+	switch {
+	case j.root.Image == nil:
+		f.Severity, f.Message = check.Unverified, fmt.Sprintf("the read-only volume %q at %s may leave no place for the ServiceAccount's token", outer.Name, outer.MountPath)
+		f.Help, f.Unknown = "", &cluster.Unknown{Cause: "it fails if the image links /var/run to /run", Remedy: "use " + j.Settings.Name(check.SettingDeep)}
+	case j.root.Unmounted("/var/run").Path != "/run":
+		return nil
+	case !sure:
+		f.Lower("Its ServiceAccount, which kcheck cannot see, may turn the token off.")
+	}
+	return f
+}
+
+func (j *judge) mountsToken() (mounted, sure bool) {
+	if own := j.Workload.Pod.Spec.AutomountServiceAccountToken; own != nil {
+		return *own, true
+	}
+	if account := j.Workload.Account; account.Present() {
+		setting := account.Value.AutomountServiceAccountToken
+		return setting == nil || *setting, true
+	}
+	return true, false
+}
