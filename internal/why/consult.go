@@ -130,6 +130,9 @@ func (e *exam) adopt(sym *symptom, f *check.Finding, rule *check.Rule) {
 	if !certain && sym.cause == claimUnbound && sym.severity == 0 {
 		sym.patience = patience{error: brief.warning}
 	}
+	if sym.help == readTheLog {
+		sym.help = ""
+	}
 	if (certain || sym.cause == claimUnbound) && !sym.firsthand {
 		sym.cause, sym.message, sym.help = cause(f.Rule), f.Message, cmp.Or(f.Help, sym.help)
 	} else {

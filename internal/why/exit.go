@@ -40,13 +40,15 @@ var exitCodes = map[int32]wording{
 	},
 }
 
+const readTheLog = "the cause is the program's own: read its log"
+
 func exited(c *corev1.Container, end *corev1.ContainerStateTerminated) *symptom {
 	w, known := exitCodes[end.ExitCode]
 	switch {
 	case end.ExitCode == 0 && end.FinishedAt.Sub(end.StartedAt.Time) > brief.warning:
 		w.message = "the program finishes with exit code 0, and is restarted as it must keep running"
 	case !known:
-		w = wording{message: fmt.Sprintf("the program fails with exit code %d", end.ExitCode), help: "the cause is the program's own: read its log"}
+		w = wording{message: fmt.Sprintf("the program fails with exit code %d", end.ExitCode), help: readTheLog}
 	}
 	sym := &symptom{
 		stage: stageContainer, status: check.CrashLoopBackOff, cause: containerExits,

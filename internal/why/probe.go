@@ -28,7 +28,7 @@ var probeAnswers = []wording{
 	{pattern: `HTTP response to HTTPS client`, message: "the port speaks plain HTTP", help: "remove scheme: HTTPS", hopeless: atOnce},
 	{
 		pattern: `(?:127\.0\.0\.1|\[::1\]):(\d+): connect: connection refused`, message: "nothing listens on port ${1} of localhost",
-		help: "check the port. For httpGet and tcpSocket, localhost is the node: remove host unless the pod has hostNetwork",
+		help: "check the port",
 	},
 	{
 		pattern: `:(\d+): connect: connection refused`, message: "nothing listens on port ${1}",

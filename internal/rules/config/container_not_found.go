@@ -72,7 +72,7 @@ func findContainer(pass *check.Pass, w *workload.Workload, ref *corev1.ResourceF
 	}
 	finding := check.Finding{
 		Severity: check.Error, Object: w.Object, Container: user, Field: parent.Child("resourceFieldRef.containerName"),
-		Message: fmt.Sprintf("the pod has no container named %q", ref.ContainerName), Help: "use one of " + suggest.List(names, 5),
+		Message: fmt.Sprintf("the pod has no container named %q", ref.ContainerName), Help: "its containers: " + suggest.List(names, 5),
 	}
 	if user == "" {
 		finding.Predicts = check.FailedMount

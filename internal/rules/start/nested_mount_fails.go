@@ -41,7 +41,7 @@ func (j *judge) nestedMounts() bool {
 		var f *fault
 		switch volume := &j.Workload.Pod.Spec.Volumes[i]; {
 		case volume.ConfigMap != nil, volume.Secret != nil, volume.Projected != nil, volume.DownwardAPI != nil:
-			f = cmp.Or(j.fileInside(outer), j.kubeletFileInside(outer), j.tokenInside(outer))
+			f = cmp.Or(j.fileInside(outer), j.addedTokenInside(outer), j.kubeletFileInside(outer), j.tokenInside(outer))
 		case volume.EmptyDir != nil && outer.ReadOnly && !j.OthersWrite(outer.Name) && !j.writes(outer.Name):
 			f = j.anythingInside(outer)
 		}
@@ -68,12 +68,16 @@ func (j *judge) directlyInside(outer *launch.Mount) (inner []*launch.Mount) {
 	return inner
 }
 
-// fileInside fails since the kubelet prepares a folder for each nested mount, even for a file.
+// prepared reports whether the kubelet makes a folder for the inner mount. It
+// compares the paths as written, and knows nothing of the image's links.
+func prepared(inner, outer *launch.Mount) bool {
+	return strings.HasPrefix(path.Join("/", inner.MountPath), path.Join("/", outer.MountPath)+"/")
+}
+
+// fileInside fails since what the kubelet prepares is always a folder.
 func (j *judge) fileInside(outer *launch.Mount) *fault {
 	for _, inner := range j.directlyInside(outer) {
-		// The kubelet compares the paths as written.
-		written := strings.HasPrefix(path.Clean(inner.MountPath), path.Clean(outer.MountPath)+"/")
-		if file := j.root.Stat(inner.Place); written && file.State == launch.Present && !file.Mode.IsDir() {
+		if file := j.root.Stat(inner.Place); prepared(inner, outer) && file.State == launch.Present && !file.Mode.IsDir() {
 			f := failure(nameNestedMountFails, fmt.Sprintf("the file %s cannot be mounted inside the read-only volume %q", inner.MountPath, outer.Name),
 				"join the two in one projected volume, or mount each file of both with subPath")
 			f.Field = j.mountField(inner).Child("mountPath")
@@ -81,6 +85,16 @@ func (j *judge) fileInside(outer *launch.Mount) *fault {
 				f.Lower("kcheck cannot see that " + inner.SubPath + " is a key.")
 			}
 			return f
+		}
+	}
+	return nil
+}
+
+// addedTokenInside judges a pod that has been admitted.
+func (j *judge) addedTokenInside(outer *launch.Mount) *fault {
+	for _, inner := range j.directlyInside(outer) {
+		if !prepared(inner, outer) && j.root.Stat(path.Dir(inner.Place)).State == launch.Absent && inner.MountPath == tokenFolder {
+			return j.tokenFault(outer)
 		}
 	}
 	return nil
@@ -112,7 +126,14 @@ func (j *judge) kubeletFileInside(outer *launch.Mount) *fault {
 	return nil
 }
 
-// tokenInside fails since the kubelet does not know of the image's link, and so prepares no folder.
+func (j *judge) tokenFault(outer *launch.Mount) *fault {
+	f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so the ServiceAccount's token cannot be mounted", outer.Name, outer.MountPath),
+		fmt.Sprintf("the image links /var/run to /run. Mount it at /var%s, which is the same folder, or set automountServiceAccountToken to false", outer.Place))
+	f.Field = j.mountField(outer).Child("mountPath")
+	return f
+}
+
+// tokenInside judges the mount that admission is going to add.
 func (j *judge) tokenInside(outer *launch.Mount) *fault {
 	linked := strings.TrimPrefix(tokenFolder, "/var")
 	if !strings.HasPrefix(linked, outer.Place+"/") || j.root.Stat(linked).Mount != outer || j.root.Stat(linked).State == launch.Present {
@@ -122,9 +143,7 @@ func (j *judge) tokenInside(outer *launch.Mount) *fault {
 	if !mounted || slices.ContainsFunc(j.root.Mounts(), func(m *launch.Mount) bool { return strings.HasPrefix(tokenFolder+"/", path.Join("/", m.MountPath)+"/") }) {
 		return nil
 	}
-	f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so the ServiceAccount's token cannot be mounted", outer.Name, outer.MountPath),
-		fmt.Sprintf("the image links /var/run to /run. Mount it at /var%s, which is the same folder, or set automountServiceAccountToken to false", outer.Place))
-	f.Field = j.mountField(outer).Child("mountPath")
+	f := j.tokenFault(outer)
 	switch {
 	case j.root.Image == nil:
 		f.Severity, f.Message = check.Unverified, fmt.Sprintf("the read-only volume %q at %s may leave no place for the ServiceAccount's token", outer.Name, outer.MountPath)
