@@ -54,7 +54,7 @@ func (j *judge) undecodableSecret(p *pull.Pull) bool {
 			continue
 		}
 		// The finding goes to the container that surely fails.
-		if !needsPull(p) && slices.ContainsFunc(p.Pod.Pulls, needsPull) {
+		if !needsPull(p) && slices.ContainsFunc(p.Pulls, needsPull) {
 			return false
 		}
 		finding, subject := about(p.Pod, secret, check.Warning)
