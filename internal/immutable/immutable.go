@@ -64,6 +64,8 @@ func Changes(written, live *object.Object, options Options) (changes []Change) {
 		return nil
 	}
 	want, have, last := fields(written.Value), fields(live.Value), lastApplied(live)
+	dropRestartPolicies(want)
+	dropRestartPolicies(last)
 	c := comparison{exempt: exemptions(written, live, options), blind: written.Withheld != object.NothingWithheld || live.Withheld != object.NothingWithheld}
 	for _, field := range fixed[written.GVK.Kind] {
 		steps := field.Steps()
@@ -81,6 +83,19 @@ func Changes(written, live *object.Object, options Options) (changes []Change) {
 		}
 	}
 	return changes
+}
+
+// dropRestartPolicies leaves only those of sidecars, as Kubernetes 1.34 does.
+func dropRestartPolicies(manifest node) {
+	for _, pod := range [][]string{{"spec"}, {"spec", "template", "spec"}} {
+		for _, list := range []string{"containers", "initContainers"} {
+			for _, item := range as[[]node](descend(descend(manifest, pod), []string{list})) {
+				if container := as[map[string]node](item); list == "containers" || container["restartPolicy"] != "Always" {
+					delete(container, "restartPolicy")
+				}
+			}
+		}
+	}
 }
 
 // sameSelector settles the commonest case without converting the objects.

@@ -68,7 +68,7 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 		// A snapshot's objects lack parts that the cluster's have.
 		case among(before, f) && f.Rule != validate.MissingField && f.Rule != validate.MountWithoutVolume:
 			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object has this too, so it may fail only on a first install."
-		case (!among(after, f) || mergedAway(facts, f)) && !tracked(facts, o, live), sparedOnUpdate(o, live, f.Field):
+		case (!among(after, f) || mergedAway(facts, f, found)) && !tracked(facts, o, live), sparedOnUpdate(o, live, f.Field):
 			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object makes up for it, so it may fail only on a first install."
 		}
 	}
@@ -77,11 +77,15 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 
 // mergedAway covers repeats in lists that a snapshot holds only in part: merging
 // with the live list may leave one of each.
-func mergedAway(facts *check.Facts, f check.Finding) bool {
-	return facts.Cluster.Target.Origin == cluster.Snapshot && f.Rule == validate.DuplicateEntry && redactedList.MatchString(string(f.Field))
+func mergedAway(facts *check.Facts, f check.Finding, all []check.Finding) bool {
+	repeatsContainer := func(other check.Finding) bool {
+		return other.Rule == validate.DuplicateEntry && containerName.MatchString(string(other.Field))
+	}
+	return facts.Cluster.Target.Origin == cluster.Snapshot && f.Rule == validate.DuplicateEntry &&
+		(strings.Contains(string(f.Field), ".volume") || slices.ContainsFunc(all, repeatsContainer))
 }
 
-var redactedList = regexp.MustCompile(`\.volume|\.(containers|initContainers)\[\d+\]\.name$`)
+var containerName = regexp.MustCompile(`\.(containers|initContainers)\[\d+\]\.name$`)
 
 // sparedOnUpdate covers what the API server mends, or does not check, in an update.
 func sparedOnUpdate(o, live *object.Object, field object.Path) bool {

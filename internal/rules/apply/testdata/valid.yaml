@@ -255,3 +255,9 @@ spec:
   resourceClaims: [{name: gpu, resourceClaimName: shared}, {name: nic, resourceClaimTemplateName: fast}]
   containers:
   - {name: app, image: registry.test/shop/web:1.4.2, resources: {claims: [{name: gpu}]}}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: guarded
+  labels: {pod-security.kubernetes.io/enforce: baseline, pod-security.kubernetes.io/enforce-version: v1.30, pod-security.kubernetes.io/warn: restricted}
