@@ -42,10 +42,16 @@ type Result struct {
 // context cuts short give unverified findings.
 func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 	facts := c.Facts(ctx, scope)
-	reported := parallel.Map(c.Rules, c.concurrency(len(scope.Objects)), func(rule *Rule) []Finding { return c.run(rule, facts) })
+	findings := c.findings(facts)
+	c.spareUpdates(ctx, scope, facts, findings)
+	return Result{Findings: findings, Workloads: facts.Workloads}
+}
+
+func (c *Checker) findings(facts *Facts) []Finding {
+	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return c.run(rule, facts) })
 	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
 	spareIdle(findings, facts)
-	return Result{Findings: findings, Workloads: facts.Workloads}
+	return findings
 }
 
 // Facts prepares a scope for rules and analyses.

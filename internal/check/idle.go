@@ -1,8 +1,12 @@
 package check
 
 import (
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/expected"
 	"github.com/kcheck-dev/kcheck/internal/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/workload"
@@ -16,6 +20,8 @@ func spareIdle(findings []Finding, facts *Facts) {
 			idle[w.Object] = "It has no replicas now, so this shows when it is scaled up."
 		} else if w.IsDaemonSet() && selectsNoNode(facts, w) {
 			idle[w.Object] = "The DaemonSet matches no node now, so this shows when it does."
+		} else if !facts.Settings.Final && hasRun(w) {
+			idle[w.Object] = "It has finished, and applying it again starts nothing. This shows when it is made anew."
 		}
 	}
 	for i := range findings {
@@ -23,6 +29,23 @@ func spareIdle(findings []Finding, facts *Facts) {
 			f.Lower(idle[f.Object])
 		}
 	}
+}
+
+// hasRun reports that a manifest repeats a Job or Pod that has finished.
+func hasRun(w *workload.Workload) bool {
+	if w.Before == nil || w.Object.JSON == nil || expected.Recreated(w.Object) {
+		return false
+	}
+	finished := false
+	switch live := w.Before.Value.(type) {
+	case *corev1.Pod:
+		finished = workload.Finished(live)
+	case *batchv1.Job:
+		finished = slices.ContainsFunc(live.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
+		})
+	}
+	return finished && w.HasImagesOf(&workload.TemplateOf(w.Before).Spec)
 }
 
 func selectsNoNode(facts *Facts, w *workload.Workload) bool {

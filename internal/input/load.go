@@ -109,7 +109,9 @@ func (l *loader) result(units, neighbours []*unit) *Result {
 	slices.SortStableFunc(rendered, func(a, b *unit) int { return strings.Compare(a.name, b.name) })
 	for _, u := range rendered {
 		if u.hasContent() {
-			result.Scopes = append(result.Scopes, &object.Scope{Name: u.name, Path: l.name(u.path), Objects: u.Objects, Problems: u.Problems, Deployer: u.deployer.declared()})
+			result.Scopes = append(result.Scopes, &object.Scope{
+				Name: u.name, Path: l.name(u.path), Objects: u.Objects, Problems: u.Problems, Deployer: u.deployer.declared(), Release: u.release,
+			})
 		}
 	}
 	introduceReleases(result.Scopes, rendered)

@@ -44,11 +44,13 @@ var differing = map[string][]string{
 	"limit-range-violation/later in the file": {"files", "kustomization", "chart"},
 	"namespace-not-found/further down":        {"files", "kustomization", "chart"},
 	// Helm keeps its own records, looks up live values, creates namespaces and takes values.
-	"duplicate-entry/a repeat that the merge with the live object removes": {"chart"},
-	"missing-field/the live Secret has it":                                 {"chart"},
-	"immutable-field/immutable data":                                       {"chart"},
-	"namespace-not-found/once, and nothing that follows from it":           {"chart"},
-	"invalid-image-name/no image":                                          {"chart"},
+	"duplicate-entry/a repeat that the merge with the live object removes":  {"chart"},
+	"missing-field/the live Secret has it":                                  {"chart"},
+	"no-room-for-surge/the live workload is recreated":                      {"chart"},
+	"pull-secret-required/a secret that was patched onto the live workload": {"chart"},
+	"immutable-field/immutable data":                                        {"chart"},
+	"namespace-not-found/once, and nothing that follows from it":            {"chart"},
+	"invalid-image-name/no image":                                           {"chart"},
 }
 
 func TestPackagingChangesNoVerdict(t *testing.T) {
@@ -61,7 +63,7 @@ func TestPackagingChangesNoVerdict(t *testing.T) {
 				documents = append(documents, string(o.JSON))
 			}
 		}
-		if len(documents) == 0 || len(documents) < len(scope.Objects) || len(scope.Problems) > 0 {
+		if len(documents) == 0 || len(documents) < len(scope.Objects) || len(scope.Problems) > 0 || scope.Release != nil {
 			continue
 		}
 		t.Run(c.String(), func(t *testing.T) {

@@ -267,3 +267,22 @@ func TestFluxAndArgoCD(t *testing.T) {
 	}
 	wantNoSecret(t, result)
 }
+
+func TestAChartTellsItsRelease(t *testing.T) {
+	for name, c := range map[string]struct {
+		file, text string
+		varies     bool
+	}{
+		"nothing":              {"_helpers.tpl", "", false},
+		"the revision":         {"_helpers.tpl", `{{ define "n" }}{{ .Release.Revision }}{{ end }}`, true},
+		"a first install only": {"job.yaml", "{{ if .Release.IsInstall }}{{ end }}", true},
+		"a helper's check":     {"_helpers.tpl", `{{ define "n" }}{{ if .Release.IsUpgrade }}{{ end }}{{ end }}`, false},
+	} {
+		checkout(t, "-- Chart.yaml --\napiVersion: v2\nname: Shop\nversion: 1.0.0\n-- templates/a.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n")
+		write(t, "templates/"+c.file, c.text)
+		want := object.Release{Name: "shop", VariesOnUpgrade: c.varies}
+		if got := load(t, Options{}, ".").Scopes[0].Release; got == nil || *got != want {
+			t.Errorf("%s: got %+v, want %+v", name, got, want)
+		}
+	}
+}

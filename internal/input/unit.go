@@ -44,6 +44,7 @@ type unit struct {
 	marked string
 	// deployer is what had this unit rendered, if not the user.
 	deployer *deployer
+	release  *object.Release
 }
 
 func (u *unit) hasContent() bool { return len(u.Objects)+len(u.Problems) > 0 }
@@ -217,7 +218,7 @@ func (l *loader) renderChart(ctx context.Context, job chartJob, by *deployer) (*
 		options.KubeVersion, options.APIVersions = target.KubeVersion, target.APIVersions
 	}
 	result := helm.Render(ctx, job.path, options)
-	u.File, u.rendered, u.sources = result.File, result.Rendered, result.Sources
+	u.File, u.rendered, u.sources, u.release = result.File, result.Rendered, result.Sources, result.Release
 	return u, nil
 }
 

@@ -101,10 +101,19 @@ type Scope struct {
 	Neighbours []*Object
 	// Deployer is the Flux or Argo CD object that applies the scope, if known.
 	Deployer *Object
+	// Release is nil unless the scope is a rendered chart.
+	Release *Release
 	// Groundwork is what the whole input has of namespaces, definitions of kinds
 	// and deployers. Another scope may apply them first.
 	Groundwork []*Object
 	// Problems are faults that belong to no object, such as a document that
 	// does not parse.
 	Problems []Problem
+}
+
+// Release is the Helm release that a chart was rendered for.
+type Release struct {
+	Name string
+	// VariesOnUpgrade means that a template asks for the revision, or whether this is the first install.
+	VariesOnUpgrade bool
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
@@ -159,6 +160,13 @@ func ownersOf(pod *corev1.Pod) []owner {
 	owners := []owner{{"Pod", pod.Name}}
 	controller := metav1.GetControllerOfNoCopy(pod)
 	if controller == nil {
+		// A set of the same name adopts the pods that --cascade=orphan has left.
+		switch name := strings.TrimSuffix(pod.GenerateName, "-"); {
+		case pod.Labels[appsv1.StatefulSetPodNameLabel] != "":
+			return append(owners, owner{"StatefulSet", name})
+		case pod.Labels[appsv1.ControllerRevisionHashLabelKey] != "":
+			return append(owners, owner{"DaemonSet", name})
+		}
 		return owners
 	}
 	owners = append(owners, owner{controller.Kind, controller.Name})

@@ -193,7 +193,26 @@ func Updates(view *cluster.View, w *workload.Workload) bool {
 	}
 	written, writtenErr := runtime.DefaultUnstructuredConverter.ToUnstructured(template)
 	stored, storedErr := runtime.DefaultUnstructuredConverter.ToUnstructured(before)
-	return writtenErr == nil && storedErr == nil && !equality.Semantic.DeepDerivative(written, stored)
+	return writtenErr == nil && storedErr == nil && !equality.Semantic.DeepDerivative(written, stored) && !mayRollBack(view, w)
+}
+
+// mayRollBack reports that the live workload is in the middle of an update, and
+// that the manifest may be the one from before it, whose pods still run.
+func mayRollBack(view *cluster.View, w *workload.Workload) bool {
+	midway := false
+	switch live := w.Before.Value.(type) {
+	case *appsv1.Deployment:
+		midway = live.Status.UpdatedReplicas < live.Status.Replicas
+	case *appsv1.DaemonSet:
+		midway = live.Status.UpdatedNumberScheduled < live.Status.CurrentNumberScheduled
+	}
+	if !midway {
+		return false
+	}
+	pods := cluster.List[*corev1.Pod](view.Unapplied(), w.Namespace())
+	return pods.Unknown != nil || slices.ContainsFunc(pods.Items, func(pod *corev1.Pod) bool {
+		return Owns(w, pod) && workload.Alive(pod) && pod.Spec.NodeName != "" && w.HasImagesOf(&pod.Spec)
+	})
 }
 
 // withoutFreeText leaves what a snapshot keeps of a template.

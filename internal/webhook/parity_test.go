@@ -80,6 +80,11 @@ func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*obje
 		return 0, false
 	}
 
+	// An update reaches the webhook merged with the live object.
+	kind, _ := object.Builtin(o.GVK)
+	if applied, _ := checker.Target.View(t.Context(), alone).Get(kind, o.Namespace(), o.Value.GetName()); applied != nil {
+		alone.Objects[0] = applied
+	}
 	byWebhook := slices.Concat(decision.Grounds, decision.Others)
 	if diff := cmp.Diff(verdicts(checker.Check(t.Context(), alone).Findings), verdicts(byWebhook)); diff != "" {
 		t.Errorf("%s (-CLI +webhook):\n%s", o.Ref(), diff)

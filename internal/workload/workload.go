@@ -232,3 +232,12 @@ func (w *Workload) SetsUp(volume string) bool {
 func (w *Workload) Replaces(volume string) bool {
 	return slices.ContainsFunc(w.ClaimTemplates, func(t ClaimTemplate) bool { return !t.Ephemeral && t.Claim.Name == volume })
 }
+
+// HasImagesOf reports whether the other pod has each container, with the same
+// image. It may have more, since webhooks add some.
+func (w *Workload) HasImagesOf(other *corev1.PodSpec) bool {
+	theirs := slices.Concat(other.InitContainers, other.Containers)
+	return !slices.ContainsFunc(w.Containers, func(own Container) bool {
+		return !slices.ContainsFunc(theirs, func(c corev1.Container) bool { return c.Name == own.Name && c.Image == own.Image })
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -22,7 +23,7 @@ import (
 var keptAnnotations = []string{
 	"storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/",
 	"scheduler.alpha.kubernetes.io/", "kubernetes.io/config.mirror", "kubernetes.io/service-account.name", "cluster-autoscaler.kubernetes.io/safe-to-evict",
-	"kubernetes.io/enforce-mountable-secrets", "csi.volume.kubernetes.io/nodeid",
+	"kubernetes.io/enforce-mountable-secrets", "csi.volume.kubernetes.io/nodeid", "meta.helm.sh/release-name", "helm.sh/resource-policy",
 }
 
 // redact copies a value without what is confidential, and without what changes
@@ -170,7 +171,7 @@ func redactPodSpec(spec *corev1.PodSpec) {
 }
 
 // redactLastApplied keeps just enough of the record to tell which keys, pull
-// secrets and pull policies the next apply removes.
+// secrets and fields of a pod the next apply removes.
 func redactLastApplied(kind object.Kind, record string) string {
 	if kind.Type == nil || record == "" {
 		return ""
@@ -196,15 +197,18 @@ func redactLastApplied(kind object.Kind, record string) string {
 		if spec == nil || podSpecOf(kept) == nil {
 			return ""
 		}
-		podSpecOf(kept).InitContainers, podSpecOf(kept).Containers = policies(spec.InitContainers), policies(spec.Containers)
+		*podSpecOf(kept) = *spec
+		keepStrategy(kept, previous)
 	}
 	text, _ := json.Marshal(kept) // Kubernetes' types always encode.
 	return string(text)
 }
 
-func policies(containers []corev1.Container) []corev1.Container {
-	for i, c := range containers {
-		containers[i] = corev1.Container{Name: c.Name, ImagePullPolicy: c.ImagePullPolicy}
+func keepStrategy(kept, previous object.Value) {
+	switch kept := kept.(type) {
+	case *appsv1.Deployment:
+		kept.Spec.Strategy = previous.(*appsv1.Deployment).Spec.Strategy
+	case *appsv1.DaemonSet:
+		kept.Spec.UpdateStrategy = previous.(*appsv1.DaemonSet).Spec.UpdateStrategy
 	}
-	return containers
 }

@@ -73,7 +73,7 @@ func (r *release) prepare() *object.Problem {
 	if problem != nil {
 		return problem
 	}
-	install := common.ReleaseOptions{Name: cmp.Or(r.options.Release, strings.ToLower(r.chart.Name())), Namespace: cmp.Or(r.options.Namespace, "default"), Revision: 1, IsInstall: true}
+	install := common.ReleaseOptions{Name: r.releaseName(), Namespace: cmp.Or(r.options.Namespace, "default"), Revision: 1, IsInstall: true}
 	var err error
 	// Helm's own validation would fetch the URLs that a schema names.
 	if r.top, err = commonutil.ToRenderValuesWithSchemaValidation(r.chart, given, install, capabilities, true); err != nil {

@@ -3,9 +3,12 @@
 package helm
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -47,6 +50,8 @@ type Result struct {
 	Rendered bool
 	// Sources lists the templates that gave objects.
 	Sources []string
+	// Release is set if it was rendered.
+	Release *object.Release
 }
 
 // release is one rendering of a chart.
@@ -133,8 +138,24 @@ func (r *release) render(ctx context.Context, c *chart.Chart, values map[string]
 	return engine.Engine{}.RenderWithContext(ctx, c, top)
 }
 
+func (r *release) releaseName() string {
+	return cmp.Or(r.options.Release, strings.ToLower(r.chart.Name()))
+}
+
+func (r *release) variesOnUpgrade() bool {
+	for name, file := range r.files {
+		// Shared helpers ask about upgrades to check values, and seldom to leave an object out.
+		helper := strings.HasPrefix(path.Base(name), "_") || strings.HasSuffix(name, "NOTES.txt")
+		if bytes.Contains(file.Data, []byte("Release.Revision")) ||
+			!helper && (bytes.Contains(file.Data, []byte("Release.IsInstall")) || bytes.Contains(file.Data, []byte("Release.IsUpgrade"))) {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *release) read() *Result {
-	result := &Result{Rendered: true}
+	result := &Result{Rendered: true, Release: &object.Release{Name: r.releaseName(), VariesOnUpgrade: r.variesOnUpgrade()}}
 	for _, name := range slices.Sorted(maps.Keys(r.output)) {
 		if _, known := r.files[name]; !known || strings.HasSuffix(name, "NOTES.txt") {
 			continue

@@ -45,10 +45,3 @@ func textOf(o *object.Object, path ...string) string {
 func recreated(facts *check.Facts, o *object.Object) bool {
 	return expected.Recreated(o) || deployerOf(facts.Scope).recreates
 }
-
-// tracked reports whether a tool with records of its own removes from the live
-// object what the manifest no longer has.
-func tracked(facts *check.Facts, o, live *object.Object) bool {
-	labels := live.Value.GetLabels()
-	return facts.Scope.Deployer != nil || labels["app.kubernetes.io/managed-by"] == "Helm" || labels["kustomize.toolkit.fluxcd.io/name"] != "" || expected.Installed(o)
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/expected"
 	"github.com/kcheck-dev/kcheck/internal/immutable"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/validate"
@@ -65,7 +66,7 @@ func forbiddenChanges(facts *check.Facts, o *object.Object) (findings []check.Fi
 		return nil
 	}
 	redacted := facts.Cluster.Target.Origin == cluster.Snapshot
-	for _, change := range immutable.Changes(o, live, immutable.Options{Tracked: tracked(facts, o, live), Redacted: redacted}) {
+	for _, change := range immutable.Changes(o, live, immutable.Options{Tracked: expected.Tracked(facts.Scope, o, live), Redacted: redacted}) {
 		findings = append(findings, describeChange(o, live, change))
 	}
 	findings = append(findings, resize(facts.Cluster, o, live)...)
@@ -74,6 +75,10 @@ func forbiddenChanges(facts *check.Facts, o *object.Object) (findings []check.Fi
 		return notCompared(&cluster.Unknown{Cause: "a snapshot has no commands, environment or values", Remedy: "use --cluster"})
 	case len(findings) == 0, serverAccepts(facts, o):
 		return nil
+	case (kind.Kind == "Job" || kind.Kind == "Pod") && facts.Scope.Release != nil && facts.Scope.Release.VariesOnUpgrade:
+		for i := range findings {
+			findings[i].Lower("The chart was rendered as a first install. An upgrade may name the " + kind.Kind + " differently, or leave it out.")
+		}
 	case otherRelease(o, live):
 		return notCompared(&cluster.Unknown{Cause: "the chart was rendered under another release name than the live one", Remedy: "name the release with --release"})
 	}

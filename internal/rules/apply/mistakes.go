@@ -9,6 +9,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/expected"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/validate"
 )
@@ -68,7 +69,7 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 		// A snapshot's objects lack parts that the cluster's have.
 		case among(before, f) && f.Rule != validate.MissingField && f.Rule != validate.MountWithoutVolume:
 			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object has this too, so it may fail only on a first install."
-		case (!among(after, f) || mergedAway(facts, f, found)) && !tracked(facts, o, live), sparedOnUpdate(o, live, f.Field):
+		case (!among(after, f) || mergedAway(facts, f, found)) && !expected.Tracked(facts.Scope, o, live), sparedOnUpdate(o, live, f.Field):
 			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object makes up for it, so it may fail only on a first install."
 		}
 	}

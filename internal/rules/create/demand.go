@@ -15,6 +15,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/labelindex"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/placement"
+	"github.com/kcheck-dev/kcheck/internal/scheduler"
 	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
@@ -119,7 +120,7 @@ func readPods(view *cluster.View, namespace string) *livePods {
 	return pods
 }
 
-// of gives the pods that a workload has now.
+// of gives the pods that a workload has now, or adopts.
 func (p *livePods) of(w *workload.Workload) []*corev1.Pod {
 	selector := &metav1.LabelSelector{MatchLabels: w.Template.Labels}
 	if w.Before != nil {
@@ -135,12 +136,14 @@ func (p *livePods) of(w *workload.Workload) []*corev1.Pod {
 		case *corev1.ReplicationController:
 			selector = &metav1.LabelSelector{MatchLabels: live.Spec.Selector}
 		}
-	} else if !w.Custom {
-		return nil
 	}
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil || selector == nil || parsed.Empty() {
 		return nil
 	}
-	return slices.Collect(p.index.Matching(parsed))
+	pods := slices.Collect(p.index.Matching(parsed))
+	if w.Before == nil && !w.Custom {
+		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !scheduler.Owns(w, pod) })
+	}
+	return pods
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
@@ -27,6 +28,8 @@ type ledger struct {
 	blamed     map[*object.Object]check.Severity
 	// doubt is why the pods that the deploy replaces are not known.
 	doubt *cluster.Unknown
+	// ending is the part of the use that other pods give back by themselves.
+	ending resource.Quantity
 }
 
 // entry is a demand's share of the ledger's resource.
@@ -162,10 +165,17 @@ func (l *ledger) sum(pods []*corev1.Pod) (total resource.Quantity) {
 
 // release takes what the deploy replaces out of the current use.
 func (l *ledger) release(entries []entry) {
+	released := map[*corev1.Pod]bool{}
 	for i := range entries {
 		e := &entries[i]
-		if w := e.pods; w != nil && (w.Before != nil || w.Custom) {
-			e.frees, l.doubt = l.sum(l.pods().of(w)), l.pods().unknown
+		if w := e.pods; w != nil {
+			own := l.pods().of(w)
+			for _, pod := range own {
+				released[pod] = true
+			}
+			if e.frees = l.sum(own); w.Before != nil || w.Custom {
+				l.doubt = l.pods().unknown
+			}
 		}
 		l.used.Sub(e.frees)
 		if e.total.Cmp(e.frees) > 0 {
@@ -176,6 +186,20 @@ func (l *ledger) release(entries []entry) {
 	}
 	if l.used.Sign() < 0 {
 		l.used = resource.Quantity{}
+	}
+	if ofPods(l.name) {
+		l.ending = l.sum(slices.DeleteFunc(slices.Clone(l.pods().all), func(pod *corev1.Pod) bool {
+			return released[pod] || workload.Alive(pod) && !scheduler.Passing(pod)
+		}))
+	}
+}
+
+// allowForEnding lowers a finding if a controller that tries again gets through.
+func (l *ledger) allowForEnding(finding *check.Finding, needed resource.Quantity) {
+	if needed = needed.DeepCopy(); finding.Predicts != check.Rejected && l.ending.Sign() > 0 {
+		if needed.Sub(l.ending); needed.Cmp(l.hard) <= 0 {
+			finding.Lower("It fits once running Jobs, and pods that are being deleted, have ended.")
+		}
 	}
 }
 
@@ -204,11 +228,25 @@ func (l *ledger) exceeded(e entry) check.Finding {
 			finding.Field = largestShare(w, list, corev1.ResourceName(name))
 		}
 	}
+	l.allowForEnding(&finding, plus(l.used, e.total))
+	if e.pods != nil && keepsOldPods(e.pods) {
+		finding.Lower("Its update strategy leaves some pods as they are, so this may show only when they are replaced.")
+	}
 	if l.doubt != nil && l.fits(resource.Quantity{}, e.total) && !l.doubt.WholeRun {
 		finding.Severity, finding.Unknown, finding.Help = check.Unverified, l.doubt, ""
 		finding.Message += ", perhaps by pods that this deploy replaces"
 	}
 	return finding
+}
+
+// keepsOldPods reports that a StatefulSet's update does not reach all of its pods.
+func keepsOldPods(w *workload.Workload) bool {
+	set, isSet := w.Object.Value.(*appsv1.StatefulSet)
+	if !isSet || w.Before == nil {
+		return false
+	}
+	strategy := set.Spec.UpdateStrategy
+	return strategy.Type == appsv1.OnDeleteStatefulSetStrategyType || strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0
 }
 
 // largestShare is where most of a pod's requests or limits of a resource stand.

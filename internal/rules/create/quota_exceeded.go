@@ -21,7 +21,7 @@ var quotaExceeded = &check.Rule{
 	Predicts: []check.Status{check.FailedCreate, check.Rejected, check.FailedScheduling, check.RolloutStuck},
 	Summary:  "The deploy needs more than a ResourceQuota has left.",
 	Doc: "kcheck adds up all replicas, claims and objects of the deploy on top of the quota's current use, less what they replace. " +
-		"Pods of Jobs finish, so only one of them has to fit.\n\n" +
+		"Pods of Jobs finish, so only one of them has to fit. It is a warning if running Jobs, or pods that are being deleted, hold the room.\n\n" +
 		"A Deployment that may take no pod away during an update also needs room for one more. " +
 		"Without it the update hangs: an error if this deploy is such an update, and a warning if the next one is.\n\n" +
 		"Sidecars that a webhook injects are not counted.",

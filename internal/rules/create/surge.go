@@ -25,6 +25,7 @@ func (l *ledger) surge(e entry) {
 	case peak.Cmp(l.hard) > 0:
 		finding.Severity = check.Error
 		finding.Message = fmt.Sprintf("the update needs room for one more pod, which takes %s to %s, but %s", l.name, &peak, l.room(resource.Quantity{}))
+		l.allowForEnding(&finding, peak)
 	case !l.fits(l.used, e.each):
 		finding.Message = fmt.Sprintf("the next update will need room for one more pod, with %s of %s, but %s", &e.each, l.name, l.room(l.used))
 	default:

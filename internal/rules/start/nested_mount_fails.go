@@ -12,6 +12,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 const nameNestedMountFails = "nested-mount-fails"
@@ -58,6 +59,12 @@ func (j *judge) writes(volume string) bool {
 	return slices.ContainsFunc(j.Container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly })
 }
 
+func (j *judge) hasSubPathIn(volume string) bool {
+	return slices.ContainsFunc(j.Workload.Containers, func(c workload.Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && m.SubPath+m.SubPathExpr != "" })
+	})
+}
+
 // directlyInside lists the mounts of other volumes whose mount points lie in this one.
 func (j *judge) directlyInside(outer *launch.Mount) (inner []*launch.Mount) {
 	for _, mount := range j.root.Mounts() {
@@ -102,7 +109,8 @@ func (j *judge) addedTokenInside(outer *launch.Mount) *fault {
 
 func (j *judge) anythingInside(outer *launch.Mount) *fault {
 	inner := j.directlyInside(outer)
-	if len(inner) == 0 {
+	// The kubelet makes the folder that a subPath names.
+	if len(inner) == 0 || j.hasSubPathIn(outer.Name) {
 		return nil
 	}
 	f := failure(nameNestedMountFails, fmt.Sprintf("%s cannot be mounted inside the volume %q, which is empty and read-only", inner[0].MountPath, outer.Name),

@@ -98,7 +98,7 @@ func differ(claim *binding.Claim, v *corev1.PersistentVolume) (field object.Path
 	class := volume.GetPersistentVolumeClass(v)
 	selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector)
 	switch {
-	case v.Status.Phase == corev1.VolumeReleased:
+	case v.Status.Phase == corev1.VolumeReleased && v.Spec.ClaimRef != nil:
 		return "spec", "is Released, and still reserved for a deleted claim",
 			fmt.Sprintf("to use it again, with its data:\n  kubectl patch pv %s --type json -p '[{\"op\":\"remove\",\"path\":\"/spec/claimRef\"}]'", v.Name)
 	case v.Spec.ClaimRef != nil && !volume.IsVolumeBoundToClaim(v, claim.PersistentVolumeClaim):
