@@ -32,7 +32,7 @@ type Checker struct {
 
 // Result is the outcome for one scope.
 type Result struct {
-	// Findings are in the order of the rules.
+	// Findings are in the order of the rules, but for those that only an update brings out.
 	Findings []Finding
 	// Workloads are those that were checked.
 	Workloads []*workload.Workload
@@ -43,7 +43,7 @@ type Result struct {
 func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 	facts := c.Facts(ctx, scope)
 	findings := c.findings(facts)
-	c.spareUpdates(ctx, scope, facts, findings)
+	findings = append(findings, c.spareUpdates(ctx, scope, facts, findings)...)
 	return Result{Findings: findings, Workloads: facts.Workloads}
 }
 

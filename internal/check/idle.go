@@ -15,8 +15,13 @@ import (
 // spareIdle lowers the errors of workloads that start no pod for now.
 func spareIdle(findings []Finding, facts *Facts) {
 	idle := map[*object.Object]string{}
+	upgrade := facts.Scope.Release != nil && slices.ContainsFunc(facts.Workloads, func(w *workload.Workload) bool {
+		return w.Before != nil && expected.OfRelease(facts.Scope, w.Before.Value)
+	})
 	for _, w := range facts.Workloads {
-		if w.Replicas == 0 {
+		if upgrade && expected.InstallOnly(w.Object) {
+			idle[w.Object] = "The release is installed already, and this hook does not run on an upgrade."
+		} else if w.Replicas == 0 {
 			idle[w.Object] = "It has no replicas now, so this shows when it is scaled up."
 		} else if w.IsDaemonSet() && selectsNoNode(facts, w) {
 			idle[w.Object] = "The DaemonSet matches no node now, so this shows when it does."

@@ -8,14 +8,16 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/expected"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // spareUpdates lowers the errors that the rest of an update takes away. Rules
 // judge manifests as written, which keeps their findings at the right lines. So
 // they are asked once more, about the deploy as the cluster will have it.
-func (c *Checker) spareUpdates(ctx context.Context, scope *object.Scope, facts *Facts, findings []Finding) {
+// It returns the errors that the lowered ones were hiding.
+func (c *Checker) spareUpdates(ctx context.Context, scope *object.Scope, facts *Facts, findings []Finding) (hidden []Finding) {
 	if c.Settings.Final || c.Target.Origin != cluster.Live && c.Target.Origin != cluster.Snapshot {
-		return
+		return nil
 	}
 	var failing []*Finding
 	for i := range findings {
@@ -24,7 +26,7 @@ func (c *Checker) spareUpdates(ctx context.Context, scope *object.Scope, facts *
 		}
 	}
 	if len(failing) == 0 {
-		return
+		return nil
 	}
 	applied, merged := *scope, keptFields(facts, failing)
 	applied.Objects = slices.Clone(scope.Objects)
@@ -35,18 +37,36 @@ func (c *Checker) spareUpdates(ctx context.Context, scope *object.Scope, facts *
 	}
 	pruned := expected.Pruned(facts.Cluster, facts.Scope)
 	if applied.Objects = append(applied.Objects, pruned...); len(merged)+len(pruned) == 0 {
-		return
+		return nil
 	}
-	remaining := c.errorsOf(ctx, &applied)
+	remaining := map[object.Ref][]Finding{}
+	for _, f := range c.errorsOf(ctx, &applied) {
+		remaining[f.Ref()] = append(remaining[f.Ref()], f)
+	}
+	before, lowered := map[object.Ref][]string{}, map[*object.Object]bool{}
 	for _, f := range failing {
-		switch {
-		case remaining[failure{f.Ref(), f.Predicts}]:
+		before[f.Ref()] = append(before[f.Ref()], f.Rule)
+		switch left := remaining[f.Ref()]; {
+		case slices.ContainsFunc(left, func(other Finding) bool { return other.Rule == f.Rule }):
 		case merged[f.Object] != nil:
+			lowered[f.Object] = true
 			f.Lower(fmt.Sprintf("The live %s has fields that make up for it, and kubectl apply keeps them. The manifest alone lacks them.", f.Object.GVK.Kind))
-		case len(pruned) > 0:
+		case len(pruned) > 0 && len(left) == 0 && !expected.BeforeUpgrade(f.Object):
 			f.Lower(fmt.Sprintf("It passes once Helm has deleted what the chart no longer has, such as %s.", pruned[0].Ref()))
 		}
 	}
+	for _, w := range facts.Workloads {
+		for _, f := range remaining[w.Object.Ref()] {
+			// A snapshot has too little of a container that only the live object has.
+			written := f.Container == "" || slices.ContainsFunc(w.Containers, func(c workload.Container) bool { return c.Name == f.Container })
+			if lowered[w.Object] && written && !slices.Contains(before[f.Ref()], f.Rule) {
+				// The merged lists may be longer than the written ones, so no edit is safe.
+				f.Object, f.Fix = w.Object, nil
+				hidden = append(hidden, f)
+			}
+		}
+	}
+	return hidden
 }
 
 func (c *Checker) stageOf(f *Finding) Stage {
@@ -62,7 +82,7 @@ func keptFields(facts *Facts, failing []*Finding) map[*object.Object]*object.Obj
 	merged := map[*object.Object]*object.Object{}
 	for _, w := range facts.Workloads {
 		o := w.Object
-		if !fails[o] || w.Before == nil || w.IsPod() || expected.Recreated(o) || expected.Tracked(facts.Scope, o, w.Before) {
+		if !fails[o] || w.Before == nil || w.IsPod() || expected.Recreated(o) || expected.Tracked(facts.Scope, o, w.Before) || expected.OnlyServerSide(w.Before) {
 			continue
 		}
 		kind, _ := object.Builtin(o.GVK)
@@ -73,20 +93,8 @@ func keptFields(facts *Facts, failing []*Finding) map[*object.Object]*object.Obj
 	return merged
 }
 
-// failure leaves out the rule, since one cause may only give way to the next.
-type failure struct {
-	object.Ref
-	status Status
-}
-
-func (c *Checker) errorsOf(ctx context.Context, scope *object.Scope) map[failure]bool {
+func (c *Checker) errorsOf(ctx context.Context, scope *object.Scope) []Finding {
 	later := *c
 	later.Rules = slices.DeleteFunc(slices.Clone(c.Rules), func(rule *Rule) bool { return rule.Stage == StageApply })
-	errors := map[failure]bool{}
-	for _, f := range later.findings(later.Facts(ctx, scope)) {
-		if f.Severity == Error && f.Object != nil {
-			errors[failure{f.Ref(), f.Predicts}] = true
-		}
-	}
-	return errors
+	return slices.DeleteFunc(later.findings(later.Facts(ctx, scope)), func(f Finding) bool { return f.Severity != Error || f.Object == nil })
 }

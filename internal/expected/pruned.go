@@ -11,16 +11,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// ReleaseAnnotation names the Helm release that an object belongs to.
-const ReleaseAnnotation = "meta.helm.sh/release-name"
-
-// Tracked reports whether a tool with records of its own removes from the live
-// object what the manifest no longer has.
-func Tracked(scope *object.Scope, o, live *object.Object) bool {
-	labels := live.Value.GetLabels()
-	return scope.Deployer != nil || labels["app.kubernetes.io/managed-by"] == "Helm" || labels["kustomize.toolkit.fluxcd.io/name"] != "" || Installed(o)
-}
-
 // Pruned stands in for the workloads and policies that a Helm upgrade deletes:
 // each is the live object, changed so that it takes and forbids nothing.
 func Pruned(view *cluster.View, scope *object.Scope) (emptied []*object.Object) {
@@ -39,14 +29,18 @@ func Pruned(view *cluster.View, scope *object.Scope) (emptied []*object.Object) 
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		for _, kind := range kinds {
 			for _, live := range cluster.ListKind[object.Value](view.Unapplied(), kind, namespace).Items {
-				notes := live.GetAnnotations()
-				if notes[ReleaseAnnotation] == scope.Release.Name && notes["helm.sh/resource-policy"] != "keep" && view.WrittenAs(kind, namespace, live.GetName()) == nil {
+				if Deleted(view, scope, kind, live) {
 					emptied = append(emptied, object.Of(empty(live)))
 				}
 			}
 		}
 	}
 	return emptied
+}
+
+// Deleted reports that a live object is of the scope's Helm release, which no longer has it.
+func Deleted(view *cluster.View, scope *object.Scope, kind object.Kind, live object.Value) bool {
+	return OfRelease(scope, live) && live.GetAnnotations()["helm.sh/resource-policy"] != "keep" && view.WrittenAs(kind, live.GetNamespace(), live.GetName()) == nil
 }
 
 func empty(live object.Value) object.Value {

@@ -48,6 +48,7 @@ var differing = map[string][]string{
 	"missing-field/the live Secret has it":                                  {"chart"},
 	"no-room-for-surge/the live workload is recreated":                      {"chart"},
 	"pull-secret-required/a secret that was patched onto the live workload": {"chart"},
+	"pull-secret-required/a patched secret that does not exist":             {"chart"},
 	"immutable-field/immutable data":                                        {"chart"},
 	"namespace-not-found/once, and nothing that follows from it":            {"chart"},
 	"invalid-image-name/no image":                                           {"chart"},

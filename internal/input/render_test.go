@@ -275,7 +275,8 @@ func TestAChartTellsItsRelease(t *testing.T) {
 	}{
 		"nothing":              {"_helpers.tpl", "", false},
 		"the revision":         {"_helpers.tpl", `{{ define "n" }}{{ .Release.Revision }}{{ end }}`, true},
-		"a first install only": {"job.yaml", "{{ if .Release.IsInstall }}{{ end }}", true},
+		"a first install only": {"job.yaml", "{{ if .Release.IsUpgrade }}kind: Job{{ end }}", true},
+		"no Job's template":    {"b.yaml", "# {{ .Release.Revision }}", false},
 		"a helper's check":     {"_helpers.tpl", `{{ define "n" }}{{ if .Release.IsUpgrade }}{{ end }}{{ end }}`, false},
 	} {
 		checkout(t, "-- Chart.yaml --\napiVersion: v2\nname: Shop\nversion: 1.0.0\n-- templates/a.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n")

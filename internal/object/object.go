@@ -114,6 +114,6 @@ type Scope struct {
 // Release is the Helm release that a chart was rendered for.
 type Release struct {
 	Name string
-	// VariesOnUpgrade means that a template asks for the revision, or whether this is the first install.
+	// VariesOnUpgrade means that a Job's or Pod's template asks for the revision, or whether this is the first install.
 	VariesOnUpgrade bool
 }

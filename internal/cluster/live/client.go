@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -240,6 +241,9 @@ func wrap(kind object.Kind, decoded runtime.Object) (*object.Object, error) {
 	if !ok {
 		return nil, errGarbled
 	}
-	value.SetManagedFields(nil)
+	// Managed fields are large, and only for these kinds do they tell what an update removes.
+	if !slices.Contains([]string{"ConfigMap", "Secret", "Deployment", "StatefulSet", "DaemonSet", "CronJob"}, kind.Kind) {
+		value.SetManagedFields(nil)
+	}
 	return &object.Object{GVK: kind.GroupVersionKind, Value: value}, nil
 }

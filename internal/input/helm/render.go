@@ -145,9 +145,9 @@ func (r *release) releaseName() string {
 func (r *release) variesOnUpgrade() bool {
 	for name, file := range r.files {
 		// Shared helpers ask about upgrades to check values, and seldom to leave an object out.
-		helper := strings.HasPrefix(path.Base(name), "_") || strings.HasSuffix(name, "NOTES.txt")
-		if bytes.Contains(file.Data, []byte("Release.Revision")) ||
-			!helper && (bytes.Contains(file.Data, []byte("Release.IsInstall")) || bytes.Contains(file.Data, []byte("Release.IsUpgrade"))) {
+		has := func(text string) bool { return bytes.Contains(file.Data, []byte(text)) }
+		helper, runsOnce := strings.HasPrefix(path.Base(name), "_"), has("kind: Job") || has("kind: Pod")
+		if (helper || runsOnce) && has("Release.Revision") || !helper && runsOnce && (has("Release.IsInstall") || has("Release.IsUpgrade")) {
 			return true
 		}
 	}

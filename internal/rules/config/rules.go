@@ -54,7 +54,7 @@ func (j *judge) reference(ref reference) {
 	switch {
 	case found == nil:
 		j.notFound(ref, unknown)
-	case j.orphanedToken(ref, found):
+	case j.orphanedToken(ref, found), j.removedByHelm(ref):
 	case expected.Unfulfilled(j.Cluster, found):
 		j.notProduced(ref, found.Producer)
 	default:

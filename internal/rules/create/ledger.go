@@ -189,7 +189,7 @@ func (l *ledger) release(entries []entry) {
 	}
 	if ofPods(l.name) {
 		l.ending = l.sum(slices.DeleteFunc(slices.Clone(l.pods().all), func(pod *corev1.Pod) bool {
-			return released[pod] || workload.Alive(pod) && !scheduler.Passing(pod)
+			return released[pod] || workload.Alive(pod) && (!scheduler.Passing(pod) || len(pod.OwnerReferences) == 0)
 		}))
 	}
 }
@@ -243,6 +243,9 @@ func (l *ledger) exceeded(e entry) check.Finding {
 func keepsOldPods(w *workload.Workload) bool {
 	set, isSet := w.Object.Value.(*appsv1.StatefulSet)
 	if !isSet || w.Before == nil {
+		return false
+	}
+	if live, ok := w.Before.Value.(*appsv1.StatefulSet); !ok || w.Replicas > ptr.Deref(live.Spec.Replicas, 1) {
 		return false
 	}
 	strategy := set.Spec.UpdateStrategy
