@@ -46,9 +46,7 @@ func hasRun(w *workload.Workload) bool {
 	case *corev1.Pod:
 		finished = workload.Finished(live)
 	case *batchv1.Job:
-		finished = slices.ContainsFunc(live.Status.Conditions, func(c batchv1.JobCondition) bool {
-			return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
-		})
+		finished = workload.JobEnd(live) != nil
 	}
 	return finished && w.HasImagesOf(&workload.TemplateOf(w.Before).Spec)
 }

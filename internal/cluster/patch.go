@@ -13,12 +13,17 @@ import (
 )
 
 // Patch gives what `kubectl apply` sends to make a live object the wanted one.
-func Patch(kind object.Kind, wanted []byte, live *object.Object) (_ types.PatchType, patch []byte, err error) {
-	defer survive(&err)
+func Patch(kind object.Kind, wanted []byte, live *object.Object) (types.PatchType, []byte, error) {
 	current, err := json.Marshal(live.Value)
 	if err != nil {
 		return "", nil, err
 	}
+	return threeWayPatch(kind, wanted, current, live)
+}
+
+// threeWayPatch takes the live object's JSON too, as current.
+func threeWayPatch(kind object.Kind, wanted, current []byte, live *object.Object) (_ types.PatchType, patch []byte, err error) {
+	defer survive(&err)
 	lastApplied := []byte(live.Value.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
 	if kind.Type == nil {
 		patch, err = jsonmergepatch.CreateThreeWayJSONMergePatch(lastApplied, wanted, current)
@@ -35,11 +40,14 @@ func Patch(kind object.Kind, wanted []byte, live *object.Object) (_ types.PatchT
 // patched gives the JSON of a live object after the apply.
 func patched(kind object.Kind, wanted []byte, live *object.Object) (document []byte, err error) {
 	defer survive(&err)
-	_, patch, err := Patch(kind, wanted, live)
+	current, err := json.Marshal(live.Value)
 	if err != nil {
 		return nil, err
 	}
-	current, _ := json.Marshal(live.Value) // Patch has just done the same.
+	_, patch, err := threeWayPatch(kind, wanted, current, live)
+	if err != nil {
+		return nil, err
+	}
 	return strategicpatch.StrategicMergePatch(current, patch, live.Value)
 }
 

@@ -50,8 +50,7 @@ func (p *Process) VolumeIndex(name string) int {
 // OthersWrite reports whether another container may write to a volume.
 func (p *Process) OthersWrite(volume string) bool {
 	return slices.ContainsFunc(p.Workload.Containers, func(other workload.Container) bool {
-		return other.Name != p.Container.Name &&
-			slices.ContainsFunc(other.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly })
+		return other.Name != p.Container.Name && other.Writes(volume)
 	})
 }
 

@@ -66,6 +66,11 @@ type Container struct {
 	Path object.Path
 }
 
+// Writes reports whether the container has a writable mount of the volume.
+func (c Container) Writes(volume string) bool {
+	return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly })
+}
+
 // Image is one use of an image.
 type Image struct {
 	Name string
@@ -220,11 +225,17 @@ func (w *Workload) keepScale() {
 	}
 }
 
+// Mounts reports whether a container mounts the volume as files.
+func (w *Workload) Mounts(volume string) bool {
+	return slices.ContainsFunc(w.Containers, func(c Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
+	})
+}
+
 // SetsUp reports whether a container uses the volume. The kubelet passes over any other.
 func (w *Workload) SetsUp(volume string) bool {
-	return slices.ContainsFunc(w.Containers, func(c Container) bool {
-		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) ||
-			slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
+	return w.Mounts(volume) || slices.ContainsFunc(w.Containers, func(c Container) bool {
+		return slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -80,13 +81,13 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 // with the live list may leave one of each.
 func mergedAway(facts *check.Facts, f check.Finding, all []check.Finding) bool {
 	repeatsContainer := func(other check.Finding) bool {
-		return other.Rule == validate.DuplicateEntry && containerName.MatchString(string(other.Field))
+		return other.Rule == validate.DuplicateEntry && containerName().MatchString(string(other.Field))
 	}
 	return facts.Cluster.Target.Origin == cluster.Snapshot && f.Rule == validate.DuplicateEntry &&
 		(strings.Contains(string(f.Field), ".volume") || slices.ContainsFunc(all, repeatsContainer))
 }
 
-var containerName = regexp.MustCompile(`\.(containers|initContainers)\[\d+\]\.name$`)
+var containerName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.(containers|initContainers)\[\d+\]\.name$`) })
 
 // sparedOnUpdate covers what the API server mends, or does not check, in an update.
 func sparedOnUpdate(o, live *object.Object, field object.Path) bool {

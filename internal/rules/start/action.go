@@ -115,7 +115,7 @@ func (j *judge) outlastsStart(f *fault) bool {
 	switch place := j.root.Stat(f.mendable); {
 	case place.Mount != nil:
 		i := j.VolumeIndex(place.Mount.Name)
-		return i >= 0 && j.Workload.Pod.Spec.Volumes[i].EmptyDir == nil || !j.writes(place.Mount.Name)
+		return i >= 0 && j.Workload.Pod.Spec.Volumes[i].EmptyDir == nil || !j.Container.Writes(place.Mount.Name)
 	case own != nil && ptr.Deref(own.ReadOnlyRootFilesystem, false):
 		return true
 	}

@@ -2,7 +2,6 @@ package start
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -42,7 +41,7 @@ func writersLimit(w *workload.Workload, volume string) resource.Quantity {
 	var total resource.Quantity
 	for i := range w.Containers {
 		c := &w.Containers[i]
-		if !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly }) {
+		if !c.Writes(volume) {
 			continue
 		}
 		limit := memoryLimit(w, c)

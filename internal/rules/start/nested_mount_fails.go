@@ -43,7 +43,7 @@ func (j *judge) nestedMounts() bool {
 		switch volume := &j.Workload.Pod.Spec.Volumes[i]; {
 		case volume.ConfigMap != nil, volume.Secret != nil, volume.Projected != nil, volume.DownwardAPI != nil:
 			f = cmp.Or(j.fileInside(outer), j.addedTokenInside(outer), j.kubeletFileInside(outer), j.tokenInside(outer))
-		case volume.EmptyDir != nil && outer.ReadOnly && !j.OthersWrite(outer.Name) && !j.writes(outer.Name):
+		case volume.EmptyDir != nil && outer.ReadOnly && !j.OthersWrite(outer.Name) && !j.Container.Writes(outer.Name):
 			f = j.anythingInside(outer)
 		}
 		if f != nil {
@@ -52,11 +52,6 @@ func (j *judge) nestedMounts() bool {
 		}
 	}
 	return false
-}
-
-// writes reports whether the container has a writable mount of the volume.
-func (j *judge) writes(volume string) bool {
-	return slices.ContainsFunc(j.Container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly })
 }
 
 func (j *judge) hasSubPathIn(volume string) bool {

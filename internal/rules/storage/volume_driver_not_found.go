@@ -2,7 +2,6 @@ package storage
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -29,23 +28,17 @@ var volumeDriverNotFound = &check.Rule{
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for i := range w.Pod.Spec.Volumes {
-				if v := &w.Pod.Spec.Volumes[i]; v.CSI != nil && v.CSI.Driver != "" && mounted(w, v.Name) && !needs.Placeholder(pass.Facts, v.CSI.Driver) {
+				if v := &w.Pod.Spec.Volumes[i]; v.CSI != nil && v.CSI.Driver != "" && w.Mounts(v.Name) && !needs.Placeholder(pass.Facts, v.CSI.Driver) {
 					checkDriver(pass, w, v.CSI.Driver, w.Path.Child("volumes").Index(i).Child("csi.driver"))
 				}
 			}
 			for _, mount := range binding.Of(pass.Facts).Mounts[w] {
-				if driver := staticDriver(mount); driver != "" && mounted(w, mount.Volume) && !needs.Placeholder(pass.Facts, driver) {
+				if driver := staticDriver(mount); driver != "" && w.Mounts(mount.Volume) && !needs.Placeholder(pass.Facts, driver) {
 					checkStaticDriver(pass, w, driver, mount)
 				}
 			}
 		}
 	},
-}
-
-func mounted(w *workload.Workload, volume string) bool {
-	return slices.ContainsFunc(w.Containers, func(c workload.Container) bool {
-		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
-	})
 }
 
 func checkDriver(pass *check.Pass, w *workload.Workload, name string, field object.Path) {
