@@ -9,7 +9,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/kcheck-dev/kcheck/internal/version.release=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/kcheck-dev/kcheck/internal/base/version.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   # kubectl finds its plug-ins by name.
   - <<: *kcheck

@@ -35,7 +35,7 @@ e2e: ## Run the tests that need kube-apiserver and etcd in $KUBEBUILDER_ASSETS
 	go test -tags e2e -count=1 -p 1 -run '^TestE2E' $$(grep -rl --include='*_test.go' '^//go:build e2e' . | xargs -n1 dirname | sort -u)
 
 differential: ## Compare scheduling verdicts with the kube-scheduler in $KUBEBUILDER_ASSETS
-	go test -tags e2e -count=1 -v -run '^TestDifferential$$' ./internal/scheduler
+	go test -tags e2e -count=1 -v -run '^TestDifferential$$' ./internal/model/scheduler
 
 pipelines: ## Install from a Git URL with the real pre-commit, and run the CI examples
 	go test -tags e2e -count=1 -timeout 30m -run '^TestPipelines$$' ./internal/cli

@@ -9,18 +9,18 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kcheck-dev/kcheck/internal/app/run"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
+	"github.com/kcheck-dev/kcheck/internal/base/version"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/profile"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
-	"github.com/kcheck-dev/kcheck/internal/deploy"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/object/deploy"
 	"github.com/kcheck-dev/kcheck/internal/rules"
-	"github.com/kcheck-dev/kcheck/internal/run"
-	"github.com/kcheck-dev/kcheck/internal/suppress"
-	"github.com/kcheck-dev/kcheck/internal/version"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // Options set up a Checker. With the zero value it contacts no cluster, and

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kcheck-dev/kcheck/internal/deploy"
-	"github.com/kcheck-dev/kcheck/internal/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/deploy"
 )
 
 // Deploy is manifests that are ready to check. It may be checked many times,

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/escape"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/plain"
 )
 
 // Severity says how sure a finding is. A greater one is surer.
@@ -55,7 +55,7 @@ func (f Finding) String() string {
 	if f.File == "" {
 		place = f.Object.Kind + " " + f.Object.Name
 	}
-	return plain.Line(fmt.Sprintf("%s: %s: %s [%s]", place, f.Severity, f.Message, f.Rule))
+	return escape.Line(fmt.Sprintf("%s: %s: %s [%s]", place, f.Severity, f.Message, f.Rule))
 }
 
 // Result is the outcome of a check.

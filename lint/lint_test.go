@@ -9,12 +9,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/fixture"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
 	"github.com/kcheck-dev/kcheck/lint"
 )
 
 func TestCheckUsesTheRegistrySnapshotAndSuppressions(t *testing.T) {
-	stored, err := os.ReadFile("../internal/cluster/snapshot/testdata/version-1.json")
+	stored, err := os.ReadFile("../testdata/released/snapshot-1.json")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,8 +19,8 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/kcheck-dev/kcheck/internal/version"
-	"github.com/kcheck-dev/kcheck/internal/webhook"
+	"github.com/kcheck-dev/kcheck/internal/base/version"
+	"github.com/kcheck-dev/kcheck/webhook"
 )
 
 const (

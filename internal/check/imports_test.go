@@ -11,7 +11,7 @@ func TestHeavyLibrariesStayWhereTheyBelong(t *testing.T) {
 	for root, banned := range map[string][]string{
 		"lint":               {helm, kustomize, controllerRuntime}, // With every rule and the registry client.
 		"cmd/kcheck-webhook": {helm, kustomize},
-		"cmd/kcheck":         {controllerRuntime, module + "internal/registry/registrytest"},
+		"cmd/kcheck":         {controllerRuntime, module + "internal/testkit/registrytest"},
 	} {
 		listed, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+root).Output()
 		if err != nil {

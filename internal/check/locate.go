@@ -6,8 +6,8 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/parallel"
 )
 
 // Locate gives findings their source positions, and sorts them by place.

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/kcheck-dev/kcheck/internal/plain"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/version"
+	"github.com/kcheck-dev/kcheck/internal/base/text/escape"
+	"github.com/kcheck-dev/kcheck/internal/base/version"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // The exit codes.
@@ -56,7 +56,7 @@ func (a *App) Run(ctx context.Context, arguments []string) int {
 		return exitBlocked
 	case !errors.Is(err, syscall.EPIPE):
 		for line := range strings.Lines("kcheck: " + err.Error()) {
-			fmt.Fprintln(a.Stderr, plain.Line(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(a.Stderr, escape.Line(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return exitFailed

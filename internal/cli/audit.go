@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/audit"
+	"github.com/kcheck-dev/kcheck/internal/app/audit"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
-	"github.com/kcheck-dev/kcheck/internal/suppress"
 )
 
 type auditFlags struct {

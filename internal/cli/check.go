@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kcheck-dev/kcheck/internal/app/fix"
+	"github.com/kcheck-dev/kcheck/internal/app/report"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
+	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/draft"
-	"github.com/kcheck-dev/kcheck/internal/fix"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/report"
 	"github.com/kcheck-dev/kcheck/internal/rules"
-	"github.com/kcheck-dev/kcheck/internal/suggest"
-	"github.com/kcheck-dev/kcheck/internal/suppress"
 )
 
 type checkFlags struct {
@@ -107,7 +107,7 @@ func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string,
 	}
 	progress := a.startProgress()
 	defer progress.stop()
-	outcome, err := flags.checkAndFix(ctx, func(drafts draft.Files) (fix.Checked, error) {
+	outcome, err := flags.checkAndFix(ctx, func(drafts unsaved.Files) (fix.Checked, error) {
 		if flags.input.Drafts = drafts; drafts != nil {
 			flags.wait = 0 // The first check has waited.
 		}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kcheck-dev/kcheck/internal/app/config"
+	"github.com/kcheck-dev/kcheck/internal/base/version"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/config"
-	"github.com/kcheck-dev/kcheck/internal/registry"
 	"github.com/kcheck-dev/kcheck/internal/rules"
-	"github.com/kcheck-dev/kcheck/internal/version"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // checkerFlags say how to reach registries, and what kcheck cannot see.

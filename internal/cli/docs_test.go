@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kcheck-dev/kcheck/internal/config"
-	"github.com/kcheck-dev/kcheck/internal/fixture"
-	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/app/config"
 	"github.com/kcheck-dev/kcheck/internal/rules"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 var (

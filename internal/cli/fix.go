@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kcheck-dev/kcheck/internal/fix"
+	"github.com/kcheck-dev/kcheck/internal/app/fix"
 )
 
 // fixFlags say whether to mend what is found.

@@ -8,18 +8,18 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kcheck-dev/kcheck/internal/app/config"
+	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/config"
-	"github.com/kcheck-dev/kcheck/internal/folder"
-	"github.com/kcheck-dev/kcheck/internal/input"
-	"github.com/kcheck-dev/kcheck/internal/memo"
+	"github.com/kcheck-dev/kcheck/internal/load"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 )
 
 // inputFlags say how to read and render the input.
 type inputFlags struct {
-	input.Options
+	load.Options
 	variables []string
 }
 

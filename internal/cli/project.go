@@ -10,14 +10,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/app/report"
+	"github.com/kcheck-dev/kcheck/internal/app/run"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/input"
-	"github.com/kcheck-dev/kcheck/internal/memo"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/report"
-	"github.com/kcheck-dev/kcheck/internal/run"
-	"github.com/kcheck-dev/kcheck/internal/suppress"
+	"github.com/kcheck-dev/kcheck/internal/load"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // projectRun checks the paths of one project.
@@ -45,7 +45,7 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 	}
 	options := r.inputOptions(ctx)
 	options.Stdin = a.Stdin
-	loaded, err := input.Load(ctx, p.paths, options)
+	loaded, err := load.Load(ctx, p.paths, options)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (r *projectRun) checkerFor(ctx context.Context, path string) *check.Checker
 	})
 }
 
-func (r *projectRun) inputOptions(ctx context.Context) input.Options {
+func (r *projectRun) inputOptions(ctx context.Context) load.Options {
 	options := r.flags.input.Options
 	options.Marker = suppress.Marker
 	own := r.ownFiles()
@@ -95,14 +95,14 @@ func (r *projectRun) inputOptions(ctx context.Context) input.Options {
 		}
 		return strings.HasPrefix(name, ".kcheck") || r.config.Excludes(path)
 	}
-	options.For = func(path string) input.PathOptions {
+	options.For = func(path string) load.PathOptions {
 		deploy, group := r.config.For(path)
-		return input.PathOptions{
+		return load.PathOptions{
 			Namespace: cmp.Or(r.flags.target.namespace, deploy.Namespace, r.checkerFor(ctx, path).Target.Namespace, corev1.NamespaceDefault),
 			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group,
 		}
 	}
-	options.Capabilities = func(path string) input.Capabilities { return capabilities(ctx, r.checkerFor(ctx, path).Target) }
+	options.Capabilities = func(path string) load.Capabilities { return capabilities(ctx, r.checkerFor(ctx, path).Target) }
 	return options
 }
 
@@ -123,8 +123,8 @@ func (r *projectRun) ownFiles() map[string][]string {
 	return own
 }
 
-func capabilities(ctx context.Context, target *cluster.Target) input.Capabilities {
-	var seen input.Capabilities
+func capabilities(ctx context.Context, target *cluster.Target) load.Capabilities {
+	var seen load.Capabilities
 	if target.Minor > 0 {
 		seen.KubeVersion = fmt.Sprintf("v1.%d.0", target.Minor)
 	}
@@ -139,7 +139,7 @@ func capabilities(ctx context.Context, target *cluster.Target) input.Capabilitie
 	return seen
 }
 
-func (r *projectRun) suppress(result *report.Report, loaded *input.Result, jobs []run.Job) {
+func (r *projectRun) suppress(result *report.Report, loaded *load.Result, jobs []run.Job) {
 	partial := !r.whole()
 	suppressions := suppress.InConfig(r.config, partial)
 	for _, file := range loaded.Marked {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/rules"
-	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
 func (a *App) rulesCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kcheck-dev/kcheck/internal/cli"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/registry/registrytest"
+	"github.com/kcheck-dev/kcheck/internal/testkit/registrytest"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // sealedApp can reach the server's registries, and nothing else.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kcheck-dev/kcheck/internal/atomicfile"
+	"github.com/kcheck-dev/kcheck/internal/base/files/atomicfile"
+	"github.com/kcheck-dev/kcheck/internal/base/text/escape"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
-	"github.com/kcheck-dev/kcheck/internal/plain"
 )
 
 func (a *App) snapshotCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func (a *App) snapshot(ctx context.Context, flags *targetFlags, file string) err
 	}
 	for _, kind := range taken.Kinds {
 		if kind.Unreadable != "" {
-			fmt.Fprintf(a.Stderr, "kcheck: %s objects will be unverified: %s\n", kind.Kind, plain.Line(kind.Unreadable))
+			fmt.Fprintf(a.Stderr, "kcheck: %s objects will be unverified: %s\n", kind.Kind, escape.Line(kind.Unreadable))
 		}
 	}
 	if file == "" || file == "-" {

@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"github.com/kcheck-dev/kcheck/internal/app/config"
+	"github.com/kcheck-dev/kcheck/internal/app/report"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/config"
-	"github.com/kcheck-dev/kcheck/internal/report"
-	"github.com/kcheck-dev/kcheck/internal/suppress"
 )
 
 func applySuppressions(result *report.Report, suppressions []suppress.Suppression, c *config.Config, checker *check.Checker, seesCluster bool) {

@@ -13,14 +13,14 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kcheck-dev/kcheck/internal/app/config"
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/host"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/profile"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
-	"github.com/kcheck-dev/kcheck/internal/config"
-	"github.com/kcheck-dev/kcheck/internal/memo"
-	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // targetFlags choose the cluster.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kcheck-dev/kcheck/internal/app/report"
+	"github.com/kcheck-dev/kcheck/internal/app/run"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/report"
 	"github.com/kcheck-dev/kcheck/internal/rules/image"
-	"github.com/kcheck-dev/kcheck/internal/run"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/kcheck-dev/kcheck/internal/fixture"
-	"github.com/kcheck-dev/kcheck/internal/registry/registrytest"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
+	"github.com/kcheck-dev/kcheck/internal/testkit/registrytest"
 )
 
 func TestWaitSeesAPushThatArrivesLate(t *testing.T) {

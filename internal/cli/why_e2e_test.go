@@ -9,7 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/kcheck-dev/kcheck/internal/apitest"
+	"github.com/kcheck-dev/kcheck/internal/testkit/apitest"
 )
 
 // No controller runs, so the scripts write the statuses.

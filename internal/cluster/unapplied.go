@@ -1,6 +1,6 @@
 package cluster
 
-import "github.com/kcheck-dev/kcheck/internal/memo"
+import "github.com/kcheck-dev/kcheck/internal/base/work/memo"
 
 type unappliedKey struct{}
 

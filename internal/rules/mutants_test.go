@@ -10,10 +10,10 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/fixture"
-	"github.com/kcheck-dev/kcheck/internal/fixture/mutate"
-	"github.com/kcheck-dev/kcheck/internal/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
+	"github.com/kcheck-dev/kcheck/internal/testkit/mutate"
 )
 
 var (

@@ -1,11 +1,12 @@
 // Package rules lists kcheck's rules. Each lives in a file of its own, in the
-// package of its stage, and has fixtures in testdata/NAME.txtar.
+// package of its stage, and has fixtures in testdata/rules/NAME.txtar.
 package rules
 
 import (
 	"slices"
 
-	"github.com/kcheck-dev/kcheck/internal/audit"
+	"github.com/kcheck-dev/kcheck/internal/app/audit"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
 	"github.com/kcheck-dev/kcheck/internal/rules/config"
@@ -17,7 +18,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/rules/schedule"
 	"github.com/kcheck-dev/kcheck/internal/rules/start"
 	"github.com/kcheck-dev/kcheck/internal/rules/storage"
-	"github.com/kcheck-dev/kcheck/internal/suppress"
 )
 
 // All returns every rule, in the order that a pod meets their stages.

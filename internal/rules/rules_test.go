@@ -9,8 +9,8 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/fixture"
 	"github.com/kcheck-dev/kcheck/internal/rules"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
 )
 
 func TestFixtures(t *testing.T) {
@@ -35,7 +35,7 @@ func TestFixtures(t *testing.T) {
 
 // Snapshots and the webhook's caches drop managedFields, so these cases are not among those that all drivers share.
 func TestWhoWroteAFieldDecidesWhetherItStays(t *testing.T) {
-	archive, err := txtar.ParseFile("testdata/owners/cases.txtar")
+	archive, err := txtar.ParseFile("../../testdata/owners/cases.txtar")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,9 +8,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/deploy"
-	"github.com/kcheck-dev/kcheck/internal/input"
-	"github.com/kcheck-dev/kcheck/internal/suppress"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
+	"github.com/kcheck-dev/kcheck/internal/load"
+	"github.com/kcheck-dev/kcheck/internal/object/deploy"
 	"github.com/kcheck-dev/kcheck/lint"
 )
 
@@ -34,10 +34,10 @@ type Options struct {
 // While it renders, it silences the standard logger and may swap os.Stderr,
 // to which Helm and kustomize write warnings that can quote secret values.
 func Load(ctx context.Context, options Options, paths ...string) (*lint.Deploy, error) {
-	loaded, err := input.Load(ctx, paths, input.Options{
+	loaded, err := load.Load(ctx, paths, load.Options{
 		Namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), Marker: suppress.Marker,
 		Values: options.Values, Set: options.Set, Release: options.Release, Variables: options.Variables,
-		Capabilities: func(string) input.Capabilities { return input.Capabilities{KubeVersion: options.KubeVersion} },
+		Capabilities: func(string) load.Capabilities { return load.Capabilities{KubeVersion: options.KubeVersion} },
 	})
 	if err != nil {
 		return nil, err

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/memo"
-	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // minikube lists images over SSH, which takes seconds on Windows.

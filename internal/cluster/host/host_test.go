@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 func TestToolsAreReadAsTheyPrint(t *testing.T) {

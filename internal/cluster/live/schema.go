@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kcheck-dev/kcheck/internal/apis"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 // Schema implements cluster.Server.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/devices"
+	"github.com/kcheck-dev/kcheck/internal/cluster/devices"
+	"github.com/kcheck-dev/kcheck/internal/model/placement"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/placement"
 )
 
 // A kind that a snapshot lacks is unknown, so kinds may be added within a version.

@@ -18,10 +18,10 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
-	"github.com/kcheck-dev/kcheck/internal/fixture"
-	"github.com/kcheck-dev/kcheck/internal/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/manifest"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
 )
 
 func write(t *testing.T, target *cluster.Target) []byte {
@@ -128,7 +128,7 @@ func TestSnapshotKeepsDeviceClaimsWithoutDriverSettings(t *testing.T) {
 }
 
 func TestVersion1Opens(t *testing.T) {
-	text, err := os.ReadFile("testdata/version-1.json")
+	text, err := os.ReadFile("../../../testdata/released/snapshot-1.json")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -190,7 +190,7 @@ func TestShippedRolesGrantWhatIsReadAndOnlyReading(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	text, _ := os.ReadFile("testdata/version-1.json")
+	text, _ := os.ReadFile("../../../testdata/released/snapshot-1.json")
 	f.Add(text)
 	f.Add([]byte(`{"kcheckSnapshot":1,"kinds":[{"kind":"Pod","items":[{"metadata":{"name":"a"},"spec":1}]}]}`))
 	f.Add([]byte(`{"kcheckSnapshot":1,"kinds":[{"apiVersion":"v1","kind":"Pod","items":[{"metadata":{"generateName":"a"},"spec":{"nodeName":"n"}}]}]}`))

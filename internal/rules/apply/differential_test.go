@@ -20,16 +20,16 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/kcheck-dev/kcheck/internal/apitest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
-	"github.com/kcheck-dev/kcheck/internal/fixture/mutate"
-	"github.com/kcheck-dev/kcheck/internal/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
+	"github.com/kcheck-dev/kcheck/internal/testkit/apitest"
+	"github.com/kcheck-dev/kcheck/internal/testkit/mutate"
 )
 
 var (
@@ -223,7 +223,7 @@ func read(t *testing.T, d document) *object.Object {
 }
 
 func validDocuments(t *testing.T) (valid []document) {
-	text, err := os.ReadFile("testdata/valid.yaml")
+	text, err := os.ReadFile("../../../testdata/valid.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

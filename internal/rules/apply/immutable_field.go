@@ -12,10 +12,10 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/expected"
-	"github.com/kcheck-dev/kcheck/internal/immutable"
+	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/immutable"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/validate"
 )
 
 var immutableField = &check.Rule{

@@ -2,7 +2,7 @@ package apply
 
 import (
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/validate"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 )
 
 var invalidValue = &check.Rule{

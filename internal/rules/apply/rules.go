@@ -4,10 +4,10 @@ package apply
 import (
 	"runtime"
 
+	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/parallel"
 )
 
 // Rules lists the rules of this stage.

@@ -2,8 +2,8 @@ package config
 
 import (
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/needs"
-	"github.com/kcheck-dev/kcheck/internal/workload"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/needs"
 )
 
 const nameAppliedTooLate = "applied-too-late"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/expected"
+	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
 )
 
 // removedByHelm reports an object or key that is there now, and that the upgrade

@@ -8,15 +8,15 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/binding"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/expected"
-	"github.com/kcheck-dev/kcheck/internal/labelindex"
+	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/cluster/labelindex"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/binding"
+	"github.com/kcheck-dev/kcheck/internal/model/placement"
+	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/placement"
-	"github.com/kcheck-dev/kcheck/internal/scheduler"
-	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // demand is what one part of the deploy asks of its namespace's quotas.

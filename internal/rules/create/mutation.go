@@ -2,8 +2,8 @@ package create
 
 import (
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/mutation"
-	"github.com/kcheck-dev/kcheck/internal/workload"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 )
 
 // mayBeAdded lowers a finding about something that the pod lacks, where there

@@ -2,7 +2,7 @@ package create
 
 import (
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/needs"
+	"github.com/kcheck-dev/kcheck/internal/model/needs"
 )
 
 var runtimeClassNotFound = &check.Rule{

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/scheduler"
+	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 )
 
 // surge reports a Deployment that fits, but has no room for the extra pod with

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/pull"
-	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 const nameImageOnlyOnNodes = "image-only-on-nodes"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/pull"
-	"github.com/kcheck-dev/kcheck/internal/registry"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 const nameImagePlaceholder = "image-placeholder"

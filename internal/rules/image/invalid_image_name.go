@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/pull"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
 )
 
 const nameInvalidImageName = "invalid-image-name"

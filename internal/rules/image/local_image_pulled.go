@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/pull"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/workload"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 const nameLocalImagePulled = "local-image-pulled"

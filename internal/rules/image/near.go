@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/suggest"
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 const otherTagsShown = 4

@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/nodeset"
-	"github.com/kcheck-dev/kcheck/internal/placement"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/workload"
+	"github.com/kcheck-dev/kcheck/internal/cluster/nodeset"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/placement"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 var noNodeForPlatform = &check.Rule{

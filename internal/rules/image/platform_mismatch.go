@@ -7,12 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
-	"github.com/kcheck-dev/kcheck/internal/placement"
-	"github.com/kcheck-dev/kcheck/internal/pull"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/suggest"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/placement"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 const namePlatformMismatch = "platform-mismatch"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/pull"
-	"github.com/kcheck-dev/kcheck/internal/registry/keyring"
+	"github.com/kcheck-dev/kcheck/internal/image/keyring"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
 )
 
 const namePullSecretMismatch = "pull-secret-mismatch"

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/pull"
-	"github.com/kcheck-dev/kcheck/internal/registry/keyring"
+	"github.com/kcheck-dev/kcheck/internal/image/keyring"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
 )
 
 // about starts a finding on one of a pod's secrets, at the line that lists it.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/image/keyring"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/registry/keyring"
-	"github.com/kcheck-dev/kcheck/internal/workload"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 var virtualNodeNoIdentity = &check.Rule{

@@ -3,9 +3,9 @@ package rollout
 
 import (
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/scheduler"
-	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // Rules lists the rules of this stage.

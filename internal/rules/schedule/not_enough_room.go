@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/scheduler"
+	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 )
 
 var notEnoughRoom = &check.Rule{

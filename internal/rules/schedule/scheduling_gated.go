@@ -5,7 +5,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/scheduler"
+	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 )
 
 var schedulingGated = &check.Rule{

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/scheduler"
+	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 )
 
 var topologySpreadUnmet = &check.Rule{

@@ -8,10 +8,10 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/placement"
+	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/placement"
-	"github.com/kcheck-dev/kcheck/internal/scheduler"
-	"github.com/kcheck-dev/kcheck/internal/workload"
 )
 
 // fileUnverified reports the first constraint that could fail and could not be

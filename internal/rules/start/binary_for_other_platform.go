@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
-	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
 const nameBinaryForOtherPlatform = "binary-for-other-platform"

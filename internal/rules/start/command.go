@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
-	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
 // fault is why a command cannot run.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
 const nameCommandInOneString = "command-in-one-string"

@@ -5,9 +5,9 @@ import (
 	"path"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
-	"github.com/kcheck-dev/kcheck/internal/suggest"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
 const nameCommandNotFound = "command-not-found"

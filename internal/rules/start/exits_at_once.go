@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
 const nameExitsAtOnce = "exits-at-once"

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/heap"
+	"github.com/kcheck-dev/kcheck/internal/model/launch/heap"
 )
 
 const nameHeapOverLimit = "heap-over-limit"

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/heap"
-	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/launch/heap"
 )
 
 const nameHeapSettingInvalid = "heap-setting-invalid"

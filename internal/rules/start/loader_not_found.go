@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
 const nameLoaderNotFound = "loader-not-found"

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/mutation"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 )
 
 const nameNonRootUnmet = "non-root-unmet"

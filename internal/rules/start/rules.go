@@ -12,16 +12,16 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/placement"
+	"github.com/kcheck-dev/kcheck/internal/model/pull"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/parallel"
-	"github.com/kcheck-dev/kcheck/internal/placement"
-	"github.com/kcheck-dev/kcheck/internal/pull"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
-	"github.com/kcheck-dev/kcheck/internal/workload"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // Rules lists the rules of this stage.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kcheck-dev/kcheck/internal/heap"
-	"github.com/kcheck-dev/kcheck/internal/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/launch/heap"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/launch"
-	"github.com/kcheck-dev/kcheck/internal/registry/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
 const nameUserNotFound = "user-not-found"

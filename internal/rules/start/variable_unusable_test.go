@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/fixture"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
 )
 
 // These lengths stand either side of what starts on a real node, and are too long for a fixture file.

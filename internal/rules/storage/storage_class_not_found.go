@@ -5,11 +5,11 @@ import (
 
 	storagev1 "k8s.io/api/storage/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/binding"
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/model/binding"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/suggest"
 )
 
 var storageClassNotFound = &check.Rule{

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/cli"
-	"github.com/kcheck-dev/kcheck/internal/registry"
-	"github.com/kcheck-dev/kcheck/internal/registry/registrytest"
+	"github.com/kcheck-dev/kcheck/internal/testkit/registrytest"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
 func main() {

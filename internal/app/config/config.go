@@ -1,0 +1,182 @@
+// Package config reads .kcheck.yaml.
+package config
+
+import (
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Version is the format that this kcheck writes about. A file without a
+// version is of version 1.
+const Version = 1
+
+// Config is one configuration file. The zero Config stands for none. Once
+// loaded, its file names are absolute.
+type Config struct {
+	Version int              `json:"version"`
+	Exclude []string         `json:"exclude"`
+	Rules   map[string]Level `json:"rules"`
+	Deploy
+	Paths []Path `json:"paths"`
+
+	Mirrors         map[string][]string `json:"mirrors"`
+	PlainHTTP       []string            `json:"plainHTTP"`
+	RegistryCA      []string            `json:"registryCA"`
+	NodeCredentials []string            `json:"nodeCredentials"`
+	Preloaded       []string            `json:"preloaded"`
+	BuiltLater      []string            `json:"builtLater"`
+	Emulation       bool                `json:"emulation"`
+	Existing        []object.Ref        `json:"existing"`
+	NodePools       []NodePool          `json:"nodePools"`
+	CustomResources []CustomResource    `json:"customResources"`
+
+	Ignore   []Ignore `json:"ignore"`
+	Baseline string   `json:"baseline"`
+
+	// Dir is the file's folder, from which its paths count.
+	Dir    string `json:"-"`
+	source object.Source
+}
+
+// Deploy says how files are applied, and to what.
+type Deploy struct {
+	Namespace string            `json:"namespace"`
+	Target    Target            `json:"target"`
+	Platforms []string          `json:"platforms"`
+	Values    []string          `json:"values"`
+	Set       []string          `json:"set"`
+	Release   string            `json:"release"`
+	Variables map[string]string `json:"variables"`
+}
+
+// Target names one cluster, in one way.
+type Target struct {
+	Context  string `json:"context"`
+	Snapshot string `json:"snapshot"`
+	Profile  string `json:"profile"`
+}
+
+// Path overrides Deploy for the files that match.
+type Path struct {
+	Match string `json:"match"`
+	Deploy
+}
+
+// NodePool is a group of nodes that may sit at zero.
+type NodePool struct {
+	Name        string              `json:"name"`
+	Labels      map[string]string   `json:"labels"`
+	Taints      []corev1.Taint      `json:"taints"`
+	Allocatable corev1.ResourceList `json:"allocatable"`
+}
+
+// CustomResource says where a kind keeps its pod.
+type CustomResource struct {
+	Group    string        `json:"group"`
+	Kind     string        `json:"kind"`
+	Template object.Path   `json:"template"`
+	Spec     object.Path   `json:"spec"`
+	Images   []object.Path `json:"images"`
+	Claim    object.Path   `json:"claim"`
+}
+
+// Ignore suppresses the findings that match all that it names.
+type Ignore struct {
+	Rule string `json:"rule"`
+	Path string `json:"path"`
+	// Object is KIND/NAME or KIND/NAMESPACE/NAME.
+	Object string `json:"object"`
+	Reason string `json:"reason"`
+}
+
+// Level is a severity's name, or Off.
+type Level string
+
+// Off drops a rule's findings.
+const Off Level = "off"
+
+// UnmarshalJSON takes false too, which is what YAML makes of a bare off.
+func (l *Level) UnmarshalJSON(text []byte) error {
+	if string(text) == "false" {
+		*l = Off
+	} else if json.Unmarshal(text, (*string)(l)) != nil {
+		*l = Level(text) // Refused later, with its position.
+	}
+	return nil
+}
+
+// Locate gives the place of a setting.
+func (c *Config) Locate(field object.Path) object.Position { return c.source.Locate(field) }
+
+// Matches reports whether a pattern names the path, or a folder above it.
+func (c *Config) Matches(pattern, path string) bool {
+	relative, err := filepath.Rel(c.Dir, absolute(path))
+	if err != nil {
+		return false
+	}
+	pattern = strings.Trim(strings.TrimPrefix(pattern, "./"), "/")
+	relative = filepath.ToSlash(relative)
+	return doublestar.MatchUnvalidated(pattern, relative) || doublestar.MatchUnvalidated(pattern+"/**", relative)
+}
+
+// Excludes reports whether a file or folder is left out.
+func (c *Config) Excludes(path string) bool {
+	return slices.ContainsFunc(c.Exclude, func(pattern string) bool { return c.Matches(pattern, path) })
+}
+
+// For gives the settings of a path, in which later entries win. Paths with the
+// same group have the same settings.
+func (c *Config) For(path string) (deploy Deploy, group string) {
+	deploy = c.Deploy
+	for i, entry := range c.Paths {
+		if !c.Matches(entry.Match, path) {
+			continue
+		}
+		group += strconv.Itoa(i) + ","
+		override(&deploy.Namespace, entry.Namespace)
+		override(&deploy.Release, entry.Release)
+		override(&deploy.Target, entry.Target)
+		if len(entry.Platforms) > 0 {
+			deploy.Platforms = entry.Platforms
+		}
+		deploy.Values, deploy.Set = slices.Concat(deploy.Values, entry.Values), slices.Concat(deploy.Set, entry.Set)
+		variables := map[string]string{}
+		maps.Copy(variables, deploy.Variables)
+		maps.Copy(variables, entry.Variables)
+		deploy.Variables = variables
+	}
+	return deploy, group
+}
+
+func override[T comparable](setting *T, value T) {
+	if value != *new(T) {
+		*setting = value
+	}
+}
+
+// AddTo adds the file's declarations to those of the command line.
+func (c *Config) AddTo(settings check.Settings) check.Settings {
+	settings.Emulation = settings.Emulation || c.Emulation
+	settings.NodeCredentials = slices.Concat(settings.NodeCredentials, c.NodeCredentials)
+	settings.Preloaded = slices.Concat(settings.Preloaded, c.Preloaded)
+	settings.BuiltLater = slices.Concat(settings.BuiltLater, c.BuiltLater)
+	settings.Elsewhere = slices.Concat(settings.Elsewhere, c.Existing)
+	for _, pool := range c.NodePools {
+		settings.Pools = append(slices.Clip(settings.Pools), check.Pool(pool))
+	}
+	for _, resource := range c.CustomResources {
+		settings.Shapes = append(slices.Clip(settings.Shapes), workload.Shape(resource))
+	}
+	return settings
+}

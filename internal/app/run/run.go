@@ -1,0 +1,83 @@
+// Package run checks many scopes, and merges their findings into one report.
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/app/report"
+	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Scopes mostly wait for the same registries, so many run at once.
+const scopesAtOnce = 16
+
+// Job is a scope and the checker that is set up for it.
+type Job struct {
+	Scope   *object.Scope
+	Checker *check.Checker
+}
+
+// Check runs the jobs. It leaves the count of files to the caller.
+func Check(ctx context.Context, jobs []Job) *report.Report {
+	results := parallel.Map(jobs, scopesAtOnce, func(job Job) check.Result { return job.Checker.Check(ctx, job.Scope) })
+	r := &report.Report{}
+	objects, workloads, images := map[*object.Object]bool{}, map[*object.Object]bool{}, map[string]bool{}
+	for i, result := range results {
+		for _, o := range jobs[i].Scope.Objects {
+			objects[o] = true
+		}
+		shallow := jobs[i].Checker.Registry != nil && jobs[i].Checker.Files == nil
+		for _, w := range result.Workloads {
+			r.CommandsUnread = r.CommandsUnread || shallow && slices.ContainsFunc(w.Containers, setsCommand)
+			workloads[w.Object] = true
+			for _, image := range w.Images {
+				images[image.Name] = true
+			}
+		}
+		if name := jobs[i].Scope.Name; name != "" {
+			for j := range result.Findings {
+				result.Findings[j].Scopes = []string{name}
+			}
+		}
+		if r.Rules = jobs[i].Checker.Rules; i == 0 {
+			r.Findings = result.Findings
+		} else {
+			r.Findings = append(r.Findings, result.Findings...)
+		}
+	}
+	r.Checked = report.Checked{Objects: len(objects), Workloads: len(workloads), Images: len(images)}
+	check.Locate(r.Findings)
+	if len(jobs) > 1 {
+		r.Findings = mergeScopes(r.Findings)
+	}
+	return r
+}
+
+func setsCommand(c workload.Container) bool { return len(c.Command) > 0 }
+
+// mergeScopes shows a finding that several overlays share once, naming them.
+// Overlays rename objects and move them, so only the place counts.
+func mergeScopes(sorted []check.Finding) []check.Finding {
+	type identity struct {
+		file, rule, message string
+		line, column        int
+		severity            check.Severity
+		field               object.Path
+	}
+	merged, first := sorted[:0], map[identity]int{}
+	for _, f := range sorted {
+		id := identity{f.Position.File, f.Rule, f.Message, f.Position.Line, f.Position.Column, f.Severity, f.Field}
+		i, seen := first[id]
+		// Two objects of one scope may share a line, such as an images: entry.
+		if !seen || f.Position.File == "" || slices.Equal(merged[i].Scopes, f.Scopes) && merged[i].Ref() != f.Ref() {
+			first[id], merged = len(merged), append(merged, f)
+			continue
+		}
+		merged[i].Scopes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Scopes, f.Scopes))))
+	}
+	return merged
+}

@@ -1,0 +1,138 @@
+// Package suppress drops the findings that the user has accepted, and reports
+// the suppressions that no longer do anything.
+package suppress
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kcheck-dev/kcheck/internal/app/config"
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Rules are the findings about suppressions. They have no Check, since they
+// judge the other rules' findings.
+func Rules() []*check.Rule { return []*check.Rule{invalidSuppression, unusedSuppression} }
+
+var invalidSuppression = &check.Rule{
+	Name:     "invalid-suppression",
+	Stage:    check.StageSettings,
+	Predicts: []check.Status{check.Nothing},
+	Summary:  "A suppression has no reason, or names no known rule.",
+	Doc:      "Such a suppression hides nothing. Write `# kcheck:ignore RULE[,RULE] REASON`, or the annotation `kcheck.dev/ignore: RULE[,RULE] REASON`.",
+}
+
+var unusedSuppression = &check.Rule{
+	Name:     "unused-suppression",
+	Stage:    check.StageSettings,
+	Predicts: []check.Status{check.Nothing},
+	Summary:  "A suppression matches no finding.",
+	Doc: "Left in place, it would hide the next real failure there. It is not reported where the run could not have made the finding: " +
+		"offline, without a cluster, or on only part of the files.",
+}
+
+// Suppression accepts one rule's findings in one place.
+type Suppression struct {
+	Rule, Reason string
+	// Position is where it is written.
+	Position object.Position
+	Covers   func(*check.Finding) bool
+	// Partial means that it reaches beyond what this run checked.
+	Partial bool
+}
+
+// parse reads "RULE[,RULE] REASON".
+func parse(text string, position object.Position, covers func(*check.Finding) bool) []Suppression {
+	names, reason, _ := strings.Cut(strings.ReplaceAll(strings.TrimSpace(text), ", ", ","), " ")
+	var all []Suppression
+	for name := range strings.SplitSeq(strings.TrimSuffix(names, ":"), ",") {
+		all = append(all, Suppression{Rule: name, Reason: strings.Trim(reason, " -:"), Position: position, Covers: covers})
+	}
+	return all
+}
+
+// Levels gives findings the severities that the configuration sets. What could
+// not be looked at stays unverified, unless its rule is off.
+func Levels(findings []check.Finding, levels map[string]config.Level) []check.Finding {
+	if len(levels) == 0 {
+		return findings
+	}
+	findings = slices.DeleteFunc(findings, func(f check.Finding) bool { return levels[f.Rule] == config.Off })
+	for i := range findings {
+		if severity, err := check.ParseSeverity(string(levels[findings[i].Rule])); err == nil && findings[i].Severity > check.Unverified {
+			findings[i].Severity = severity
+		}
+	}
+	return findings
+}
+
+// Run says what a run could see, so that an idle suppression can be judged.
+type Run struct {
+	Rules []*check.Rule
+	// Sees reports whether the run had all that the rule may need.
+	Sees func(*check.Rule) bool
+}
+
+// Apply returns the findings that remain, with those about the suppressions,
+// and the number that it dropped.
+func Apply(findings []check.Finding, suppressions []Suppression, run Run) ([]check.Finding, int) {
+	if len(suppressions) == 0 {
+		return findings, 0
+	}
+	rules, byRule := map[string]*check.Rule{}, map[string][]int{}
+	var names []string
+	for _, rule := range run.Rules {
+		rules[rule.Name], names = rule, append(names, rule.Name)
+	}
+	for i, s := range suppressions {
+		if s.Reason != "" {
+			byRule[s.Rule] = append(byRule[s.Rule], i)
+		}
+	}
+	// One annotation in a base is one suppression for each of its overlays.
+	used, total := map[identity]bool{}, len(findings)
+	findings = slices.DeleteFunc(findings, func(f check.Finding) (dropped bool) {
+		for _, i := range byRule[f.Rule] {
+			if suppressions[i].Covers(&f) {
+				used[suppressions[i].identity()], dropped = true, true
+			}
+		}
+		return dropped
+	})
+	dropped := total - len(findings)
+	for _, s := range suppressions {
+		finding := check.Finding{Rule: invalidSuppression.Name, Severity: check.Warning, Predicts: check.Nothing, Position: s.Position}
+		switch {
+		case used[s.identity()]:
+			continue
+		case rules[s.Rule] == nil:
+			finding.Message, finding.Help = fmt.Sprintf("there is no rule %q to suppress", s.Rule), "use the name in brackets at the end of the finding"
+			if near := suggest.Nearest(s.Rule, names); near != "" {
+				finding.Help = "did you mean " + near + "?"
+			}
+		case s.Reason == "":
+			finding.Message, finding.Help = "the suppression of "+s.Rule+" gives no reason, so it does not apply", "say after the rule's name why the finding is acceptable"
+		case s.Partial || !run.Sees(rules[s.Rule]) || unverifiedAt(findings, s):
+			continue
+		default:
+			finding.Rule, finding.Message, finding.Help = unusedSuppression.Name, "no finding of "+s.Rule+" is suppressed here", "remove the suppression"
+		}
+		used[s.identity()], findings = true, append(findings, finding)
+	}
+	return findings, dropped
+}
+
+type identity struct {
+	rule, file string
+	line       int
+}
+
+func (s *Suppression) identity() identity { return identity{s.Rule, s.Position.File, s.Position.Line} }
+
+// unverifiedAt reports that some rule could not look at the place.
+func unverifiedAt(findings []check.Finding, s Suppression) bool {
+	return slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Severity == check.Unverified && s.Covers(&f) })
+}

@@ -1,0 +1,247 @@
+package load
+
+import (
+	"bytes"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// plainScopes decides which plain files are applied together: all of a group,
+// unless some define the same object.
+func plainScopes(files []*unit) []*object.Scope {
+	type groupKey struct {
+		name     string
+		deployer *deployer
+	}
+	var order []groupKey
+	groups := map[groupKey][]*unit{}
+	for _, u := range files {
+		if key := (groupKey{u.group, u.deployer}); u.hasContent() {
+			if groups[key] == nil {
+				order = append(order, key)
+			}
+			groups[key] = append(groups[key], u)
+		}
+	}
+	var scopes []*object.Scope
+	for _, key := range order {
+		scopes = append(scopes, separate(groups[key])...)
+	}
+	return scopes
+}
+
+type identity struct{ group, kind, namespace, name string }
+
+func identify(o *object.Object) identity {
+	return identity{o.GVK.Group, o.GVK.Kind, o.Namespace(), o.Value.GetName()}
+}
+
+// rivalries maps a file or folder to the disputes that it is a side in. The sides
+// of a dispute lie in one folder, and define the same object: dev.yaml and
+// prod.yaml, or dev/ and prod/.
+type rivalries map[string][]int
+
+func findRivalries(files []*unit) rivalries {
+	type definition struct {
+		file   *unit
+		object *object.Object
+	}
+	first := make(map[identity]definition, len(files))
+	definers, disputed := map[identity][]string{}, map[identity]bool{}
+	for _, u := range files {
+		for _, o := range u.Objects {
+			id := identify(o)
+			earlier, seen := first[id]
+			if !seen {
+				first[id] = definition{file: u, object: o}
+			}
+			// Applications that share a namespace often each define it.
+			if !seen || earlier.file == u || id.name == "" || id.kind == "Namespace" || id.kind == "CustomResourceDefinition" {
+				continue
+			}
+			if definers[id] == nil {
+				definers[id] = []string{earlier.file.path}
+			}
+			definers[id] = append(definers[id], u.path)
+			if runsPods(o) || !bytes.Equal(o.JSON, earlier.object.JSON) {
+				disputed[id] = true
+			}
+		}
+	}
+	found, disputes := rivalries{}, 0
+	for id := range disputed {
+		for _, sides := range forks(definers[id]) {
+			disputes++
+			for side := range sides {
+				found[side] = append(found[side], disputes)
+			}
+		}
+	}
+	return found
+}
+
+// forks gives the entries of each folder at which the paths part.
+func forks(paths []string) map[string]map[string]bool {
+	entries := map[string]map[string]bool{}
+	for _, path := range paths {
+		for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
+			if entries[dir] == nil {
+				entries[dir] = map[string]bool{}
+			}
+			entries[dir][path] = true
+		}
+	}
+	maps.DeleteFunc(entries, func(_ string, sides map[string]bool) bool { return len(sides) < 2 })
+	return entries
+}
+
+// variant is the files that take the same side in every dispute.
+type variant struct {
+	// side is the innermost file or folder in dispute that holds them, or "".
+	side  string
+	sides map[int]string
+	files []*unit
+}
+
+func (r rivalries) variants(files []*unit) []*variant {
+	var all []*variant
+	bySide := map[string]*variant{}
+	for _, u := range files {
+		side := u.path
+		for len(r) > 0 && r[side] == nil && side != filepath.Dir(side) {
+			side = filepath.Dir(side)
+		}
+		if r[side] == nil {
+			side = ""
+		}
+		if bySide[side] == nil {
+			v := &variant{side: side, sides: map[int]string{}}
+			for path := side; path != filepath.Dir(path); path = filepath.Dir(path) {
+				for _, dispute := range r[path] {
+					v.sides[dispute] = path
+				}
+			}
+			bySide[side], all = v, append(all, v)
+		}
+		bySide[side].files = append(bySide[side].files, u)
+	}
+	return all
+}
+
+func (v *variant) opposes(other *variant) bool {
+	for dispute, side := range v.sides {
+		if theirs, takesPart := other.sides[dispute]; takesPart && theirs != side {
+			return true
+		}
+	}
+	return false
+}
+
+// separate gives each variant a scope, in which the files that it has no dispute
+// with are neighbours.
+func separate(files []*unit) []*object.Scope {
+	// Past this, the files are a collection of examples rather than one deploy, and
+	// showing each to all the others would take long.
+	const mostVariants = 64
+	variants := findRivalries(files).variants(files)
+	var scopes []*object.Scope
+	for _, v := range variants {
+		scope := &object.Scope{Deployer: v.files[0].deployer.declared()}
+		var near []*unit
+		for _, u := range v.files {
+			if u.neighbour {
+				near = append(near, u)
+				continue
+			}
+			if scope.Path == "" {
+				scope.Path = u.name
+			}
+			scope.Objects, scope.Problems = append(scope.Objects, u.Objects...), append(scope.Problems, u.Problems...)
+		}
+		if scope.Path == "" {
+			continue
+		}
+		for _, other := range variants {
+			related := len(variants) <= mostVariants || within(v.side, other.side) || within(other.side, v.side) || v.side == "" || other.side == ""
+			if other != v && related && !v.opposes(other) {
+				near = append(near, other.files...)
+			}
+		}
+		for _, u := range near {
+			scope.Neighbours = append(scope.Neighbours, u.Objects...)
+		}
+		scope.Neighbours = reconcile(scope.Objects, scope.Neighbours)
+		scopes = append(scopes, scope)
+	}
+	return scopes
+}
+
+// reconcile leaves one neighbour for each object that the scope lacks. Where they
+// differ, nobody knows which is applied, and so what it holds.
+func reconcile(own, neighbours []*object.Object) []*object.Object {
+	if len(neighbours) == 0 {
+		return nil
+	}
+	const isOwn = -1
+	places := make(map[identity]int, len(own)+len(neighbours))
+	for _, o := range own {
+		places[identify(o)] = isOwn
+	}
+	var kept []*object.Object
+	for _, o := range neighbours {
+		// Limits in a file that may never be applied must cause no error, but a
+		// LimitRange's defaults may be what meets the scope's own quota.
+		if isQuota(o) || o.GVK.Kind == "LimitRange" && !slices.ContainsFunc(own, isQuota) {
+			continue
+		}
+		place, seen := places[identify(o)]
+		if !seen {
+			places[identify(o)], kept = len(kept), append(kept, o)
+		} else if place != isOwn && !bytes.Equal(kept[place].JSON, o.JSON) {
+			unsure := *kept[place]
+			unsure.Partial, unsure.Withheld = true, object.KeysWithheld
+			kept[place] = &unsure
+		}
+	}
+	return kept
+}
+
+func isQuota(o *object.Object) bool { return o.GVK.Kind == "ResourceQuota" }
+
+// introduceReleases shows a chart's objects and those beside its HelmRelease or
+// Application to each other.
+func introduceReleases(scopes []*object.Scope, rendered []*unit) {
+	for _, u := range rendered {
+		if u.kind != chartUnit || u.deployer == nil || len(u.Objects) == 0 {
+			continue
+		}
+		holding := func(o *object.Object) *object.Scope {
+			if i := slices.IndexFunc(scopes, func(scope *object.Scope) bool { return slices.Contains(scope.Objects, o) }); i >= 0 {
+				return scopes[i]
+			}
+			return nil
+		}
+		if release, home := holding(u.Objects[0]), holding(u.deployer.object); release != nil && home != nil {
+			release.Neighbours = reconcile(release.Objects, slices.Concat(home.Objects, home.Neighbours))
+			home.Neighbours = reconcile(home.Objects, slices.Concat(home.Neighbours, release.Objects))
+		}
+	}
+}
+
+// shareGroundwork shows every scope what the others lay down for it.
+func shareGroundwork(scopes []*object.Scope) {
+	var groundwork []*object.Object
+	for _, scope := range scopes {
+		for _, o := range scope.Objects {
+			if o.GVK.Kind == "Namespace" || o.GVK.Kind == "CustomResourceDefinition" || isDeployer(o) {
+				groundwork = append(groundwork, o)
+			}
+		}
+	}
+	for _, scope := range scopes {
+		scope.Groundwork = groundwork
+	}
+}

@@ -1,0 +1,176 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kcheck-dev/kcheck/internal/base/cache"
+)
+
+// Bounds on what a client remembers: bytes for a server, and counts of records.
+const (
+	answerBytes  = 8 << 20
+	contentBytes = 8 << 20
+	maxRecords   = 2048
+	// recordBytes of a token count as one more record.
+	recordBytes = 2048
+	// runFactor widens the bounds for a run, which ends before they matter.
+	runFactor = 16
+	// entryOverhead is roughly what a key and its bookkeeping take, in bytes.
+	entryOverhead = 768
+)
+
+// Client is the Resolver that talks to registries.
+type Client struct {
+	options Options
+	mirrors map[string][]endpoint
+	network *network
+	flights *flights
+
+	images    *memo[*Image]
+	runnables *memo[*runnable]
+	tags      *memo[[]string]
+
+	grants     *cache.Memory[grantKey, *grant]
+	allowances *cache.Memory[allowanceKey, *allowance]
+	content    *cache.Memory[contentKey, []byte]
+	disk       *cache.Disk
+}
+
+var _ Resolver = (*Client)(nil)
+
+// access is on whose behalf a look-up is made. Nothing is shared between two.
+type access struct {
+	tenant     string
+	credential Credential
+}
+
+// contentKey includes the tenant, or one could read another's image by having
+// a registry of its own claim the digest.
+type contentKey struct {
+	tenant string
+	digest digest.Digest
+}
+
+// New checks the options and returns a client. It does no I/O.
+func New(options Options) (*Client, error) {
+	if min(options.Timeout, options.Cooldown, options.Reuse) < 0 ||
+		min(options.PerHost, options.MaxInFlight) < 0 || options.CacheBytes < 0 {
+		return nil, errors.New("registry timeouts and limits must not be negative")
+	}
+	options = options.withDefaults()
+	patterns := options.PlainHTTP
+	if options.Guard != nil {
+		patterns = slices.Concat(patterns, options.Guard.Registries)
+	}
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || path.Base(pattern) != pattern {
+			return nil, fmt.Errorf("%q is not a registry host: write it like registry.example.com:5000, with no scheme or path", pattern)
+		}
+	}
+	mirrors, plainMirrors, err := parseMirrors(options.Mirrors)
+	if err != nil {
+		return nil, err
+	}
+	options.PlainHTTP = slices.Concat(options.PlainHTTP, plainMirrors)
+	network, err := newNetwork(options)
+	if err != nil {
+		return nil, err
+	}
+	scale := int64(runFactor)
+	if options.longLived() {
+		scale = 1
+	}
+	flights := newFlights(options)
+	return &Client{
+		options: options, mirrors: mirrors, network: network, flights: flights,
+		images:     newMemo(flights, scale*answerBytes, func(image *Image) int64 { return image.weight }),
+		runnables:  newMemo(flights, scale*answerBytes, func(r *runnable) int64 { return r.weight }),
+		tags:       newMemo(flights, scale*answerBytes/4, weighTags),
+		grants:     cache.NewMemory[grantKey, *grant](scale * maxRecords),
+		allowances: cache.NewMemory[allowanceKey, *allowance](scale * maxRecords),
+		content:    cache.NewMemory[contentKey, []byte](contentBytes),
+		disk:       cache.NewDisk(options.CacheDir, options.CacheBytes),
+	}, nil
+}
+
+// Close ends unfinished look-ups and idle connections.
+func (c *Client) Close() {
+	c.flights.stop()
+	c.network.close()
+}
+
+// CacheError says why the cache folder could not be written, if so. Answers do
+// not depend on the cache, so this deserves a note and no more.
+func (c *Client) CacheError() error { return c.disk.Err() }
+
+// Resolve implements Resolver.
+func (c *Client) Resolve(ctx context.Context, ref Reference, credential Credential) (*Image, error) {
+	key := lookup{access{tenantOf(ctx), credential}, ref}
+	return c.images.do(ctx, key, func(ctx context.Context) (*Image, error) {
+		return ask(ctx, c, key, (*session).resolve)
+	})
+}
+
+// Select implements Resolver. The image must come from this client's Resolve.
+func (c *Client) Select(ctx context.Context, image *Image, node Node) (*Variant, error) {
+	if image.Artifact != "" {
+		return nil, failure(Unsupported, "it is %s, not a container image", image.Artifact)
+	}
+	if image.single != nil {
+		return image.single.variant(image, image.Digest, image.single.platform), nil
+	}
+	chosen, err := image.choose(node)
+	if err != nil {
+		return nil, err
+	}
+	key := image.lookup()
+	key.ref.Tag, key.ref.Digest = "", chosen.digest.String()
+	content, err := c.runnables.do(ctx, key, func(ctx context.Context) (*runnable, error) {
+		return ask(ctx, c, key, (*session).readChild)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if content.artifact != "" {
+		return nil, failure(Unsupported, "its entry for %s is %s, not a container image",
+			FormatPlatform(chosen.platform), content.artifact)
+	}
+	return content.variant(image, key.ref.Digest, chosen.platform), nil
+}
+
+// Tags implements Resolver.
+func (c *Client) Tags(ctx context.Context, ref Reference, credential Credential) ([]string, error) {
+	ref.Tag, ref.Digest = "", ""
+	key := lookup{access{tenantOf(ctx), credential}, ref}
+	return c.tags.do(ctx, key, func(ctx context.Context) ([]string, error) {
+		return ask(ctx, c, key, (*session).listTags)
+	})
+}
+
+func (i *Image) lookup() lookup { return lookup{access{i.tenant, i.Credential}, i.Reference} }
+
+// cached returns content that was verified against its digest before.
+func (s *session) cached(kind Kind, id digest.Digest) ([]byte, bool) {
+	data, ok := s.client.content.Get(contentKey{s.tenant, id})
+	if !ok {
+		data, ok = s.client.disk.Get(s.diskKey(id))
+		ok = ok && id.Algorithm().FromBytes(data) == id
+	}
+	if ok {
+		s.client.options.Observe(Event{Kind: kind, Cached: true, Host: s.ref.Host})
+	}
+	return data, ok
+}
+
+func (s *session) remember(id digest.Digest, data []byte) {
+	s.client.content.Put(contentKey{s.tenant, id}, data, int64(cap(data))+entryOverhead, 0)
+	s.client.disk.Put(s.diskKey(id), data)
+}
+
+func (s *session) diskKey(id digest.Digest) string { return "content/" + s.tenant + "/" + id.String() }

@@ -1,0 +1,135 @@
+package webhook
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
+	"github.com/kcheck-dev/kcheck/webhook/internal/admit"
+	"github.com/kcheck-dev/kcheck/webhook/internal/watch/watchtest"
+)
+
+// TestCLIAndWebhookAgree takes each object of each fixture that the chart sends
+// to the webhook, with the rest of its deploy applied already. It fails too if
+// a rule needs a right that the chart does not grant, reads a field that the
+// caches drop, or names another namespace's object.
+func TestCLIAndWebhookAgree(t *testing.T) {
+	chart := render(t, "")
+	judged := only[*registrationv1.ValidatingWebhookConfiguration](t, chart).Webhooks[0].Rules
+	granted := only[*rbacv1.ClusterRole](t, chart).Rules
+	compared, found := 0, 0
+	for _, c := range fixture.All(t) {
+		if _, otherTarget := c.Setting("target"); otherTarget {
+			continue
+		}
+		t.Run(c.String(), func(t *testing.T) {
+			scope, live := c.Objects(t)
+			for _, o := range scope.Objects {
+				kind, _ := object.Builtin(o.GVK)
+				sent := slices.ContainsFunc(judged, func(rule registrationv1.RuleWithOperations) bool {
+					return slices.Contains(rule.Resources, kind.Resource)
+				})
+				if !sent || len(o.Problems) > 0 {
+					continue
+				}
+				others := slices.DeleteFunc(slices.Clone(scope.Objects), func(other *object.Object) bool { return other == o })
+				if findings, ok := compareDrivers(t, c, o, slices.Concat(live, others), granted); ok {
+					compared, found = compared+1, found+findings
+				}
+			}
+		})
+	}
+	t.Logf("%d objects compared, with %d findings", compared, found)
+	if found == 0 {
+		t.Error("no finding was compared")
+	}
+}
+
+func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*object.Object, granted []rbacv1.PolicyRule) (findings int, compared bool) {
+	// A static source would still hand out what it holds of a forbidden kind.
+	forbidden, _ := c.Setting("forbid")
+	live = slices.DeleteFunc(live, func(other *object.Object) bool {
+		kind, _ := object.Builtin(other.GVK)
+		return slices.Contains(forbidden, kind.Resource)
+	})
+	// The webhook has no user at a terminal, and gets objects in their last form.
+	checker := c.Checker(t, live)
+	checker.Login, checker.Target.Host, checker.Target.Elsewhere, checker.Settings.Final = nil, nil, true, true
+	alone := &object.Scope{Objects: []*object.Object{o}}
+
+	api := watchtest.New(fixture.Cluster(t, live)...)
+	api.Forbidden = forbidden
+	decision := admit.New(admit.Options{
+		Policy: admit.Policy{Mode: admit.ModeEnforce}, Rules: checker.Rules, Settings: checker.Settings, Cluster: api.Start(t),
+		Minor: checker.Target.Minor, Registry: checker.Registry, Files: checker.Files, MaxInFlight: 1, OnPanic: checker.OnPanic,
+	}).Decide(t.Context(), requestFor(t, checker.Target.View(t.Context(), alone), o), time.Now().Add(time.Minute))
+	if decision.Outcome == admit.Skipped {
+		return 0, false
+	}
+
+	// An update reaches the webhook merged with the live object.
+	kind, _ := object.Builtin(o.GVK)
+	if applied, _ := checker.Target.View(t.Context(), alone).Get(kind, o.Namespace(), o.Value.GetName()); applied != nil {
+		alone.Objects[0] = applied
+	}
+	byWebhook := slices.Concat(decision.Grounds, decision.Others)
+	if diff := cmp.Diff(verdicts(checker.Check(t.Context(), alone).Findings), verdicts(byWebhook)); diff != "" {
+		t.Errorf("%s (-CLI +webhook):\n%s", o.Ref(), diff)
+	}
+	for _, need := range api.Needs() {
+		if need.Resource != "" && !slices.ContainsFunc(granted, func(rule rbacv1.PolicyRule) bool {
+			return slices.Contains(rule.APIGroups, need.Group) && slices.Contains(rule.Resources, need.Resource) && slices.Contains(rule.Verbs, need.Verb)
+		}) {
+			t.Errorf("charts/kcheck/templates/rbac.yaml does not grant %+v", need)
+		}
+	}
+	for _, foreign := range live {
+		for _, f := range byWebhook {
+			if name := foreign.Namespace() + "/" + foreign.Name(); foreign.Namespace() != "" && foreign.Namespace() != o.Namespace() && strings.Contains(f.Message+f.Help, name) {
+				t.Errorf("%s names %s: %s", f.Rule, name, f.Message)
+			}
+		}
+	}
+	return len(byWebhook), true
+}
+
+// requestFor gives the request that applying the object leads to.
+func requestFor(t *testing.T, view *cluster.View, o *object.Object) *admissionv1.AdmissionRequest {
+	encode := func(o *object.Object) []byte {
+		document, err := json.Marshal(o.Value)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return document
+	}
+	kind, _ := object.Builtin(o.GVK)
+	applied, _ := view.Get(kind, o.Namespace(), o.Name())
+	request := &admissionv1.AdmissionRequest{Operation: admissionv1.Create, Kind: metav1.GroupVersionKind(o.GVK), Namespace: o.Namespace()}
+	request.Object.Raw = encode(applied)
+	if old, _ := view.Before(kind, o.Namespace(), o.Name()); old != nil {
+		request.Operation, request.OldObject.Raw = admissionv1.Update, encode(old)
+	}
+	return request
+}
+
+// verdicts leaves out the words, in which each driver names its own settings.
+func verdicts(findings []check.Finding) (lines []string) {
+	for _, f := range findings {
+		lines = append(lines, fmt.Sprint(f.Severity, " ", f.Rule, " ", f.Predicts, " ", f.Field, " ", f.Container))
+	}
+	slices.Sort(lines)
+	return lines
+}
