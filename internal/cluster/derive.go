@@ -17,8 +17,17 @@ const maxShared = 1024
 // views of the target until one of the kinds changes. compute returns false
 // for a value that must not be shared, as after a failed look-up. Each type
 // of key must go with one type of value and one list of kinds.
+//
+// The units of an environment share the value too, so compute must not ask what
+// is Written in this scope alone.
 func Derive[K comparable, V any](v *View, key K, from []object.Kind, compute func() (V, bool)) V {
 	return memo.In(&v.derived, key, func() V {
+		if table := v.sharedAround(from); table != nil {
+			return memo.In(table, key, func() V {
+				value, _ := compute()
+				return value
+			})
+		}
 		generation, shareable := v.generation(from)
 		if !shareable {
 			value, _ := compute()
@@ -45,7 +54,7 @@ type generation struct {
 // generation goes by the view's first look at each kind, since later values
 // may be derived from what it saw then.
 func (v *View) generation(kinds []object.Kind) (sum uint64, shareable bool) {
-	if slices.ContainsFunc(kinds, func(kind object.Kind) bool { return len(v.Written(kind, "")) > 0 }) {
+	if slices.ContainsFunc(kinds, func(kind object.Kind) bool { return len(v.AllPlanned(kind, "")) > 0 }) {
 		return 0, false
 	}
 	if changing, ok := v.Target.Source.(Changing); ok {

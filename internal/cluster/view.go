@@ -12,14 +12,16 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// View is the target as it will be once a scope is applied. It lasts for one
-// check, and is safe for concurrent use.
+// View is the target as it will be once a scope and the other units of its
+// environment are applied. It lasts for one check, and is safe for concurrent use.
 type View struct {
 	Target *Target
 
 	// Rules do no I/O of their own, so the view carries the check's deadline.
 	ctx         context.Context
 	manifests   index
+	around      *surroundings
+	asAround    memo.Map[schema.GroupKind, bool]
 	merged      memo.Map[*object.Object, merged]
 	derived     memo.Table
 	generations memo.Map[schema.GroupKind, generation]
@@ -27,7 +29,7 @@ type View struct {
 
 // View lays a scope over the target.
 func (t *Target) View(ctx context.Context, scope *object.Scope) *View {
-	return &View{Target: t, ctx: ctx, manifests: newIndex(scope.Neighbours, scope.Objects)}
+	return &View{Target: t, ctx: ctx, manifests: newIndex(scope.Neighbours, scope.Objects), around: t.surroundings(scope.Environment)}
 }
 
 // Lookup is the answer for one object: present, absent or unknown.
@@ -72,7 +74,7 @@ func lookup[T object.Value](found *object.Object, unknown *Unknown) Lookup[T] {
 
 // Get looks up an object of any kind. The results are those of a Lookup.
 func (v *View) Get(kind object.Kind, namespace, name string) (*object.Object, *Unknown) {
-	written := v.manifests.get(kind, namespace, name)
+	written := v.Planned(kind, namespace, name)
 	if written == nil {
 		return v.Before(kind, namespace, name)
 	}
@@ -120,7 +122,7 @@ func (v *View) WrittenAs(kind object.Kind, namespace, name string) *object.Objec
 // Listing is the answer for all objects of a kind. Nobody changes it.
 type Listing[T object.Value] struct {
 	Items []T
-	// Unknown is set if Items holds only the scope's own objects.
+	// Unknown is set if Items holds only the written objects.
 	Unknown *Unknown
 }
 
@@ -160,7 +162,7 @@ func ListKind[T object.Value](v *View, kind object.Kind, namespace string) Listi
 }
 
 func (v *View) list(kind object.Kind, namespace string) ([]*object.Object, *Unknown) {
-	written := v.Written(kind, namespace)
+	written := v.AllPlanned(kind, namespace)
 	live, err := v.Target.Source.List(v.ctx, kind, namespace)
 	if err != nil {
 		return written, AsUnknown(err)
@@ -171,7 +173,7 @@ func (v *View) list(kind object.Kind, namespace string) ([]*object.Object, *Unkn
 	all := make([]*object.Object, 0, len(live)+len(written))
 	replaced := map[*object.Object]*object.Object{}
 	for _, o := range live {
-		if over := v.manifests.get(kind, o.Namespace(), o.Name()); over != nil {
+		if over := v.Planned(kind, o.Namespace(), o.Name()); over != nil {
 			replaced[over] = o
 		} else {
 			all = append(all, o)

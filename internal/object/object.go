@@ -87,8 +87,16 @@ func (o *Object) Ref() Ref {
 	return Ref{Kind: o.GVK.Kind, Namespace: o.Namespace(), Name: o.Name()}
 }
 
-// Scope is a set of objects that are applied together.
+// Scope is a unit: a set of objects that one tool applies together.
 type Scope struct {
+	// ID tells the unit from the others of its environment, and stays the same from one
+	// revision of the repository to the next.
+	ID string
+	// Environment is nil for a scope that stands alone.
+	Environment *Environment
+	Order       Order
+	// Files names the files that went into it.
+	Files []string
 	// Name tells scopes apart in findings: an overlay's or chart's folder. It
 	// is empty for plain files.
 	Name string

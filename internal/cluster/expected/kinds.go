@@ -24,14 +24,14 @@ type Definition struct {
 
 type definitionsKey struct{}
 
-// Defined finds the deploy's own definition of a kind.
+// Defined finds the definition of a kind in the scope or its environment.
 func Defined(view *cluster.View, kind schema.GroupKind) (Definition, bool) {
-	if len(view.Written(definitionKind, "")) == 0 {
+	if len(view.AllPlanned(definitionKind, "")) == 0 {
 		return Definition{}, false
 	}
 	definition, ok := cluster.Derive(view, definitionsKey{}, []object.Kind{definitionKind}, func() (map[schema.GroupKind]Definition, bool) {
 		all := map[schema.GroupKind]Definition{}
-		for _, o := range view.Written(definitionKind, "") {
+		for _, o := range view.AllPlanned(definitionKind, "") {
 			if resource, ok := o.Value.(*unstructured.Unstructured); ok {
 				defined, definition := readDefinition(resource.Object)
 				all[defined] = definition
