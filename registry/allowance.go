@@ -35,7 +35,7 @@ type allowance struct {
 }
 
 func (s *session) allowance() *allowance {
-	key := allowanceKey{s.access, s.endpoint.root.Host}
+	key := allowanceKey{s.access, s.endpoint.Root.Host}
 	return s.client.allowances.Ensure(key, func() *allowance { return &allowance{} })
 }
 

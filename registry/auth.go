@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 const (
@@ -42,7 +44,7 @@ type authorization struct {
 // authorized makes one hop of a request, and logs in only if it is challenged.
 func (s *session) authorized(ctx context.Context, req request) (*response, error) {
 	key := grantKey{s.access, req.url.Scheme + "://" + req.url.Host, s.ref.Repository}
-	if s.endpoint.mirror || !s.atEndpoint(req.url) {
+	if s.endpoint.Mirror || !s.atEndpoint(req.url) {
 		key.credential = Credential{} // a login goes only to the registry that it matched
 	}
 	var held *authorization
@@ -66,7 +68,7 @@ func (s *session) authorized(ctx context.Context, req request) (*response, error
 	if !ok || offered.scheme == "basic" && !key.credential.hasPassword() {
 		return resp, nil
 	}
-	if !key.credential.Anonymous() && !confidential(req.url) {
+	if !key.credential.Anonymous() && !egress.Confidential(req.url) {
 		return nil, errClearText
 	}
 	if req.authorization, err = s.login(ctx, key, offered, asked); err != nil {
@@ -75,7 +77,7 @@ func (s *session) authorized(ctx context.Context, req request) (*response, error
 	return s.client.network.send(ctx, req)
 }
 
-var errClearText = &Error{Reason: NotAllowed, Detail: "it asks for a login over plain HTTP, and kcheck never sends one in clear text"}
+var errClearText = &Error{Reason: NotAllowed, Detail: egress.ErrClearText.Error()}
 
 // mayBeExpiry is a refusal with no new challenge. ECR Public answers an expired token with 400.
 func mayBeExpiry(resp *response) bool {
@@ -125,7 +127,7 @@ func (s *session) fetchToken(ctx context.Context, credential Credential, offered
 		return credential.RegistryToken, nil
 	}
 	realm, err := url.Parse(offered.parameters["realm"])
-	if err != nil || !webURL(realm) {
+	if err != nil || !egress.WebURL(realm) {
 		return "", failure(BadResponse, "it names no valid token service")
 	}
 	realm.User = nil
@@ -133,7 +135,7 @@ func (s *session) fetchToken(ctx context.Context, credential Credential, offered
 	secret := req.authorization != "" || req.form != nil
 	resp, err := follow(req, func(hop request) (*response, error) {
 		switch {
-		case secret && !confidential(hop.url):
+		case secret && !egress.Confidential(hop.url):
 			return nil, errClearText
 		case secret && !sameHost(hop.url, realm):
 			return nil, failure(NotAllowed, "it redirects to %s, and kcheck does not pass a login on", displayHost(hop.url))

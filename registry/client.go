@@ -3,9 +3,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path"
-	"slices"
 
 	"github.com/opencontainers/go-digest"
 
@@ -28,7 +25,6 @@ const (
 // Client is the Resolver that talks to registries.
 type Client struct {
 	options Options
-	mirrors map[string][]endpoint
 	network *network
 	flights *flights
 
@@ -64,20 +60,6 @@ func New(options Options) (*Client, error) {
 		return nil, errors.New("registry timeouts and limits must not be negative")
 	}
 	options = options.withDefaults()
-	patterns := options.PlainHTTP
-	if options.Guard != nil {
-		patterns = slices.Concat(patterns, options.Guard.Registries)
-	}
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || path.Base(pattern) != pattern {
-			return nil, fmt.Errorf("%q is not a registry host: write it like registry.example.com:5000, with no scheme or path", pattern)
-		}
-	}
-	mirrors, plainMirrors, err := parseMirrors(options.Mirrors)
-	if err != nil {
-		return nil, err
-	}
-	options.PlainHTTP = slices.Concat(options.PlainHTTP, plainMirrors)
 	network, err := newNetwork(options)
 	if err != nil {
 		return nil, err
@@ -88,7 +70,7 @@ func New(options Options) (*Client, error) {
 	}
 	flights := newFlights(options)
 	return &Client{
-		options: options, mirrors: mirrors, network: network, flights: flights,
+		options: options, network: network, flights: flights,
 		images:     newMemo(flights, scale*answerBytes, func(image *Image) int64 { return image.weight }),
 		runnables:  newMemo(flights, scale*answerBytes, func(r *runnable) int64 { return r.weight }),
 		tags:       newMemo(flights, scale*answerBytes/4, weighTags),
@@ -102,7 +84,7 @@ func New(options Options) (*Client, error) {
 // Close ends unfinished look-ups and idle connections.
 func (c *Client) Close() {
 	c.flights.stop()
-	c.network.close()
+	c.network.CloseIdleConnections()
 }
 
 // CacheError says why the cache folder could not be written, if so. Answers do

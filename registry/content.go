@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 const (
@@ -166,7 +168,7 @@ func (s *session) explainAbsence(ctx context.Context, name string) error {
 	if s.ref.Digest != "" {
 		absent = failure(DigestMissing, "the digest does not exist")
 	}
-	if s.endpoint.root.Host == hubEndpoint {
+	if s.endpoint.Root.Host == egress.HubEndpoint {
 		return absent // Docker Hub answers 401 for a missing repository
 	}
 	probes := []request{
@@ -188,7 +190,7 @@ func (s *session) explainAbsence(ctx context.Context, name string) error {
 	}
 	// Nothing so far was a registry's answer. From here, the name may lead to
 	// some web server, while nodes reach the real one.
-	root := s.endpoint.root
+	root := s.endpoint.Root
 	root.Path += "/"
 	resp, err := s.client.network.send(ctx, request{kind: KindPing, method: http.MethodGet, url: &root, limit: maxErrorBytes})
 	if err == nil && !resp.fromRegistry() && (resp.status == http.StatusNotFound || resp.status == http.StatusOK && resp.webPage()) {

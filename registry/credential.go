@@ -4,10 +4,21 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+
+	"github.com/google/go-containerregistry/pkg/authn"
 )
 
 // Anonymous reports whether this is the zero Credential.
 func (c Credential) Anonymous() bool { return c == Credential{} }
+
+// Authorization implements authn.Authenticator. It never fails.
+func (c Credential) Authorization() (*authn.AuthConfig, error) {
+	config := &authn.AuthConfig{IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}
+	if c.hasPassword() {
+		config.Username, config.Password = c.Username, c.Password
+	}
+	return config, nil
+}
 
 // String is a placeholder: even the user name comes from a Secret.
 func (c Credential) String() string {

@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 var reasonNames = [...]string{
@@ -60,6 +62,12 @@ func abandoned(ctx context.Context) error {
 func classify(err error) error {
 	if failed, ok := errors.AsType[*Error](err); ok {
 		return failed
+	}
+	if refusal, ok := errors.AsType[egress.Refusal](err); ok {
+		return failure(NotAllowed, "%s", refusal)
+	}
+	if proxy, ok := errors.AsType[egress.ProxyError](err); ok {
+		return failure(Unreachable, "%s", proxy)
 	}
 	operation, _ := errors.AsType[*net.OpError](err)
 	if operation != nil && operation.Op == "proxyconnect" {
@@ -112,7 +120,7 @@ func (r *response) refusal() error {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		if r.webPage() && r.header.Get("WWW-Authenticate") == "" && !r.fromRegistry() {
 			// A firewall that stops kcheck may well let nodes through.
-			return failure(BadResponse, "a web page, not a registry, answered %s", statusName(r.status))
+			return failure(BadResponse, "a web page, not a registry, answered %s", egress.StatusName(r.status))
 		}
 		return failure(Denied, "access denied (HTTP %d)", r.status)
 	case http.StatusPreconditionFailed:
@@ -120,11 +128,7 @@ func (r *response) refusal() error {
 	case http.StatusTooManyRequests:
 		return failure(RateLimited, "too many requests (HTTP 429)")
 	}
-	return failure(BadResponse, "it answered %s", statusName(r.status))
-}
-
-func statusName(status int) string {
-	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, strings.ToLower(http.StatusText(status))))
+	return failure(BadResponse, "it answered %s", egress.StatusName(r.status))
 }
 
 func (r *response) mediaType() string {

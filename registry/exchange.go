@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 const (
@@ -74,7 +76,7 @@ func (n *network) exchange(ctx context.Context, req request) (*response, error) 
 	if err := server.admit(isFresh(ctx)); err != nil {
 		return nil, err
 	}
-	mayFallBack := req.url.Scheme == "https" && isLoopback(req.url.Host)
+	mayFallBack := req.url.Scheme == "https" && egress.Loopback(req.url.Host)
 	plain := req
 	plain.url = new(*req.url)
 	plain.url.Scheme = "http"
@@ -120,7 +122,7 @@ func (n *network) roundTrip(ctx context.Context, server *host, req request) (res
 	if err != nil {
 		return nil, err
 	}
-	transport, err := n.route(outgoing)
+	transport, err := n.Route(outgoing)
 	if err != nil {
 		return nil, err
 	}

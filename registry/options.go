@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"net/url"
 	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 // Options configure a Client. The zero value suits one run of the CLI.
@@ -55,23 +57,25 @@ type Options struct {
 	LookupHost func(ctx context.Context, host string) ([]netip.Addr, error)
 }
 
+// Guard is for a server that takes image names from others. It refuses
+// loopback, link-local, unspecified and multicast addresses, wherever a name,
+// redirect or token realm leads.
+type Guard struct {
+	// Registries, if any, are the only hosts that images may name, with any
+	// port. "*" stands for any run of characters. Their token services and
+	// redirects need no entry.
+	Registries []string
+}
+
 func (o Options) withDefaults() Options {
 	o.CacheBytes = cmp.Or(o.CacheBytes, 256<<20)
 	o.UserAgent = cmp.Or(o.UserAgent, "kcheck")
-	o.Timeout = cmp.Or(o.Timeout, 8*time.Second)
+	o.Timeout = cmp.Or(o.Timeout, egress.DefaultTimeout)
 	o.Cooldown = cmp.Or(o.Cooldown, 10*time.Second)
-	o.PerHost = cmp.Or(o.PerHost, 64)
+	o.PerHost = cmp.Or(o.PerHost, egress.DefaultPerHost)
 	o.MaxInFlight = cmp.Or(o.MaxInFlight, 1024)
 	if o.Observe == nil {
 		o.Observe = func(Event) {}
-	}
-	if o.Proxy == nil {
-		o.Proxy = http.ProxyFromEnvironment
-	}
-	if o.LookupHost == nil {
-		o.LookupHost = func(ctx context.Context, host string) ([]netip.Addr, error) {
-			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-		}
 	}
 	return o
 }

@@ -3,11 +3,11 @@ package registry
 import (
 	_ "crypto/sha256" // go-digest accepts only the algorithms that are linked in
 	_ "crypto/sha512"
-	"net"
-	"net/netip"
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 // DockerHub is the Host of every Docker Hub reference.
@@ -76,24 +76,10 @@ func (r Reference) String() string {
 }
 
 // Loopback reports whether the host means "this machine", which to a pod is its node.
-func (r Reference) Loopback() bool { return isLoopback(r.Host) }
+func (r Reference) Loopback() bool { return egress.Loopback(r.Host) }
 
 // Official reports whether this is in Docker Hub's library, where nothing is private.
 func (r Reference) Official() bool {
 	rest, ok := strings.CutPrefix(r.Repository, "library/")
 	return r.Host == DockerHub && ok && !strings.Contains(rest, "/")
-}
-
-func isLoopback(host string) bool {
-	name := hostname(host)
-	address, err := netip.ParseAddr(name)
-	return name == "localhost" || err == nil && address.Unmap().IsLoopback()
-}
-
-// hostname strips the port and any IPv6 brackets.
-func hostname(host string) string {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		return name
-	}
-	return strings.Trim(host, "[]")
 }

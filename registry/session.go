@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 const maxRedirects = 10
@@ -14,15 +16,15 @@ const maxRedirects = 10
 type session struct {
 	client *Client
 	lookup
-	endpoint endpoint
+	endpoint egress.Endpoint
 	started  time.Time
 }
 
 // url is the address of something in the repository, such as "tags/list".
 func (s *session) url(below string, query url.Values) *url.URL {
-	target := s.endpoint.root
+	target := s.endpoint.Root
 	target.Path += "/" + s.ref.Repository + "/" + below
-	if s.endpoint.mirror {
+	if s.endpoint.Mirror {
 		if query == nil {
 			query = url.Values{}
 		}
@@ -54,7 +56,7 @@ func (s *session) fetch(ctx context.Context, req request) (*response, error) {
 	denied := resp.status == http.StatusUnauthorized || resp.status == http.StatusForbidden
 	if denied && !s.atEndpoint(resp.url) {
 		// The login stayed behind, and nodes may be let in where kcheck is not.
-		return nil, failure(BadResponse, "it redirects to %s, which answered %s", displayHost(resp.url), statusName(resp.status))
+		return nil, failure(BadResponse, "it redirects to %s, which answered %s", displayHost(resp.url), egress.StatusName(resp.status))
 	}
 	return resp, nil
 }
@@ -74,7 +76,7 @@ func follow(req request, send func(request) (*response, error)) (*response, erro
 		}
 		location := resp.header.Get("Location")
 		next, err := req.url.Parse(location)
-		if err != nil || location == "" || !webURL(next) {
+		if err != nil || location == "" || !egress.WebURL(next) {
 			return nil, failure(BadResponse, "it redirects to an invalid address")
 		}
 		next.User = nil
@@ -95,7 +97,7 @@ func elsewhere(reason Reason) Reason {
 	return reason
 }
 
-func (s *session) atEndpoint(target *url.URL) bool { return sameHost(target, &s.endpoint.root) }
+func (s *session) atEndpoint(target *url.URL) bool { return sameHost(target, &s.endpoint.Root) }
 
 func sameHost(a, b *url.URL) bool {
 	return strings.EqualFold(strings.TrimSuffix(a.Host, ":443"), strings.TrimSuffix(b.Host, ":443"))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
 const (
@@ -61,7 +63,7 @@ func nextPage(resp *response) *url.URL {
 		if !strings.Contains(strings.ReplaceAll(parameters, `"`, ""), "rel=next") {
 			continue
 		}
-		if next, err := resp.url.Parse(target); err == nil && webURL(next) && sameHost(next, resp.url) {
+		if next, err := resp.url.Parse(target); err == nil && egress.WebURL(next) && sameHost(next, resp.url) {
 			next.User = nil
 			return next
 		}

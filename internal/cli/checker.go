@@ -15,6 +15,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/config"
 	"github.com/kcheck-dev/kcheck/internal/base/version"
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/image/userlogin"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/registry"
 )
@@ -63,7 +64,7 @@ func (a *App) newChecker(f *checkerFlags, c *config.Config, progress *progress) 
 	if err != nil {
 		return nil, err
 	}
-	checker.Registry, checker.Login = client, registry.NewUserLogin()
+	checker.Registry, checker.Login = client, userlogin.New()
 	checker.Files = f.deep.files(client, progress)
 	return checker, nil
 }

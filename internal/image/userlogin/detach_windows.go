@@ -1,4 +1,4 @@
-package registry
+package userlogin
 
 import (
 	"os/exec"

@@ -1,9 +1,13 @@
-package registry
+// Package userlogin finds the logins of whoever runs kcheck, as the Docker CLI
+// would. They may settle what a registry holds, and prove nothing about a pod.
+//
+// It stands in for authn.DefaultKeychain, which runs credential helpers with no
+// deadline and on the user's terminal.
+package userlogin
 
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"os"
@@ -13,20 +17,17 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/kcheck-dev/kcheck/internal/base/egress"
+	"github.com/kcheck-dev/kcheck/registry"
 )
 
-const (
-	helperTimeout = 5 * time.Second
-	// hubLoginKey is where Docker files its Docker Hub login.
-	hubLoginKey = "https://index.docker.io/v1/"
-)
+const helperTimeout = 5 * time.Second
 
-// UserLogin finds the logins of whoever runs kcheck, as the Docker CLI would.
-// They may settle what a registry holds, and prove nothing about a pod.
-//
-// Docker's own library runs helpers with no deadline and on the user's
-// terminal, so this does not use it.
-type UserLogin struct {
+// Keychain holds the logins, and looks once for each host.
+type Keychain struct {
 	config  func() userConfig
 	timeout time.Duration
 
@@ -36,21 +37,19 @@ type UserLogin struct {
 
 type hostLogin struct {
 	done       chan struct{}
-	credential Credential
+	credential registry.Credential
 }
 
 type userConfig struct {
-	Auths map[string]struct {
-		Auth, Username, Password     string
-		IdentityToken, RegistryToken string
-	}
+	// Auths are decoded one by one, so that a broken entry spoils no other.
+	Auths       map[string]json.RawMessage
 	CredsStore  string
 	CredHelpers map[string]string
 }
 
-// NewUserLogin uses config.json in DOCKER_CONFIG or ~/.docker, read on first use.
-func NewUserLogin() *UserLogin {
-	return &UserLogin{config: sync.OnceValue(readUserConfig), timeout: helperTimeout, hosts: map[string]*hostLogin{}}
+// New uses config.json in DOCKER_CONFIG or ~/.docker, read on first use.
+func New() *Keychain {
+	return &Keychain{config: sync.OnceValue(readUserConfig), timeout: helperTimeout, hosts: map[string]*hostLogin{}}
 }
 
 func readUserConfig() (config userConfig) {
@@ -70,33 +69,51 @@ func readUserConfig() (config userConfig) {
 }
 
 // For returns the user's login to the image's registry, looking once per host.
-func (u *UserLogin) For(ctx context.Context, ref Reference) (Credential, bool) {
-	u.mu.Lock()
-	login := u.hosts[ref.Host]
+func (k *Keychain) For(ctx context.Context, ref registry.Reference) (registry.Credential, bool) {
+	k.mu.Lock()
+	login := k.hosts[ref.Host]
 	if login == nil {
 		login = &hostLogin{done: make(chan struct{})}
-		u.hosts[ref.Host] = login
+		k.hosts[ref.Host] = login
 		go func() {
 			defer close(login.done)
 			// Later callers share the answer, so it must outlast this one.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), u.timeout)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.timeout)
 			defer cancel()
-			login.credential = u.config().find(ctx, ref.Host)
+			login.credential = k.config().find(ctx, ref.Host)
 		}()
 	}
-	u.mu.Unlock()
+	k.mu.Unlock()
 	select {
 	case <-login.done:
 		return login.credential, !login.credential.Anonymous()
 	case <-ctx.Done():
-		return Credential{}, false
+		return registry.Credential{}, false
 	}
 }
 
-func (c userConfig) find(ctx context.Context, host string) Credential {
+// Resolve implements authn.Keychain.
+func (k *Keychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	return k.ResolveContext(context.Background(), target)
+}
+
+// ResolveContext implements authn.ContextKeychain. It never fails.
+func (k *Keychain) ResolveContext(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {
+	host := target.RegistryStr()
+	if host == "index.docker.io" || host == egress.HubEndpoint {
+		host = registry.DockerHub
+	}
+	credential, ok := k.For(ctx, registry.Reference{Host: host})
+	if !ok {
+		return authn.Anonymous, nil
+	}
+	return credential, nil
+}
+
+func (c userConfig) find(ctx context.Context, host string) registry.Credential {
 	key := host
-	if host == DockerHub {
-		key = hubLoginKey
+	if host == registry.DockerHub {
+		key = authn.DefaultAuthKey
 	}
 	if helper := cmp.Or(c.CredHelpers[key], c.CredHelpers[host], c.CredsStore); helper != "" {
 		if credential := askHelper(ctx, helper, key); !credential.Anonymous() {
@@ -104,25 +121,23 @@ func (c userConfig) find(ctx context.Context, host string) Credential {
 		}
 	}
 	for _, name := range append([]string{key}, slices.Sorted(maps.Keys(c.Auths))...) {
-		entry := c.Auths[name]
 		filed, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(name, "https://"), "http://"), "/")
-		if filed != host && (host != DockerHub || filed != "index.docker.io") {
+		if filed != host && (host != registry.DockerHub || filed != "index.docker.io") {
 			continue
 		}
-		if decoded, err := base64.StdEncoding.DecodeString(entry.Auth); err == nil && entry.Auth != "" {
-			entry.Username, entry.Password, _ = strings.Cut(string(decoded), ":")
-		}
-		credential := Credential{entry.Username, entry.Password, entry.IdentityToken, entry.RegistryToken}
-		if credential.hasPassword() || credential.IdentityToken != "" || credential.RegistryToken != "" {
+		var entry authn.AuthConfig
+		_ = json.Unmarshal(c.Auths[name], &entry) // what cannot be read is no login
+		credential := registry.Credential{Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken}
+		if entry.Username != "" && entry.Password != "" || entry.IdentityToken != "" || entry.RegistryToken != "" {
 			return credential
 		}
 	}
-	return Credential{}
+	return registry.Credential{}
 }
 
-func askHelper(ctx context.Context, helper, server string) Credential {
-	if _, odd := firstOutside(helper, ".-_"); odd {
-		return Credential{} // it names a program on the PATH, never a path
+func askHelper(ctx context.Context, helper, server string) registry.Credential {
+	if strings.ContainsAny(helper, `/\:`) {
+		return registry.Credential{} // it names a program on the PATH, never a path
 	}
 	command := exec.CommandContext(ctx, "docker-credential-"+helper, "get") // the user's own config names it
 	command.Stdin = strings.NewReader(server)
@@ -133,11 +148,11 @@ func askHelper(ctx context.Context, helper, server string) Credential {
 	var login struct{ Username, Secret string }
 	switch {
 	case json.Unmarshal(output, &login) != nil || login.Secret == "":
-		return Credential{}
+		return registry.Credential{}
 	case login.Username == "<token>":
-		return Credential{IdentityToken: login.Secret}
+		return registry.Credential{IdentityToken: login.Secret}
 	}
-	return Credential{Username: login.Username, Password: login.Secret}
+	return registry.Credential{Username: login.Username, Password: login.Secret}
 }
 
 // helperEnvironment tells the common helpers neither to prompt nor to probe a metadata address.

@@ -1,22 +1,18 @@
-package registry
+package egress
 
 import (
 	"net/netip"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"syscall"
 )
 
-// Guard is for a server that takes image names from others. It refuses
-// loopback, link-local, unspecified and multicast addresses, wherever a name,
-// redirect or token realm leads. A nil *Guard refuses only metadata addresses.
-type Guard struct {
-	// Registries, if any, are the only hosts that images may name, with any
-	// port. "*" stands for any run of characters. Their token services and
-	// redirects need no entry.
-	Registries []string
-}
+// guard is set for a server that takes host names from others. It refuses
+// loopback, link-local, unspecified and multicast addresses. Metadata addresses
+// are refused even without it.
+type guard bool
 
 var (
 	// Several clouds put credentials at one address or another of this range.
@@ -37,8 +33,8 @@ var (
 	metadataNames = []string{"metadata", "metadata.google.internal", "metadata.goog", "instance-data", "instance-data.ec2.internal"}
 )
 
-// CheckAddress decides whether an address may be dialled.
-func (g *Guard) CheckAddress(address netip.Addr) error {
+// checkAddress decides whether an address may be dialled.
+func (g guard) checkAddress(address netip.Addr) error {
 	address = address.WithZone("").Unmap()
 	if nat64.Contains(address) {
 		raw := address.As16()
@@ -47,7 +43,7 @@ func (g *Guard) CheckAddress(address netip.Addr) error {
 	switch {
 	case slices.ContainsFunc(metadataRanges, func(p netip.Prefix) bool { return p.Contains(address) }):
 		return forbidden("a cloud metadata or link-local address")
-	case g == nil:
+	case !bool(g):
 		return nil
 	case address.IsLoopback(), address.IsUnspecified(), thisHost.Contains(address):
 		return forbidden("its own loopback address")
@@ -59,41 +55,44 @@ func (g *Guard) CheckAddress(address netip.Addr) error {
 
 // control vets the very address that the dialer is about to connect to, so
 // that DNS has no second chance to answer otherwise.
-func (g *Guard) control(_, address string, _ syscall.RawConn) error {
+func (g guard) control(_, address string, _ syscall.RawConn) error {
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return forbidden("an address that it cannot read")
 	}
-	return g.CheckAddress(target.Addr())
+	return g.checkAddress(target.Addr())
 }
 
 // checkName vets what can be told without DNS.
-func (g *Guard) checkName(name string) error {
+func (g guard) checkName(name string) error {
 	name = strings.TrimSuffix(strings.ToLower(name), ".")
 	if address, err := netip.ParseAddr(name); err == nil {
-		return g.CheckAddress(address)
+		return g.checkAddress(address)
 	}
 	last := name[strings.LastIndex(name, ".")+1:]
 	switch {
 	case slices.Contains(metadataNames, name):
 		return forbidden("a cloud metadata address")
-	case strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x") && isHex(last[2:]):
+	case strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x") && strings.Trim(last[2:], "0123456789abcdef") == "":
 		// A proxy may read "2852039166" or "0xa9fea9fe" as an IP address.
 		return forbidden("a numeric host that is not a plain IP address")
-	case g != nil && last == "localhost":
+	case bool(g) && last == "localhost":
 		return forbidden("its own loopback address")
 	}
 	return nil
 }
 
-func (g *Guard) checkRegistry(host string) error {
-	if g == nil || len(g.Registries) == 0 || matchesHost(g.Registries, host) {
-		return nil
-	}
-	return failure(NotAllowed, "it is not among the registries that kcheck is allowed to contact")
+func forbidden(what string) error { return Refusal("kcheck does not connect to " + what) }
+
+// Loopback reports whether a host, with any port, means "this machine".
+func Loopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	address, err := netip.ParseAddr(name)
+	return name == "localhost" || err == nil && address.Unmap().IsLoopback()
 }
 
-func forbidden(what string) error { return failure(NotAllowed, "kcheck does not connect to %s", what) }
+// Confidential reports whether a login sent to the URL is safe from eavesdroppers.
+func Confidential(target *url.URL) bool { return target.Scheme == "https" || Loopback(target.Host) }
 
 func matchesHost(patterns []string, host string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
