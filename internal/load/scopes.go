@@ -143,10 +143,13 @@ func (v *variant) opposes(other *variant) bool {
 // separate gives each variant a scope, in which the files that it has no dispute
 // with are neighbours.
 func separate(files []*unit) []*object.Scope {
-	// Past this, the files are a collection of examples rather than one deploy, and
-	// showing each to all the others would take long.
-	const mostVariants = 64
-	variants := findRivalries(files).variants(files)
+	rivals := findRivalries(files)
+	variants := rivals.variants(files)
+	related := func(*variant) []*variant { return variants }
+	if len(variants) > mostVariants {
+		variants = rivals.withHomes().variants(files)
+		related = newCollection(variants).related
+	}
 	var scopes []*object.Scope
 	for _, v := range variants {
 		scope := &object.Scope{Deployer: v.files[0].deployer.declared()}
@@ -164,9 +167,8 @@ func separate(files []*unit) []*object.Scope {
 		if scope.Path == "" {
 			continue
 		}
-		for _, other := range variants {
-			related := len(variants) <= mostVariants || within(v.side, other.side) || within(other.side, v.side) || v.side == "" || other.side == ""
-			if other != v && related && !v.opposes(other) {
+		for _, other := range related(v) {
+			if other != v && !v.opposes(other) {
 				near = append(near, other.files...)
 			}
 		}

@@ -96,7 +96,9 @@ func (l *loader) readFiles(ctx context.Context, paths []string, by *deployer) ([
 		defer buffers.Put(buffer)
 		buffer.Reset()
 		name := l.name(path)
-		if err := l.read(buffer, path); err != nil {
+		if err := l.read(buffer, path); err != nil && dangles(path) {
+			return danglingUnit(path, name, by), nil
+		} else if err != nil {
 			return nil, unreadable(name, err)
 		}
 		return l.readPlain(path, name, buffer.Bytes(), by), nil

@@ -134,6 +134,8 @@ func (w *walker) followLinks() error {
 		case isManifestName(next.path) && isFile(target) && !w.walked[target] && (!w.walked[filepath.Dir(target)] || !isManifestName(target)):
 			w.walked[target] = true
 			w.files = append(w.files, next.path)
+		case dangles(next.path):
+			w.files = append(w.files, next.path)
 		}
 	}
 	return nil
