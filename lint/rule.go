@@ -110,7 +110,7 @@ func (p *Pass) Workloads() []Workload {
 // in, and it is a Warning unless it says otherwise.
 func (p *Pass) Report(about Object, f Finding) {
 	finding := check.Finding{
-		Severity: check.Severity(cmp.Or(f.Severity, Warning)), Predicts: check.Status(f.Predicts), Message: f.Message, Help: f.Help,
+		Doubts: doubtsBehind[cmp.Or(f.Severity, Warning)], Predicts: check.Status(f.Predicts), Message: f.Message, Help: f.Help,
 		Object: about.object, Field: object.Path(f.Field), Container: f.Container,
 	}
 	if f.Cause != "" {
@@ -118,6 +118,8 @@ func (p *Pass) Report(about Object, f Finding) {
 	}
 	p.pass.Report(finding)
 }
+
+var doubtsBehind = map[Severity]check.Doubts{Error: check.NoDoubt, Warning: check.Inferred, Unverified: check.NotLookedAt}
 
 // ErrAbsent means that an object is known not to exist. Every other error of
 // Get and List means that kcheck could not look, which is at most Unverified.

@@ -90,7 +90,7 @@ func (c *Checker) run(rule *Rule, facts *Facts) (findings []Finding) {
 				c.OnPanic(rule.Name, err, debug.Stack())
 			}
 			pass.Report(Finding{
-				Severity: Unverified, Message: err.Error(),
+				Message: err.Error(),
 				Unknown: &cluster.Unknown{Cause: err.Error(), Remedy: "this is a bug in kcheck: please report it"},
 			})
 			findings = pass.findings

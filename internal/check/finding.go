@@ -1,38 +1,9 @@
 package check
 
 import (
-	"fmt"
-
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
-
-// Severity says how sure a finding is. A greater one is surer.
-type Severity int
-
-// The severities.
-const (
-	// Unverified: kcheck could not look.
-	Unverified Severity = iota + 1
-	// Warning: it probably fails, fails on some nodes, or works only by luck.
-	Warning
-	// Error: what kcheck can see shows that it fails.
-	Error
-)
-
-var severityNames = map[Severity]string{Unverified: "unverified", Warning: "warning", Error: "error"}
-
-func (s Severity) String() string { return severityNames[s] }
-
-// ParseSeverity reads a severity's name.
-func ParseSeverity(name string) (Severity, error) {
-	for severity, known := range severityNames {
-		if name == known {
-			return severity, nil
-		}
-	}
-	return 0, fmt.Errorf("%q is not a severity: use error, warning or unverified", name)
-}
 
 // Status is what the user would have seen.
 type Status string
@@ -72,9 +43,12 @@ const (
 
 // Finding is one predicted failure.
 type Finding struct {
-	// Rule is filled in by the pass.
+	// Rule and Severity are filled in by the pass. The user's configuration may
+	// change the severity afterwards.
 	Rule     string
 	Severity Severity
+	// Doubts are the reasons why the failure may not come about.
+	Doubts Doubts
 	// Predicts defaults to the rule's first status.
 	Predicts Status
 	// Message says what is wrong, in one lower-case line. It leaves out the
@@ -103,13 +77,6 @@ type Finding struct {
 	Fix *Fix
 	// Observed is set if the failure has happened, and is not a prediction.
 	Observed *Observation
-}
-
-// Lower makes an error a warning, and adds the reason to its help.
-func (f *Finding) Lower(reason string) {
-	if f.Severity == Error {
-		f.Severity, f.Help = Warning, f.Help+"\n"+reason
-	}
 }
 
 // Fix is a change to the finding's object.

@@ -31,7 +31,7 @@ func spareIdle(findings []Finding, facts *Facts) {
 	}
 	for i := range findings {
 		if f := &findings[i]; f.Predicts != Rejected && idle[f.Object] != "" {
-			f.Lower(idle[f.Object])
+			f.Doubt(NotYet, idle[f.Object])
 		}
 	}
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
@@ -52,7 +53,7 @@ type Pass struct {
 
 // Report records a finding. It is not safe for concurrent use.
 func (p *Pass) Report(finding Finding) {
-	finding.Rule = p.rule.Name
+	finding.Rule, finding.Severity = p.rule.Name, finding.Grade()
 	if finding.Predicts == "" {
 		finding.Predicts = p.rule.Predicts[0]
 	}
@@ -93,10 +94,7 @@ func (v Verdicts) Add(rule string, finding Finding) { v[rule] = append(v[rule], 
 
 // Report passes on the findings that are filed under the pass's rule.
 func (v Verdicts) Report(pass *Pass) {
-	if pass.findings == nil {
-		// Each rule has one turn, so its findings can be completed where they lie.
-		pass.findings = v[pass.rule.Name][:0]
-	}
+	pass.findings = slices.Grow(pass.findings, len(v[pass.rule.Name]))
 	for _, finding := range v[pass.rule.Name] {
 		pass.Report(finding)
 	}

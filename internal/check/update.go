@@ -50,9 +50,9 @@ func (c *Checker) spareUpdates(ctx context.Context, scope *object.Scope, facts *
 		case slices.ContainsFunc(left, func(other Finding) bool { return other.Rule == f.Rule }):
 		case merged[f.Object] != nil:
 			lowered[f.Object] = true
-			f.Lower(fmt.Sprintf("The live %s has fields that make up for it, and kubectl apply keeps them. The manifest alone lacks them.", f.Object.GVK.Kind))
+			f.Doubt(MayBeSupplied, fmt.Sprintf("The live %s has fields that make up for it, and kubectl apply keeps them. The manifest alone lacks them.", f.Object.GVK.Kind))
 		case len(pruned) > 0 && len(left) == 0 && !expected.BeforeUpgrade(f.Object):
-			f.Lower(fmt.Sprintf("It passes once Helm has deleted what the chart no longer has, such as %s.", pruned[0].Ref()))
+			f.Doubt(MayBeSupplied, fmt.Sprintf("It passes once Helm has deleted what the chart no longer has, such as %s.", pruned[0].Ref()))
 		}
 	}
 	for _, w := range facts.Workloads {

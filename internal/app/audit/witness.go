@@ -72,7 +72,7 @@ func weigh(findings []check.Finding, rules []*check.Rule, witnesses map[*object.
 		case stage == check.StageStart && f.Severity == check.Warning && f.Predicts != check.OOMKilled && workload.Ready(witness):
 			continue
 		case pulledWithoutLogin(&f, witness):
-			f.Lower("The pod " + witness.Name + " got the image all the same, so either nodes have their own login, or it was public then.")
+			f.Doubt(check.MayBeSupplied, "The pod "+witness.Name+" got the image all the same, so either nodes have their own login, or it was public then.")
 		}
 		kept = append(kept, f)
 	}

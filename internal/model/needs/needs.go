@@ -61,14 +61,14 @@ func (n Need) Find(facts *check.Facts) (*object.Object, *cluster.Unknown) {
 func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy string) check.Finding {
 	finding := check.Finding{Object: n.Workload.Object, Field: n.Field}
 	if unknown != nil {
-		finding.Severity, finding.Unknown = check.Unverified, unknown
+		finding.Unknown = unknown
 		finding.Message = n.String() + " is not among the manifests, and was not looked up"
 		if near := suggest.Nearest(n.Name, n.candidates(facts, maxHints)); near != "" && unknown != Unfilled {
 			finding.Help, finding.Fix = fmt.Sprintf("did you mean %q? If not, %s", near, unknown.Remedy), check.Guess(n.Field, near)
 		}
 		return finding
 	}
-	finding.Severity, finding.Message = check.Error, n.String()+" does not exist"
+	finding.Message = n.String() + " does not exist"
 	finding.Absent = &object.Ref{Kind: n.Kind.Kind, Namespace: n.Namespace(), Name: n.Name}
 	if n.Kind.Namespaced {
 		finding.Message += " in the namespace " + n.Namespace()

@@ -31,7 +31,7 @@ func (n Need) TooLate(facts *check.Facts) (check.Finding, bool) {
 	}
 	finding, late := n.unlessLive(facts, finding)
 	if byName {
-		finding.Severity = check.Warning // Argo CD, given the same chart, goes by kind.
+		finding.Doubts |= check.DependsOnOrder // Argo CD, given the same chart, goes by kind.
 		finding.Message += ", and Helm runs hooks of one weight in the order of their names"
 	}
 	return finding, late
@@ -51,9 +51,9 @@ func (n Need) AfterPod(facts *check.Facts) (check.Finding, bool) {
 
 func (n Need) unlessLive(facts *check.Facts, finding check.Finding) (check.Finding, bool) {
 	live, unknown := facts.Cluster.Before(n.Kind, n.Namespace(), n.Name)
-	finding.Severity, finding.Object, finding.Field = check.Error, n.Workload.Object, n.Field
+	finding.Object, finding.Field = n.Workload.Object, n.Field
 	if unknown != nil {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 		finding.Help = "this works only where an earlier install has left it. To be safe, " + finding.Help
 	}
 	return finding, live == nil

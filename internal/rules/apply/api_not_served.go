@@ -37,7 +37,7 @@ var apiNotServed = &check.Rule{
 				verdicts[o.GVK] = finding
 			}
 			// One line is enough for all that could not be looked up.
-			if finding == nil || judged && finding.Severity == check.Unverified || local(o) ||
+			if finding == nil || judged && finding.Grade() == check.Unverified || local(o) ||
 				strings.Contains(o.Value.GetAnnotations()["argocd.argoproj.io/sync-options"], "SkipDryRunOnMissingResource=true") {
 				continue
 			}
@@ -58,7 +58,7 @@ func unserved(facts *check.Facts, gvk schema.GroupVersionKind) *check.Finding {
 	if served || slices.Contains(definition.Versions, gvk.Version) || unknown != nil && builtin {
 		return nil
 	}
-	finding := &check.Finding{Severity: check.Error, Field: "apiVersion", Message: fmt.Sprintf("the cluster has no kind %s in %s", gvk.Kind, gvk.GroupVersion())}
+	finding := &check.Finding{Field: "apiVersion", Message: fmt.Sprintf("the cluster has no kind %s in %s", gvk.Kind, gvk.GroupVersion())}
 	if removal, ok := apis.Removed(gvk); ok && describeRemoval(finding, gvk, removal, facts.Cluster.Target.Minor, unknown != nil) {
 		return finding
 	}
@@ -70,7 +70,7 @@ func unserved(facts *check.Facts, gvk schema.GroupVersionKind) *check.Finding {
 		finding.Message = fmt.Sprintf("Kubernetes has no kind %s in %s", gvk.Kind, gvk.GroupVersion())
 		propose(finding, gvk, meant)
 	case unknown != nil:
-		return &check.Finding{Severity: check.Unverified, Field: "kind", Message: fmt.Sprintf("the kind %s was not looked up", gvk.Kind), Unknown: unknown}
+		return &check.Finding{Field: "kind", Message: fmt.Sprintf("the kind %s was not looked up", gvk.Kind), Unknown: unknown}
 	default:
 		return missingDefinition(facts, finding, gvk)
 	}
@@ -83,7 +83,7 @@ func describeRemoval(finding *check.Finding, gvk schema.GroupVersionKind, remova
 	}
 	finding.Message = fmt.Sprintf("%s was removed from %s in Kubernetes 1.%d", gvk.Kind, gvk.GroupVersion(), removal.Minor)
 	if assumed && minor == 0 && removal.Minor > apis.OldestMinor {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.DependsOnCluster
 	}
 	if removal.Replacement == "" {
 		finding.Help = "nothing replaces it: " + removal.Advice
@@ -135,7 +135,8 @@ func missingDefinition(facts *check.Facts, finding *check.Finding, gvk schema.Gr
 		if o.GVK.Kind == apiService.Kind || facts.Scope.Deployer != nil {
 			return nil // Flux and Argo CD try again until it is there.
 		}
-		finding.Severity, finding.Help = check.Warning, fmt.Sprintf("apply %s first, which defines it", o.Source.Locate("").File)
+		finding.Doubts |= check.DependsOnOrder
+		finding.Help = fmt.Sprintf("apply %s first, which defines it", o.Source.Locate("").File)
 		return finding
 	}
 	finding.Help = installFirst
@@ -143,7 +144,8 @@ func missingDefinition(facts *check.Facts, finding *check.Finding, gvk schema.Gr
 		propose(finding, gvk, meant)
 	}
 	if by := needs.Installer(facts); by != nil && strings.Contains(gvk.Group, ".") {
-		finding.Severity, finding.Help = check.Warning, fmt.Sprintf("%s\n%s may install it, and this object can be applied only afterwards.", finding.Help, by.Ref())
+		finding.Doubts |= check.MayBeSupplied
+		finding.Help = fmt.Sprintf("%s\n%s may install it, and this object can be applied only afterwards.", finding.Help, by.Ref())
 	}
 	return finding
 }

@@ -51,7 +51,7 @@ func forbiddenChanges(facts *check.Facts, o *object.Object) (findings []check.Fi
 		return nil
 	}
 	notCompared := func(unknown *cluster.Unknown) []check.Finding {
-		return []check.Finding{{Severity: check.Unverified, Message: "it was not compared with the live " + kind.Kind, Unknown: unknown}}
+		return []check.Finding{{Message: "it was not compared with the live " + kind.Kind, Unknown: unknown}}
 	}
 	live, unknown := facts.Cluster.Before(kind, o.Namespace(), o.Value.GetName())
 	switch {
@@ -77,7 +77,7 @@ func forbiddenChanges(facts *check.Facts, o *object.Object) (findings []check.Fi
 		return nil
 	case (kind.Kind == "Job" || kind.Kind == "Pod") && facts.Scope.Release != nil && facts.Scope.Release.VariesOnUpgrade:
 		for i := range findings {
-			findings[i].Lower("The chart was rendered as a first install. An upgrade may name the " + kind.Kind + " differently, or leave it out.")
+			findings[i].Doubt(check.Inferred, "The chart was rendered as a first install. An upgrade may name the "+kind.Kind+" differently, or leave it out.")
 		}
 	case otherRelease(o, live):
 		return notCompared(&cluster.Unknown{Cause: "the chart was rendered under another release name than the live one", Remedy: "name the release with --release"})
@@ -107,7 +107,7 @@ func otherRelease(o, live *object.Object) bool {
 
 func describeChange(o, live *object.Object, change immutable.Change) check.Finding {
 	kind := o.GVK.Kind
-	finding := check.Finding{Severity: check.Error, Field: change.Field, Message: fmt.Sprintf("%s of the live %s cannot be changed", change.Fixed, kind)}
+	finding := check.Finding{Field: change.Field, Message: fmt.Sprintf("%s of the live %s cannot be changed", change.Fixed, kind)}
 	what := strings.TrimPrefix(strings.TrimPrefix(string(change.Field), string(change.Fixed)), ".")
 	switch {
 	case change.From != "":
@@ -126,7 +126,7 @@ func describeChange(o, live *object.Object, change immutable.Change) check.Findi
 	case *batchv1.Job:
 		finding.Help = "give each run's Job a name of its own, make it a hook, or delete the old one first:" + remove
 		if value.Spec.TTLSecondsAfterFinished != nil {
-			finding.Lower("The live Job deletes itself some time after it ends, and the apply works from then on.")
+			finding.Doubt(check.NotYet, "The live Job deletes itself some time after it ends, and the apply works from then on.")
 		}
 	case *corev1.Secret, *corev1.ConfigMap:
 		if change.Fixed == "type" {
@@ -134,7 +134,7 @@ func describeChange(o, live *object.Object, change immutable.Change) check.Findi
 		}
 		finding.Message, finding.Help = fmt.Sprintf("the live %s is immutable, and %s differs", kind, change.Field), "give the new content a new name, or delete the "+kind+" first:"+remove
 		if fromChart(o) {
-			finding.Lower("A chart that looks up the live value gives no difference when Helm installs it.")
+			finding.Doubt(check.Inferred, "A chart that looks up the live value gives no difference when Helm installs it.")
 		}
 	default:
 		if kind == "StatefulSet" && change.Fixed != "spec.selector" {
@@ -152,7 +152,7 @@ func resize(view *cluster.View, o, live *object.Object) []check.Finding {
 	}
 	written, _ := o.Value.(*corev1.PersistentVolumeClaim)
 	want, have := written.Spec.Resources.Requests.Storage(), claim.Spec.Resources.Requests.Storage()
-	finding := check.Finding{Severity: check.Error, Field: "spec.resources.requests[storage]", Help: fmt.Sprintf("keep %s, or make a new claim and copy the data", have)}
+	finding := check.Finding{Field: "spec.resources.requests[storage]", Help: fmt.Sprintf("keep %s, or make a new claim and copy the data", have)}
 	switch className := volume.GetPersistentVolumeClaimClass(claim); {
 	case want.IsZero() || want.Cmp(*have) == 0:
 		return nil
@@ -167,7 +167,7 @@ func resize(view *cluster.View, o, live *object.Object) []check.Finding {
 	default:
 		class := cluster.Get[*storagev1.StorageClass](view, "", className)
 		if class.Unknown != nil {
-			return []check.Finding{{Severity: check.Unverified, Field: finding.Field, Message: "whether the claim may grow was not looked up", Unknown: class.Unknown}}
+			return []check.Finding{{Field: finding.Field, Message: "whether the claim may grow was not looked up", Unknown: class.Unknown}}
 		}
 		finding.Message = fmt.Sprintf("the live claim cannot grow from %s to %s: it has no StorageClass that allows expansion", have, want)
 		if class.Present() {

@@ -19,7 +19,7 @@ A key written twice is a warning, because ` + "`kubectl apply`" + ` silently kee
 	Check: func(pass *check.Pass) {
 		for problem, finding := range problems(pass, object.Syntax, object.RenderFailed, object.DuplicateKey) {
 			if problem.Kind == object.DuplicateKey {
-				finding.Severity = check.Warning
+				finding.Doubts |= check.NotFatal
 			}
 			pass.Report(finding)
 		}

@@ -53,7 +53,8 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 	live, unknown := facts.Cluster.Before(kind, o.Namespace(), o.Value.GetName())
 	for i, f := range found {
 		if unknown != nil && f.Field == validate.IngressClassAnnotation {
-			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThis is refused only when the Ingress is created."
+			found[i].Doubts |= check.NotYet
+			found[i].Help = f.Help + "\nThis is refused only when the Ingress is created."
 		}
 	}
 	applied, _ := facts.Cluster.Get(kind, o.Namespace(), o.Value.GetName())
@@ -69,9 +70,11 @@ func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, optio
 		case f.Predicts != check.Rejected:
 		// A snapshot's objects lack parts that the cluster's have.
 		case among(before, f) && f.Rule != validate.MissingField && f.Rule != validate.MountWithoutVolume:
-			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object has this too, so it may fail only on a first install."
+			found[i].Doubts |= check.NotYet
+			found[i].Help = f.Help + "\nThe live object has this too, so it may fail only on a first install."
 		case (!among(after, f) || mergedAway(facts, f, found)) && !expected.Tracked(facts.Scope, o, live), sparedOnUpdate(o, live, f.Field):
-			found[i].Severity, found[i].Help = check.Warning, f.Help+"\nThe live object makes up for it, so it may fail only on a first install."
+			found[i].Doubts |= check.NotYet
+			found[i].Help = f.Help + "\nThe live object makes up for it, so it may fail only on a first install."
 		}
 	}
 	return found

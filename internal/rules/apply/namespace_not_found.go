@@ -56,21 +56,22 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 		return check.Finding{}, false // A placeholder, or an invalid name.
 	}
 	live, written := cluster.Before[*corev1.Namespace](view, "", name), view.WrittenAs(object.KindOf[*corev1.Namespace](), "", name)
-	finding := check.Finding{Severity: check.Error, Message: fmt.Sprintf("the namespace %q does not exist", name)}
+	finding := check.Finding{Message: fmt.Sprintf("the namespace %q does not exist", name)}
 	switch {
 	case live.Present():
 		finding.Message = fmt.Sprintf("the namespace %q is being deleted, so nothing can be created in it", name)
 		finding.Help = "wait until it is gone and create it again. If it is stuck, its status names the finalizers that hold it"
 		return finding, live.Value.Status.Phase == corev1.NamespaceTerminating
 	case written != nil:
-		finding.Severity, finding.Help = check.Warning, "move the Namespace to the top of the file: kubectl applies in order, and fails the first time"
+		finding.Doubts |= check.DependsOnOrder
+		finding.Help = "move the Namespace to the top of the file: kubectl applies in order, and fails the first time"
 		finding.Message = fmt.Sprintf("the namespace %q is created only further down in this file", name)
 		return finding, live.Absent() && facts.Scope.Deployer == nil && expected.WrittenAfter(written, o)
 	case deployerOf(facts.Scope).createsNamespace, view.Target.Origin == cluster.None:
 		return finding, false
 	case live.Unknown != nil:
 		// Whoever may not read namespaces may still see into their own.
-		return check.Finding{Severity: check.Unverified, Message: fmt.Sprintf("the namespace %q was not looked up", name), Unknown: live.Unknown},
+		return check.Finding{Message: fmt.Sprintf("the namespace %q was not looked up", name), Unknown: live.Unknown},
 			view.Target.Origin == cluster.Profile || !cluster.Before[*corev1.ServiceAccount](view, name, "default").Present()
 	}
 	finding.Absent = &object.Ref{Kind: "Namespace", Name: name}
@@ -82,13 +83,16 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 		if !makesNamespace(other, name) {
 			continue
 		}
-		finding.Severity, finding.Help, finding.Fix = check.Warning, fmt.Sprintf("apply %s first, which creates it", other.Source.Locate("").File), nil
+		finding.Doubts |= check.DependsOnOrder
+		finding.Help, finding.Fix = fmt.Sprintf("apply %s first, which creates it", other.Source.Locate("").File), nil
 		return finding, facts.Scope.Deployer == nil && other.GVK.Kind == "Namespace"
 	}
 	if facts.Scope.Deployer != nil {
-		finding.Severity, finding.Help = check.Warning, "unless something else creates it first, add a Namespace, or have "+facts.Scope.Deployer.Ref().String()+" create it"
+		finding.Doubts |= check.MayBeSupplied
+		finding.Help = "unless something else creates it first, add a Namespace, or have " + facts.Scope.Deployer.Ref().String() + " create it"
 	} else if expected.Installed(o) {
-		finding.Severity, finding.Help = check.Warning, "install with Helm's --create-namespace or Argo CD's CreateNamespace=true, or "+finding.Help
+		finding.Doubts |= check.MayBeSupplied
+		finding.Help = "install with Helm's --create-namespace or Argo CD's CreateNamespace=true, or " + finding.Help
 	}
 	return finding, true
 }

@@ -72,18 +72,18 @@ func usualNodePort(port int32) bool { return port >= firstNodePort && port <= la
 func (p *nodePorts) claim(facts *check.Facts, o *object.Object, port int32) (check.Finding, bool) {
 	const orRemove = "or remove nodePort to be given a free one"
 	if holder, held := p.holders[port]; held {
-		return check.Finding{Severity: check.Error, Message: fmt.Sprintf("the node port %d belongs to %s", port, holder), Help: "choose another, " + orRemove}, holder != o.Ref()
+		return check.Finding{Message: fmt.Sprintf("the node port %d belongs to %s", port, holder), Help: "choose another, " + orRemove}, holder != o.Ref()
 	}
 	p.holders[port] = o.Ref()
 	if usualNodePort(port) {
-		return check.Finding{Severity: check.Unverified, Message: fmt.Sprintf("whether the node port %d is free was not looked up", port), Unknown: p.unknown}, p.unknown != nil
+		return check.Finding{Message: fmt.Sprintf("whether the node port %d is free was not looked up", port), Unknown: p.unknown}, p.unknown != nil
 	}
 	finding := check.Finding{
-		Severity: check.Error, Message: fmt.Sprintf("the node port %d is outside the range %d to %d", port, firstNodePort, lastNodePort),
-		Help: fmt.Sprintf("choose one within it, %s\nIf the API server has another --service-node-port-range, suppress this rule.", orRemove),
+		Message: fmt.Sprintf("the node port %d is outside the range %d to %d", port, firstNodePort, lastNodePort),
+		Help:    fmt.Sprintf("choose one within it, %s\nIf the API server has another --service-node-port-range, suppress this rule.", orRemove),
 	}
 	if p.widened || p.unknown != nil && facts.Cluster.Target.Origin != cluster.Profile {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.DependsOnCluster
 	}
 	before := cluster.Before[*corev1.Service](facts.Cluster, o.Namespace(), o.Name())
 	for i := 0; before.Present() && i < len(before.Value.Spec.Ports); i++ {

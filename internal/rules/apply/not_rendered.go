@@ -18,7 +18,7 @@ var notRendered = &check.Rule{
 	Literal: true,
 	Check: func(pass *check.Pass) {
 		for problem, finding := range problems(pass, object.NotRendered, object.Placeholder) {
-			finding.Severity = check.Unverified
+			finding.Doubts |= check.NotLookedAt
 			if problem.Kind == object.Placeholder {
 				finding.Unknown = unfilledVariables
 			}

@@ -15,7 +15,7 @@ func problems(pass *check.Pass, kinds ...object.ProblemKind) iter.Seq2[object.Pr
 		each := func(owner *object.Object, all []object.Problem) bool {
 			for _, p := range all {
 				if slices.Contains(kinds, p.Kind) && !yield(p, check.Finding{
-					Severity: check.Error, Message: p.Message, Help: p.Help, Object: owner, Field: p.Field, Position: p.Position,
+					Message: p.Message, Help: p.Help, Object: owner, Field: p.Field, Position: p.Position,
 				}) {
 					return false
 				}

@@ -35,7 +35,7 @@ var serverRefuses = &check.Rule{
 		for _, o := range pass.Scope.Objects {
 			switch answer := answers[o]; {
 			case answer.unknown != nil:
-				pass.Report(check.Finding{Severity: check.Unverified, Object: o, Message: "the API server did not judge it", Unknown: answer.unknown})
+				pass.Report(check.Finding{Object: o, Message: "the API server did not judge it", Unknown: answer.unknown})
 			case answer.refusal != nil:
 				for _, finding := range readRefusal(o, answer.refusal) {
 					pass.Report(finding)
@@ -131,11 +131,11 @@ func mendedByDeploy(view *cluster.View, o *object.Object, refusal *metav1.Status
 func readRefusal(o *object.Object, refusal *metav1.Status) (findings []check.Finding) {
 	add := func(field, text string) {
 		finding := check.Finding{
-			Severity: check.Error, Object: o, Field: object.Path(field), Message: "the API server refuses it: " + shorten(text),
+			Object: o, Field: object.Path(field), Message: "the API server refuses it: " + shorten(text),
 			Help: "mend what it names. To see its whole answer:\n  kubectl apply --dry-run=server -f FILE",
 		}
 		if validate.Placeholder(refusal.Message) {
-			finding = check.Finding{Severity: check.Unverified, Object: o, Field: finding.Field, Message: "the API server did not judge it", Unknown: unfilledVariables}
+			finding = check.Finding{Object: o, Field: finding.Field, Message: "the API server did not judge it", Unknown: unfilledVariables}
 		}
 		findings = append(findings, finding)
 	}

@@ -50,7 +50,7 @@ func allowForNewerCluster(facts *check.Facts, problem object.Problem, finding *c
 	switch {
 	case known && !slices.Contains(lacking, problem.Field):
 		*finding = check.Finding{
-			Severity: check.Unverified, Object: finding.Object, Field: finding.Field, Position: finding.Position,
+			Object: finding.Object, Field: finding.Field, Position: finding.Position,
 			Message: fmt.Sprintf("the cluster has the field %s, but kcheck does not know what it changes", problem.Field),
 			Unknown: &cluster.Unknown{Cause: "the cluster has fields that are newer than kcheck", Remedy: "upgrade kcheck"},
 		}
@@ -58,7 +58,7 @@ func allowForNewerCluster(facts *check.Facts, problem object.Problem, finding *c
 	case known:
 		finding.Help = "remove it: the cluster's own schema does not have it either"
 	default:
-		finding.Severity = check.Warning
+		finding.Doubts |= check.DependsOnCluster
 		finding.Help = fmt.Sprintf("remove it, unless the cluster is newer than Kubernetes 1.%d, the last that this kcheck knows", object.KnownMinor)
 	}
 }
@@ -72,7 +72,7 @@ func reportTooNew(pass *check.Pass, minor int) {
 		for _, field := range lacking {
 			if !slices.ContainsFunc(o.Problems, func(p object.Problem) bool { return field.Within(p.Field) }) {
 				pass.Report(check.Finding{
-					Severity: check.Error, Object: o, Field: field,
+					Object: o, Field: field,
 					Message: fmt.Sprintf("this cluster runs Kubernetes 1.%d, which does not have the field %s", minor, field),
 					Help:    "remove it, or upgrade the cluster",
 				})

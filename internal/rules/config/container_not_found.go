@@ -71,7 +71,7 @@ func findContainer(pass *check.Pass, w *workload.Workload, ref *corev1.ResourceF
 		return
 	}
 	finding := check.Finding{
-		Severity: check.Error, Object: w.Object, Container: user, Field: parent.Child("resourceFieldRef.containerName"),
+		Object: w.Object, Container: user, Field: parent.Child("resourceFieldRef.containerName"),
 		Message: fmt.Sprintf("the pod has no container named %q", ref.ContainerName), Help: "its containers: " + suggest.List(names, 5),
 	}
 	if user == "" {
@@ -81,7 +81,7 @@ func findContainer(pass *check.Pass, w *workload.Workload, ref *corev1.ResourceF
 		finding.Help, finding.Fix = "did you mean "+near+"?", check.Guess(finding.Field, near)
 	}
 	if hooks, unknown := mutation.Reaching(pass.Cluster, w.Namespace(), w.Pod.Labels); w.Custom || len(hooks) > 0 || unknown != nil {
-		finding.Lower("An operator or a webhook may add a container of that name.")
+		finding.Doubt(check.MayBeChanged, "An operator or a webhook may add a container of that name.")
 	}
 	pass.Report(finding)
 }

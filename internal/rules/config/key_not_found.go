@@ -52,12 +52,12 @@ func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster
 		return
 	case later.Open || found.Withheld == object.KeysWithheld:
 		j.add(nameKeyNotFound, ref, "", check.Finding{
-			Severity: check.Unverified, Field: k.field, Message: fmt.Sprintf("the keys of %s are not stated, so %q was not looked up", ref.Need, k.name),
+			Field: k.field, Message: fmt.Sprintf("the keys of %s are not stated, so %q was not looked up", ref.Need, k.name),
 			Unknown: &cluster.Unknown{Cause: "some keys are only known later", Remedy: "list the object under " + j.Settings.Name(check.SettingElsewhere)},
 		})
 		return
 	}
-	finding := check.Finding{Severity: check.Error, Field: k.field, Message: fmt.Sprintf("%s has no key %q", ref.Need, k.name)}
+	finding := check.Finding{Field: k.field, Message: fmt.Sprintf("%s has no key %q", ref.Need, k.name)}
 	switch near := nearestKey(k.name, keys); {
 	case binary:
 		finding.Message = fmt.Sprintf("%s has the key %q only in binaryData, which variables cannot read", ref.Need, k.name)
@@ -76,10 +76,11 @@ func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster
 		finding.Help += fmt.Sprintf("\nIts keys come from %s.", producer.Ref())
 	}
 	if k.subPath {
-		finding.Severity, finding.Predicts = check.Warning, check.CrashLoopBackOff
+		finding.Doubts |= check.NotFatal
+		finding.Predicts = check.CrashLoopBackOff
 		finding.Message += ", so an empty folder is mounted in place of the file"
 	} else if unknown != nil {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 		finding.Help += "\nThe cluster's copy may have it, but " + unknown.Cause + "."
 	}
 	if w := j.writer(ref, false); w != nil {
@@ -98,7 +99,7 @@ func (j *judge) unlistedItem(ref reference, k key) {
 		return
 	}
 	finding := check.Finding{
-		Severity: check.Warning, Predicts: check.CrashLoopBackOff, Field: k.field,
+		Doubts: check.NotFatal, Predicts: check.CrashLoopBackOff, Field: k.field,
 		Message: fmt.Sprintf("none of the volume's items has the path %q, so an empty folder is mounted in place of the file", k.name),
 		Help:    "add it to items, or use one of " + suggest.List(paths, 8),
 	}

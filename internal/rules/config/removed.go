@@ -23,7 +23,7 @@ func (j *judge) removedByHelm(ref reference) bool {
 			rule = nameConfigMapNotFound
 		}
 		j.add(rule, ref, "", check.Finding{
-			Severity: check.Warning, Field: ref.Field, Message: fmt.Sprintf("the chart no longer has %s, so the upgrade deletes it", ref.Need),
+			Doubts: check.MayBeSupplied, Field: ref.Field, Message: fmt.Sprintf("the chart no longer has %s, so the upgrade deletes it", ref.Need),
 			Help: "put it back, or use another",
 		})
 		return true
@@ -35,7 +35,7 @@ func (j *judge) removedByHelm(ref reference) bool {
 	for _, k := range ref.keys {
 		if has, binary := hasKey(written, k.name); !has && !binary && expected.HelmWrote(live, k.name) {
 			j.add(nameKeyNotFound, ref, k.name, check.Finding{
-				Severity: check.Warning, Field: k.field, Message: fmt.Sprintf("the chart no longer has the key %q in %s, so the upgrade removes it", k.name, ref.Need),
+				Doubts: check.MayBeSupplied, Field: k.field, Message: fmt.Sprintf("the chart no longer has the key %q in %s, so the upgrade removes it", k.name, ref.Need),
 				Help: "put it back, or use another key",
 			})
 		}

@@ -74,7 +74,7 @@ func (j *judge) orphanedToken(ref reference, found *object.Object) bool {
 		return false
 	}
 	j.add(nameSecretNotFound, ref, "", check.Finding{
-		Severity: check.Error, Field: ref.Field, Absent: &object.Ref{Kind: "ServiceAccount", Namespace: ref.Namespace(), Name: account},
+		Field: ref.Field, Absent: &object.Ref{Kind: "ServiceAccount", Namespace: ref.Namespace(), Name: account},
 		Message: fmt.Sprintf("%s is a token for the ServiceAccount %q, which does not exist, so Kubernetes deletes the Secret", ref.Need, account),
 		Help:    "add that account before the Secret, or correct the Secret's annotation " + corev1.ServiceAccountNameKey,
 	})

@@ -25,7 +25,7 @@ var subPathVariableUnset = &check.Rule{
 				for i, mount := range c.VolumeMounts {
 					if name := unsetVariable(c, mount.SubPathExpr); name != "" && !w.Custom {
 						pass.Report(check.Finding{
-							Severity: check.Error, Object: w.Object, Container: c.Name, Field: c.Path.Child("volumeMounts").Index(i).Child("subPathExpr"),
+							Object: w.Object, Container: c.Name, Field: c.Path.Child("volumeMounts").Index(i).Child("subPathExpr"),
 							Message: fmt.Sprintf("subPathExpr uses $(%s), which has no value in this container", name),
 							Help:    fmt.Sprintf("set %s under this container's env", name),
 						})

@@ -67,10 +67,10 @@ func (j *judge) mayBeWritten(finding *check.Finding, maker *object.Object) {
 	switch {
 	case maker == nil:
 	case finding.Fix != nil:
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 		finding.Help += fmt.Sprintf(" It works only if %s writes it at run time.", maker.Ref())
 	default:
-		finding.Severity, finding.Help = check.Unverified, ""
+		finding.Help = ""
 		finding.Message += fmt.Sprintf(" yet, but %s may write it", maker.Ref())
 		finding.Absent = nil
 		finding.Unknown = &cluster.Unknown{

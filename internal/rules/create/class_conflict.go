@@ -37,7 +37,7 @@ func priorityConflict(pass *check.Pass, w *workload.Workload) {
 		return
 	}
 	class, known := priorityClassOf(pass.Cluster, spec.PriorityClassName)
-	finding := check.Finding{Severity: check.Error, Help: "remove it, and name a PriorityClass that has this value in priorityClassName"}
+	finding := check.Finding{Help: "remove it, and name a PriorityClass that has this value in priorityClassName"}
 	switch policy := ptr.Deref(class.PreemptionPolicy, "PreemptLowerPriority"); {
 	case !known:
 		return
@@ -80,7 +80,7 @@ func selectorConflict(pass *check.Pass, w *workload.Workload) {
 	for _, key := range slices.Sorted(maps.Keys(required)) {
 		if own, set := w.Template.Spec.NodeSelector[key]; set && own != required[key] {
 			pass.Report(onPods(w, check.Finding{
-				Severity: check.Error, Field: w.Path.Child("nodeSelector").Key(key),
+				Field:   w.Path.Child("nodeSelector").Key(key),
 				Message: fmt.Sprintf("the selector %s=%s contradicts %s=%s of RuntimeClass %q", key, own, key, required[key], class.Value.Name),
 				Help:    "remove it, or use another class",
 			}))
@@ -100,7 +100,7 @@ func overheadConflict(pass *check.Pass, w *workload.Workload) {
 		}
 	}
 	pass.Report(onPods(w, check.Finding{
-		Severity: check.Error, Field: w.Path.Child("overhead"),
+		Field:   w.Path.Child("overhead"),
 		Message: "overhead is not for a pod to choose: only a RuntimeClass gives it", Help: "remove it",
 	}))
 }

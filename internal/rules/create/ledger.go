@@ -92,7 +92,7 @@ func (l *ledger) charge(demands []demand) {
 		if e.passing && !l.fits(l.used, e.each) {
 			finding := l.exceeded(e)
 			if l.fits(others, e.each) {
-				finding.Lower("It fits only if it runs before the other pods of this deploy.")
+				finding.Doubt(check.DependsOnOrder, "It fits only if it runs before the other pods of this deploy.")
 			}
 			l.report(e, finding)
 		} else if e.pods != nil {
@@ -198,7 +198,7 @@ func (l *ledger) release(entries []entry) {
 func (l *ledger) allowForEnding(finding *check.Finding, needed resource.Quantity) {
 	if needed = needed.DeepCopy(); finding.Predicts != check.Rejected && l.ending.Sign() > 0 {
 		if needed.Sub(l.ending); needed.Cmp(l.hard) <= 0 {
-			finding.Lower("It fits once running Jobs, and pods that are being deleted, have ended.")
+			finding.Doubt(check.DependsOnOrder, "It fits once running Jobs, and pods that are being deleted, have ended.")
 		}
 	}
 }
@@ -212,7 +212,6 @@ func (l *ledger) room(used resource.Quantity) string {
 
 func (l *ledger) exceeded(e entry) check.Finding {
 	finding := e.finding
-	finding.Severity = check.Error
 	subject := "the " + e.noun + " needs"
 	if e.count > 1 {
 		subject = suggest.Count(e.count, e.noun) + " need"
@@ -230,10 +229,10 @@ func (l *ledger) exceeded(e entry) check.Finding {
 	}
 	l.allowForEnding(&finding, plus(l.used, e.total))
 	if e.pods != nil && keepsOldPods(e.pods) {
-		finding.Lower("Its update strategy leaves some pods as they are, so this may show only when they are replaced.")
+		finding.Doubt(check.NotYet, "Its update strategy leaves some pods as they are, so this may show only when they are replaced.")
 	}
 	if l.doubt != nil && l.fits(resource.Quantity{}, e.total) && !l.doubt.WholeRun {
-		finding.Severity, finding.Unknown, finding.Help = check.Unverified, l.doubt, ""
+		finding.Unknown, finding.Help = l.doubt, ""
 		finding.Message += ", perhaps by pods that this deploy replaces"
 	}
 	return finding
@@ -272,8 +271,8 @@ func largestShare(w *workload.Workload, list string, name corev1.ResourceName) o
 // report keeps to one finding for each object, unless a graver one turns up.
 func (l *ledger) report(e entry, finding check.Finding) {
 	raced(l.pass.Facts, &finding, l.quota)
-	if finding.Severity > l.blamed[e.finding.Object] {
-		l.blamed[e.finding.Object] = finding.Severity
+	if finding.Grade() > l.blamed[e.finding.Object] {
+		l.blamed[e.finding.Object] = finding.Grade()
 		l.pass.Report(finding)
 	}
 }

@@ -61,14 +61,14 @@ type breach struct {
 func limitPod(pass *check.Pass, w *workload.Workload, limitRange *corev1.LimitRange, several bool) {
 	report := func(subject, container string, resources object.Path, b breach) {
 		finding := onPods(w, check.Finding{
-			Severity: check.Error, Container: container, Field: resources.Child(string(b.field)), Help: b.help,
+			Container: container, Field: resources.Child(string(b.field)), Help: b.help,
 			Message: fmt.Sprintf("the %s %s of LimitRange %q", subject, b.text, limitRange.Name),
 		})
 		if b.lacking {
 			mayBeAdded(pass.Facts, w, &finding)
 		}
 		if several && !setsResources(w) {
-			finding.Lower("The namespace has several LimitRanges, and which one's defaults apply is not defined.")
+			finding.Doubt(check.DependsOnOrder, "The namespace has several LimitRanges, and which one's defaults apply is not defined.")
 		}
 		raced(pass.Facts, &finding, limitRange)
 		pass.Report(finding)
@@ -175,7 +175,7 @@ func limitClaim(pass *check.Pass, limitRange *corev1.LimitRange, claim *corev1.P
 		default:
 			continue
 		}
-		finding.Severity, finding.Help = check.Error, "ask for a size within the range, or have the LimitRange changed"
+		finding.Help = "ask for a size within the range, or have the LimitRange changed"
 		raced(pass.Facts, &finding, limitRange)
 		pass.Report(finding)
 	}

@@ -10,10 +10,10 @@ import (
 // is a sign that something adds to pods after kcheck has seen them.
 func mayBeAdded(facts *check.Facts, w *workload.Workload, finding *check.Finding) {
 	if w.Custom {
-		finding.Lower("Its operator may add what is missing.")
+		finding.Doubt(check.MayBeChanged, "Its operator may add what is missing.")
 		return
 	}
 	if why := mutation.MayAdd(facts, w); why != "" {
-		finding.Lower(why)
+		finding.Doubt(check.MayBeChanged, why)
 	}
 }

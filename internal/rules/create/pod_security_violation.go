@@ -45,7 +45,7 @@ func unread(pass *check.Pass, told map[string]bool, w *workload.Workload, policy
 	if unknown != nil && !unknown.WholeRun && !told[w.Namespace()] {
 		told[w.Namespace()] = true
 		pass.Report(onPods(w, check.Finding{
-			Severity: check.Unverified, Unknown: unknown, Message: fmt.Sprintf("the %s of the namespace %s could not be read", policy, w.Namespace()),
+			Unknown: unknown, Message: fmt.Sprintf("the %s of the namespace %s could not be read", policy, w.Namespace()),
 		}))
 	}
 }
@@ -76,7 +76,7 @@ func enforce(pass *check.Pass, w *workload.Workload, namespace *corev1.Namespace
 		return
 	}
 	finding := onPods(w, check.Finding{
-		Severity: check.Error, Field: offendingField(w, result.ForbiddenReasons[0]),
+		Field:   offendingField(w, result.ForbiddenReasons[0]),
 		Message: fmt.Sprintf("the pod breaks the Pod Security level %q of the namespace %s: %s", level, namespace.Name, result.ForbiddenReason()),
 	})
 	var lines []string
@@ -86,7 +86,7 @@ func enforce(pass *check.Pass, w *workload.Workload, namespace *corev1.Namespace
 	finding.Help = "change these, or use a namespace with a lower level.\n" + strings.Join(lines, "\n")
 	if evaluate(api.LevelBaseline, spec).Allowed {
 		if namespace.Annotations["openshift.io/sa.scc.uid-range"] != "" {
-			finding.Lower("OpenShift may add what is missing.")
+			finding.Doubt(check.MayBeChanged, "OpenShift may add what is missing.")
 		}
 		mayBeAdded(pass.Facts, w, &finding)
 	}

@@ -40,12 +40,12 @@ func mandatory(pass *check.Pass, w *workload.Workload, quota *corev1.ResourceQuo
 			continue
 		}
 		finding := onPods(w, check.Finding{
-			Severity: check.Error, Container: c.Name, Field: c.Path.Child("resources"),
+			Container: c.Name, Field: c.Path.Child("resources"),
 			Message: fmt.Sprintf("the container does not set %s, which ResourceQuota %q makes mandatory", strings.Join(missing, " or "), quota.Name),
 			Help:    "set it under this container's resources, or add a LimitRange with defaults to the namespace",
 		})
 		if unknown := cluster.List[*corev1.LimitRange](pass.Cluster, w.Namespace()).Unknown; unknown != nil {
-			finding.Lower("The cluster may have such a LimitRange, but " + unknown.Cause + ".")
+			finding.Doubt(check.MayBeSupplied, "The cluster may have such a LimitRange, but "+unknown.Cause+".")
 		}
 		mayBeAdded(pass.Facts, w, &finding)
 		raced(pass.Facts, &finding, quota)

@@ -40,7 +40,7 @@ func mountable(pass *check.Pass, w *workload.Workload, account *corev1.ServiceAc
 		if !told[name] && !needs.Placeholder(pass.Facts, name) {
 			told[name] = true
 			pass.Report(onPods(w, check.Finding{
-				Severity: check.Error, Field: field,
+				Field:   field,
 				Message: fmt.Sprintf("ServiceAccount %q allows only the Secrets that it lists, and %q is not among them", account.Name, name),
 				Help:    "add it under the account's " + list,
 			}))

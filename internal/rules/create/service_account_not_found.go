@@ -39,7 +39,7 @@ func require(pass *check.Pass, need needs.Need, remedy string) {
 	finding := need.Missing(pass.Facts, unknown, remedy)
 	if unknown == nil && finding.Fix == nil {
 		if maker := need.LikelyMaker(pass.Facts); maker != nil {
-			finding.Lower(fmt.Sprintf("It works if the operator of %s makes it.", maker.Ref()))
+			finding.Doubt(check.MayBeSupplied, fmt.Sprintf("It works if the operator of %s makes it.", maker.Ref()))
 		}
 	}
 	pass.Report(onPods(need.Workload, finding))

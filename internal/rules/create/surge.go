@@ -19,11 +19,12 @@ func (l *ledger) surge(e entry) {
 		return
 	}
 	finding := e.finding
-	finding.Severity, finding.Predicts, finding.Field = check.Warning, check.RolloutStuck, "spec.strategy"
+	finding.Doubts |= check.NotYet
+	finding.Predicts, finding.Field = check.RolloutStuck, "spec.strategy"
 	finding.Help = "set strategy.rollingUpdate.maxUnavailable to 1, so that an old pod goes first, or have the quota raised"
 	switch peak := l.peak(e); {
 	case peak.Cmp(l.hard) > 0:
-		finding.Severity = check.Error
+		finding.Doubts = check.NoDoubt
 		finding.Message = fmt.Sprintf("the update needs room for one more pod, which takes %s to %s, but %s", l.name, &peak, l.room(resource.Quantity{}))
 		l.allowForEnding(&finding, peak)
 	case !l.fits(l.used, e.each):

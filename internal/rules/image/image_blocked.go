@@ -22,7 +22,7 @@ var imageBlocked = &check.Rule{
 
 func (j *judge) blocked(p *pull.Pull, answer *registry.Error) {
 	j.add(nameImageBlocked, p, check.Finding{
-		Severity: check.Error, Message: fmt.Sprintf("%s withholds %s: %s", p.Ref.Host, p.Image.Name, answer.Detail),
-		Help: "sign the image or mend its vulnerabilities, as the registry project's policy demands",
+		Message: fmt.Sprintf("%s withholds %s: %s", p.Ref.Host, p.Image.Name, answer.Detail),
+		Help:    "sign the image or mend its vulnerabilities, as the registry project's policy demands",
 	})
 }

@@ -27,36 +27,36 @@ var imageIncomplete = &check.Rule{
 // children judges the manifests that nodes pick from the image.
 func (j *judge) children(p *pull.Pull) {
 	var lost []string
-	severity := check.Error
+	doubts := check.NoDoubt
 	for _, choice := range p.Choices {
 		switch {
 		case choice.Err == nil || choice.Err.Reason == registry.NoPlatform:
-			severity = check.Warning
+			doubts |= check.SomeNodes
 		case choice.Err.Reason == registry.Unsupported:
 			j.unsupported(p, choice.Err)
 		case choice.Err.Reason == registry.Blocked:
 			j.blocked(p, choice.Err)
 		case choice.Err.Reason == registry.Denied || !choice.Err.Reason.Conclusive():
-			severity = check.Warning
+			doubts |= check.SomeNodes
 			j.noAnswer(p, choice.Err)
 		default:
 			lost = append(lost, choice.Platform.String())
 			if choice.Assumed && len(p.Resolved.Platforms) > 1 {
-				severity = check.Warning
+				doubts |= check.Inferred
 			}
 		}
 	}
 	if p.Image.Policy != corev1.PullAlways && p.Held.Somewhere() {
-		severity = check.Warning
+		doubts |= check.MayBeSupplied
 	}
 	if len(lost) > 0 {
-		j.incomplete(p, severity, strings.Join(lost, " and ")+" ")
+		j.incomplete(p, doubts, strings.Join(lost, " and ")+" ")
 	}
 }
 
-func (j *judge) incomplete(p *pull.Pull, severity check.Severity, platforms string) {
+func (j *judge) incomplete(p *pull.Pull, doubts check.Doubts, platforms string) {
 	j.add(nameImageIncomplete, p, check.Finding{
-		Severity: severity, Message: fmt.Sprintf("%s exists, but the registry has lost its %smanifest", p.Image.Name, platforms),
+		Doubts: doubts, Message: fmt.Sprintf("%s exists, but the registry has lost its %smanifest", p.Image.Name, platforms),
 		Help: "push the image again, and stop any clean-up job from deleting the untagged manifests of multi-platform images",
 	})
 }

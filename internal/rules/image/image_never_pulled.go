@@ -30,7 +30,7 @@ var imageNeverPulled = &check.Rule{
 func (j *judge) never(p *pull.Pull) {
 	local, held, name := j.Cluster.Local(), p.Held, p.Image.Name
 	finding := check.Finding{
-		Severity: check.Warning,
+		Doubts: check.MayBeSupplied,
 		Help: "push it to a registry and use IfNotPresent, or put it on every node. If the node image includes it, declare that with " +
 			j.Settings.Name(check.SettingPreloaded),
 	}
@@ -45,15 +45,15 @@ func (j *judge) never(p *pull.Pull) {
 	case held.Somewhere():
 		finding.Message = fmt.Sprintf("only some nodes list %s, and the pull policy Never stops the others from pulling it", name)
 	case held.Unknown != nil && !j.shared(p):
-		finding.Severity, finding.Unknown = check.Unverified, held.Unknown
+		finding.Unknown = held.Unknown
 		finding.Message, finding.Help = "the pull policy is Never, and it is unknown whether nodes hold "+name, held.Unknown.Remedy
 	case held.Unknown != nil, held.Of == 0:
 		finding.Message = fmt.Sprintf("no node lists %s, and the pull policy Never stops them from pulling it", name)
 	case held.InDocker:
-		finding.Severity = check.Error
+		finding.Doubts = check.NoDoubt
 		finding.Message = fmt.Sprintf("%s is in your Docker but not in %s, and the pull policy is Never", name, local.Product)
 	default:
-		finding.Severity = check.Error
+		finding.Doubts = check.NoDoubt
 		finding.Message = fmt.Sprintf("no node holds %s, and the pull policy Never stops them from pulling it", name)
 	}
 	finding.Help += j.otherTags(p)

@@ -55,11 +55,11 @@ func (j *judge) notAsked(p *pull.Pull) {
 			Remedy: "use a name that both can reach",
 		}
 	}
-	j.add(NotFound, p, check.Finding{Severity: check.Unverified, Message: "image " + p.Image.Name + " was not looked up", Unknown: unknown})
+	j.add(NotFound, p, check.Finding{Message: "image " + p.Image.Name + " was not looked up", Unknown: unknown})
 }
 
 func (j *judge) notFound(p *pull.Pull, answer *registry.Error) {
-	finding := check.Finding{Severity: check.Error, Message: absence(p, answer)}
+	finding := check.Finding{Message: absence(p, answer)}
 	switch {
 	case answer.Reason == registry.TagMissing:
 		j.suggestTag(p, &finding)
@@ -81,11 +81,11 @@ func (j *judge) notFound(p *pull.Pull, answer *registry.Error) {
 	}
 	if secret := p.Untried(); secret != nil && answer == p.Err && answer.Reason == registry.RepositoryMissing && !p.Ref.Official() {
 		// Some registries answer 404 for a repository that they hide.
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 		finding.Help += fmt.Sprintf("\nThe registry may show it only to the pull secret %q, which kcheck cannot read.", secret.Name)
 	}
 	if p.Ref.Official() && answer.Reason == registry.RepositoryMissing && j.mayBeLoaded(p) {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 	}
 	if p.Image.Policy == corev1.PullAlways && p.Held.Somewhere() {
 		finding.Help += "\nNodes still hold it, but the pull policy Always makes them ask the registry."

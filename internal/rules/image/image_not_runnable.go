@@ -30,8 +30,8 @@ func (j *judge) artifact(p *pull.Pull) {
 		return
 	}
 	j.add(nameImageNotRunnable, p, check.Finding{
-		Severity: check.Error, Message: fmt.Sprintf("%s is %s, not a container image", p.Image.Name, p.Resolved.Artifact),
-		Help: "use the name of the application's image, which is usually in a neighbouring repository",
+		Message: fmt.Sprintf("%s is %s, not a container image", p.Image.Name, p.Resolved.Artifact),
+		Help:    "use the name of the application's image, which is usually in a neighbouring repository",
 	})
 }
 
@@ -40,12 +40,12 @@ func (j *judge) unsupported(p *pull.Pull, answer *registry.Error) {
 	refusing := nodes.Where(func(node *corev1.Node) bool {
 		return strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "containerd://2")
 	}).Len()
-	severity := check.Warning
+	doubts := check.DependsOnCluster
 	if refusing > 0 && refusing == nodes.Len() {
-		severity = check.Error
+		doubts = check.NoDoubt
 	}
 	j.add(nameImageNotRunnable, p, check.Finding{
-		Severity: severity, Predicts: check.ImagePullBackOff,
+		Doubts: doubts, Predicts: check.ImagePullBackOff,
 		Message: fmt.Sprintf("%s is in a format that current runtimes refuse: %s", p.Image.Name, answer.Detail),
 		Help:    "build and push it again with a current tool, or use a newer tag",
 	})

@@ -54,5 +54,5 @@ func (j *judge) onlyOnNodes(p *pull.Pull) {
 	if local := j.Cluster.Local(); local.Product != "" && !p.Held.Everywhere {
 		help = loadHelp(local, p)
 	}
-	j.add(nameImageOnlyOnNodes, p, check.Finding{Severity: check.Warning, Message: fmt.Sprintf("%s %s: %s", where, p.Image.Name, cause), Help: help})
+	j.add(nameImageOnlyOnNodes, p, check.Finding{Doubts: check.NotYet, Message: fmt.Sprintf("%s %s: %s", where, p.Image.Name, cause), Help: help})
 }

@@ -21,7 +21,7 @@ var imagePlaceholder = &check.Rule{
 }
 
 func (j *judge) placeholder(p *pull.Pull) {
-	finding := check.Finding{Severity: check.Unverified, Message: fmt.Sprintf("image %q was not checked", p.Image.Name), Unknown: p.Placeholder}
+	finding := check.Finding{Message: fmt.Sprintf("image %q was not checked", p.Image.Name), Unknown: p.Placeholder}
 	if _, err := registry.ParseReference(p.Image.Name); err != nil {
 		finding.Predicts = check.InvalidImageName
 	}

@@ -25,8 +25,8 @@ var invalidImageName = &check.Rule{
 func (j *judge) invalidName(p *pull.Pull) {
 	name := p.Image.Name
 	finding := check.Finding{
-		Severity: check.Error, Message: fmt.Sprintf("%q is not a valid image name: %s", name, p.NameError.Cause),
-		Help: "write it as HOST/PATH:TAG, such as registry.example.com/team/app:1.0",
+		Message: fmt.Sprintf("%q is not a valid image name: %s", name, p.NameError.Cause),
+		Help:    "write it as HOST/PATH:TAG, such as registry.example.com/team/app:1.0",
 	}
 	if suggestion := p.NameError.Suggestion; suggestion != "" {
 		finding.Help, finding.Fix = "did you mean "+suggestion+"?", check.Guess(p.Image.Path, suggestion)

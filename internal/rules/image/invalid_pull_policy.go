@@ -28,7 +28,7 @@ func (j *judge) invalidPolicy(p *pull.Pull) {
 		return // A variable, which a later step fills in.
 	}
 	finding := check.Finding{
-		Severity: check.Error, Field: p.Image.PolicyPath,
+		Field:   p.Image.PolicyPath,
 		Message: fmt.Sprintf("%q is not a pull policy", written), Help: "use Always, IfNotPresent or Never",
 	}
 	if near := suggest.Nearest(written, []string{"Always", "IfNotPresent", "Never"}); near != "" {

@@ -25,10 +25,10 @@ var localImageNotLoaded = &check.Rule{
 func (j *judge) notLoaded(p *pull.Pull, answer *registry.Error) {
 	local := j.Cluster.Local()
 	registrySays := registryName(p.Ref) + " " + refusal(p, answer)
-	finding := check.Finding{Severity: check.Error, Help: loadHelp(local, p)}
+	finding := check.Finding{Help: loadHelp(local, p)}
 	switch {
 	case j.mayBeLoaded(p):
-		finding.Severity = check.Warning
+		finding.Doubts |= check.Inferred
 		finding.Message = fmt.Sprintf("%s starts only if it is loaded into the cluster: %s", p.Image.Name, registrySays)
 		finding.Help = "if you have not yet, " + finding.Help
 	case p.Held.InDocker:

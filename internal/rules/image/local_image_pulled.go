@@ -29,7 +29,7 @@ var localImagePulled = &check.Rule{
 }
 
 func (j *judge) pulled(p *pull.Pull, answer *registry.Error) {
-	j.addPulled(p, check.Error, ", which "+refusal(p, answer))
+	j.addPulled(p, check.NoDoubt, ", which "+refusal(p, answer))
 }
 
 // looksLocal is for when the registry gave no answer. It warns of the classic
@@ -39,14 +39,14 @@ func (j *judge) looksLocal(p *pull.Pull) bool {
 	if p.Image.Policy != corev1.PullAlways || !sideLoaded || !p.Ref.Official() || slices.Contains(popularImages, p.Ref.Familiar()) {
 		return false
 	}
-	j.addPulled(p, check.Warning, ", where it probably does not exist")
+	j.addPulled(p, check.Inferred, ", where it probably does not exist")
 	return true
 }
 
-func (j *judge) addPulled(p *pull.Pull, severity check.Severity, outcome string) {
+func (j *judge) addPulled(p *pull.Pull, doubts check.Doubts, outcome string) {
 	local := j.Cluster.Local()
 	finding := check.Finding{
-		Severity: severity,
+		Doubts: doubts,
 		Fix: &check.Fix{
 			Title: "set imagePullPolicy to IfNotPresent", Safe: p.Held.Everywhere,
 			Edits: []check.Edit{{Field: p.Image.PolicyPath, Value: string(corev1.PullIfNotPresent)}},

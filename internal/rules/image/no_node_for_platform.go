@@ -78,7 +78,7 @@ func noNodeFinding(facts *check.Facts, w *workload.Workload, constraint placemen
 	}
 	slices.Sort(names)
 	finding := check.Finding{
-		Severity: check.Error, Object: w.Object, Field: constraint.Field,
+		Object: w.Object, Field: constraint.Field,
 		Message: fmt.Sprintf("no node has %s: they are %s", constraint.Text, strings.Join(slices.Compact(names), " and ")),
 		Help:    "select a platform that the cluster has, or add such nodes. If they are added on demand, declare them as " + facts.Settings.Name(check.SettingPools),
 	}
@@ -86,12 +86,14 @@ func noNodeFinding(facts *check.Facts, w *workload.Workload, constraint placemen
 	if meant, err := registry.ParseNode("linux/" + written); err == nil && meant.Architecture != written {
 		finding.Help, finding.Fix = "Kubernetes calls it "+meant.Architecture, check.Guess(constraint.Field, meant.Architecture)
 	} else if w.IsDaemonSet() {
-		finding.Severity, finding.Help = check.Warning, "the DaemonSet runs nowhere until there is such a node"
+		finding.Doubts |= check.NotFatal
+		finding.Help = "the DaemonSet runs nowhere until there is such a node"
 	} else if growth := placement.Growth(facts, w.Pod); growth != "" {
-		finding.Severity, finding.Help = check.Warning, "the pod waits until "+growth+" adds such a node: check that it can"
+		finding.Doubts |= check.MayBeSupplied
+		finding.Help = "the pod waits until " + growth + " adds such a node: check that it can"
 	}
 	if w.IsDaemonSet() {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 	}
 	return finding
 }

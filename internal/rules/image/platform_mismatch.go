@@ -42,7 +42,7 @@ func (j *judge) platforms(p *pull.Pull) bool {
 	if len(p.Resolved.Platforms) == 0 || sandboxed || p.Image.Volume && !p.Resolved.Index {
 		return false
 	}
-	finding := check.Finding{Severity: check.Error, Predicts: check.ImagePullBackOff}
+	finding := check.Finding{Predicts: check.ImagePullBackOff}
 	if !p.Resolved.Index {
 		finding.Predicts = check.CrashLoopBackOff
 	}
@@ -61,7 +61,8 @@ func (j *judge) platforms(p *pull.Pull) bool {
 		j.unknownPlatforms(p, built)
 		return false
 	case len(failing) < len(p.Choices):
-		finding.Severity, finding.Message = check.Warning, built+", and the pod may land on "+nodesOf(failing)
+		finding.Doubts |= check.SomeNodes
+		finding.Message = built + ", and the pod may land on " + nodesOf(failing)
 		j.suggestSelector(p, &finding, failing)
 	default:
 		finding.Message = built + ", but the pod can land only on " + nodesOf(failing)
@@ -72,21 +73,21 @@ func (j *judge) platforms(p *pull.Pull) bool {
 		case j.Settings.Emulation:
 			return false
 		case j.onlyMislabelled(p, failing):
-			finding.Severity = check.Warning
+			finding.Doubts |= check.DependsOnCluster
 			finding.Message = fmt.Sprintf("%s is labelled %s, although its program is for %s", p.Image.Name, offered(p), nodesOf(failing))
 			finding.Help = "it starts only where the runtime ignores the label: build it with --platform " + failing[0].Platform.String()
 		case p.InDesktopVM(j.Facts):
-			finding.Severity = min(finding.Severity, check.Warning)
+			finding.Doubts |= check.DependsOnCluster
 			finding.Help += "\nA desktop VM usually emulates it, slowly. Other clusters will not."
 		default:
 			finding.Help += "\nIf the nodes emulate other architectures, declare that with " + j.Settings.Name(check.SettingEmulation) + "."
 		}
 	}
 	if p.Image.Policy != corev1.PullAlways && p.Held.Somewhere() && p.Resolved.Index {
-		finding.Severity = check.Warning // Those nodes got it somehow.
+		finding.Doubts |= check.MayBeSupplied // Those nodes got it somehow.
 	}
 	j.add(namePlatformMismatch, p, finding)
-	return finding.Severity == check.Error
+	return finding.Certain()
 }
 
 // unknownPlatforms stays quiet for an image that runs on any likely node.
@@ -97,7 +98,7 @@ func (j *judge) unknownPlatforms(p *pull.Pull, built string) {
 	}
 	if slices.ContainsFunc(pull.Common, func(common registry.Node) bool { return p.Permits(common) && !slices.Contains(p.Homes(), common) }) {
 		j.add(namePlatformMismatch, p, check.Finding{
-			Severity: check.Unverified, Message: built + ", and the nodes' platforms are unknown", Unknown: unknown,
+			Message: built + ", and the nodes' platforms are unknown", Unknown: unknown,
 			Help: unknown.Remedy + ", or name them with --platform",
 		})
 	}

@@ -31,7 +31,7 @@ var pullSecretInvalid = &check.Rule{
 }
 
 func invalidSecret(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
-	finding, subject := about(pod, secret, check.Warning)
+	finding, subject := about(pod, secret, check.NotFatal)
 	finding.Message = subject + " holds no login"
 	if secret.WrongType {
 		finding.Message = fmt.Sprintf("%s has the type %s, so the kubelet ignores it", subject, cmp.Or(secret.Lookup.Value.Type, corev1.SecretTypeOpaque))
@@ -40,7 +40,7 @@ func invalidSecret(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.
 	}
 	finding.Help = "make it again with `kubectl create secret docker-registry`: " + stakes(pod)
 	if failed != nil {
-		finding.Severity = check.Error
+		finding.Doubts = check.NoDoubt
 		finding.Help = fmt.Sprintf("%s. Delete the Secret and make it again, with the type %s:\n%s",
 			needsLogin(failed), corev1.SecretTypeDockerConfigJson, createCommand(failed, secret.Name))
 	}
@@ -57,9 +57,9 @@ func (j *judge) undecodableSecret(p *pull.Pull) bool {
 		if !needsPull(p) && slices.ContainsFunc(p.Pulls, needsPull) {
 			return false
 		}
-		finding, subject := about(p.Pod, secret, check.Warning)
+		finding, subject := about(p.Pod, secret, check.NotFatal)
 		if needsPull(p) {
-			finding.Severity = check.Error
+			finding.Doubts = check.NoDoubt
 		}
 		finding.Message = fmt.Sprintf("%s does not decode, which fails every pull of the pod: %v", subject, secret.Undecodable)
 		finding.Help = "correct it, or delete it and make it again with `kubectl create secret docker-registry`"

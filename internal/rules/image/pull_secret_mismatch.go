@@ -37,7 +37,7 @@ func (j *judge) mismatch(p *pull.Pull, nearest keyring.Entry, difference keyring
 		return
 	}
 	secret := p.Secret(nearest.Secret)
-	finding, subject := about(p.Pod, secret, check.Error)
+	finding, subject := about(p.Pod, secret, check.NoDoubt)
 	finding.Message = fmt.Sprintf("%s, but %s %s: %s", needsLogin(p), subject, differences[difference], nearest.Registry())
 	lead := "make"
 	if slip := keyring.Slip(nearest, p.Ref); slip != "" {

@@ -31,12 +31,12 @@ var pullSecretNotFound = &check.Rule{
 
 func (j *judge) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
 	namespace := pod.Workload.Namespace()
-	finding, subject := about(pod, secret, check.Warning)
+	finding, subject := about(pod, secret, check.NotFatal)
 	finding.Absent = &object.Ref{Kind: "Secret", Namespace: namespace, Name: secret.Name}
 	finding.Message = fmt.Sprintf("%s does not exist in the namespace %s", subject, namespace)
 	finding.Help = "create it or stop listing it: " + stakes(pod)
 	if failed != nil {
-		finding.Severity = check.Error
+		finding.Doubts = check.NoDoubt
 		finding.Message += ", and " + needsLogin(failed)
 		finding.Help = "create it:\n" + createCommand(failed, secret.Name)
 	}

@@ -23,9 +23,9 @@ var pullSecretRefused = &check.Rule{
 	Check:   reportVerdicts,
 }
 
-func (j *judge) refused(p *pull.Pull, severity check.Severity) {
+func (j *judge) refused(p *pull.Pull, doubts check.Doubts) {
 	secret := p.Secret(p.Tried[0].Secret)
-	finding, subject := about(p.Pod, secret, severity)
+	finding, subject := about(p.Pod, secret, doubts)
 	finding.Message = fmt.Sprintf("%s refuses the login in %s", p.Ref.Host, subject)
 	if len(p.Tried) > 1 {
 		finding.Message += ", and each other one that matches"
@@ -42,7 +42,7 @@ func (j *judge) refused(p *pull.Pull, severity check.Severity) {
 		finding.Help = fmt.Sprintf("the login is wrong or expired, or may not read %s, or that repository does not exist. Delete the secret and make it again", p.Ref.Repository)
 	}
 	finding.Help += ":\n" + createCommand(p, secret.Name)
-	if severity < check.Error {
+	if doubts != check.NoDoubt {
 		finding.Help += "\nNodes try their own access next: " + nodeGrant(p.Ref.Host) + "."
 	}
 	j.suggestWorkingSecret(p, &finding)

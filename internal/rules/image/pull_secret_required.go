@@ -40,7 +40,7 @@ var pullSecretRequired = &check.Rule{
 func (j *judge) denied(p *pull.Pull) {
 	declared, grant := hostMatches(p.Ref.Host, j.Settings.NodeCredentials...), nodeGrant(p.Ref.Host)
 	unverified := func(unknown *cluster.Unknown, message string) {
-		j.add(namePullSecretRequired, p, check.Finding{Severity: check.Unverified, Message: message, Unknown: unknown})
+		j.add(namePullSecretRequired, p, check.Finding{Message: message, Unknown: unknown})
 	}
 	notChecked := "access to " + p.Image.Name + " was not checked"
 	switch secret := p.Untried(); {
@@ -51,13 +51,13 @@ func (j *judge) denied(p *pull.Pull) {
 		j.blamed = append(j.blamed, secret.Name)
 		unverified(secret.Unknown, fmt.Sprintf("%s needs a login, and the pull secret %q was not tried", p.Image.Name, secret.Name))
 	case grant != "" && len(p.Tried) > 0:
-		j.refused(p, check.Warning)
+		j.refused(p, check.MayBeSupplied)
 	case grant != "":
 		unverified(&cluster.Unknown{Cause: p.Ref.Host + " needs a login, which nodes may have of their own", Remedy: grant}, notChecked)
 	case p.Err.Mirrored:
 		unverified(&cluster.Unknown{Cause: "the mirror of " + p.Ref.Host + " needs a login, which nodes may have of their own", Remedy: "check the nodes' mirror settings"}, notChecked)
 	case len(p.Tried) > 0:
-		j.refused(p, check.Error)
+		j.refused(p, check.NoDoubt)
 	case len(p.Secrets) > 0:
 		j.uselessSecrets(p)
 	default:
@@ -92,21 +92,22 @@ func nodeGrant(host string) string {
 func (j *judge) noSecret(p *pull.Pull) {
 	w := p.Workload
 	finding := check.Finding{
-		Severity: check.Error, Message: needsLogin(p) + ", and the pod has no pull secret",
-		Help: "create one, and list it under imagePullSecrets in the pod's spec:\n" + createCommand(p, "regcred") + j.otherCauses(p),
+		Message: needsLogin(p) + ", and the pod has no pull secret",
+		Help:    "create one, and list it under imagePullSecrets in the pod's spec:\n" + createCommand(p, "regcred") + j.otherCauses(p),
 	}
 	j.suggestWorkingSecret(p, &finding)
 	account := w.Pod.Spec.ServiceAccountName
 	switch {
 	case len(w.Template.Spec.ImagePullSecrets) > 0: // Only empty names, which still hide the account's.
 	case w.Account.Unknown != nil:
-		finding.Severity, finding.Message = check.Warning, needsLogin(p)+", and the pod lists no pull secret"
+		finding.Doubts |= check.MayBeSupplied
+		finding.Message = needsLogin(p) + ", and the pod lists no pull secret"
 		finding.Help += fmt.Sprintf("\nThe ServiceAccount %q may supply one, but %s.", account, w.Account.Unknown.Cause)
 	case w.Account.Absent() && account != "default":
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 		finding.Help += fmt.Sprintf("\nThe ServiceAccount %q may supply one, once it exists.", account)
 	case w.Account.Present() && w.Account.Object.Declared, w.Sketch:
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 	}
 	if p.Ref.Host == "registry-1.docker.io" && !strings.Contains(p.Ref.Repository, "/") {
 		finding.Message = p.Ref.Name() + " does not exist: only docker.io adds library/ to a one-word name"
@@ -118,7 +119,7 @@ func (j *judge) noSecret(p *pull.Pull) {
 	if local := j.Cluster.Local(); local.Product != "" && p.Ref.Host == registry.DockerHub && p.Resolved == nil {
 		finding.Help += "\nIf you built it locally, " + loadHelp(local, p)
 		if j.mayBeLoaded(p) {
-			finding.Severity = check.Warning
+			finding.Doubts |= check.MayBeSupplied
 		}
 	}
 	j.add(namePullSecretRequired, p, finding)

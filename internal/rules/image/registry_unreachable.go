@@ -42,5 +42,5 @@ func (j *judge) noAnswer(p *pull.Pull, answer *registry.Error) {
 	case registry.NotAllowed:
 		unknown.Remedy = "kcheck is set not to connect there"
 	}
-	j.add(rule, p, check.Finding{Severity: check.Unverified, Message: "image " + p.Image.Name + " was not checked", Unknown: unknown})
+	j.add(rule, p, check.Finding{Message: "image " + p.Image.Name + " was not checked", Unknown: unknown})
 }

@@ -54,11 +54,11 @@ func (j *judge) add(rule string, p *pull.Pull, finding check.Finding) {
 	if finding.Field == "" {
 		finding.Field = p.Image.Path
 	}
-	if minor := j.Cluster.Target.Minor; p.Image.Volume && minor > 0 && minor < imageVolumesMinor && finding.Severity == check.Error {
-		finding.Severity = check.Warning
+	if minor := j.Cluster.Target.Minor; p.Image.Volume && minor > 0 && minor < imageVolumesMinor && finding.Certain() {
+		finding.Doubts |= check.DependsOnCluster
 		finding.Help += "\nThis cluster mounts an empty folder instead, unless its ImageVolume feature gate is on."
 	}
-	if finding.Severity == check.Error && p.Err != nil && p.Image.Policy == corev1.PullIfNotPresent && p.Held.Somewhere() && j.Settings.Deployed {
+	if finding.Certain() && p.Err != nil && p.Image.Policy == corev1.PullIfNotPresent && p.Held.Somewhere() && j.Settings.Deployed {
 		finding.Help += "\nNodes that still hold the image hide this until a pod moves."
 	}
 	j.verdicts.Add(rule, finding)
@@ -100,7 +100,7 @@ func (j *judge) failure(p *pull.Pull) {
 	case p.Err.Reason == registry.Blocked:
 		j.blocked(p, p.Err)
 	case p.Err.Reason == registry.ChildMissing:
-		j.incomplete(p, check.Error, "")
+		j.incomplete(p, check.NoDoubt, "")
 	case missing(p) != nil:
 		j.notFound(p, missing(p))
 	default:

@@ -10,8 +10,8 @@ import (
 )
 
 // about starts a finding on one of a pod's secrets, at the line that lists it.
-func about(pod *pull.Pod, secret *pull.Secret, severity check.Severity) (finding check.Finding, subject string) {
-	finding = check.Finding{Severity: severity, Object: pod.Workload.Object, Field: secret.Path}
+func about(pod *pull.Pod, secret *pull.Secret, doubts check.Doubts) (finding check.Finding, subject string) {
+	finding = check.Finding{Doubts: doubts, Object: pod.Workload.Object, Field: secret.Path}
 	subject = fmt.Sprintf("pull secret %q", secret.Name)
 	if secret.Path == "" {
 		account := pod.Workload.Pod.Spec.ServiceAccountName
@@ -78,7 +78,7 @@ func (j *judge) idleSecrets(pod *pull.Pod) {
 		if rule, finding, ok := j.defect(pod, secret, nil); ok {
 			j.verdicts.Add(rule, finding)
 		} else if !secret.Lookup.Present() {
-			finding, subject := about(pod, secret, check.Unverified)
+			finding, subject := about(pod, secret, check.NotLookedAt)
 			finding.Message, finding.Unknown = subject+" was not looked up", secret.Unknown
 			j.verdicts.Add(namePullSecretNotFound, finding)
 		}

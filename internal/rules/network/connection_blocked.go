@@ -32,7 +32,8 @@ The webhook judges only connections within one namespace.` + policyLimits,
 			for _, m := range servicesNamed(pass.Facts, w) {
 				if finding, blocked := judgeConnection(pass, client, m); blocked && !seen[m.service] {
 					seen[m.service] = true
-					finding.Severity, finding.Object, finding.Field, finding.Container = check.Warning, w.Object, m.field, m.container
+					finding.Doubts |= check.NotFatal
+					finding.Object, finding.Field, finding.Container = w.Object, m.field, m.container
 					pass.Report(finding)
 				}
 			}

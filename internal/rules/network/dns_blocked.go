@@ -41,7 +41,7 @@ Nothing is reported for a pod that a policy singles out to have no egress at all
 				continue
 			}
 			finding := check.Finding{
-				Severity: check.Warning, Object: w.Object, Field: w.MetadataPath().Child("labels"),
+				Doubts: check.NotFatal, Object: w.Object, Field: w.MetadataPath().Child("labels"),
 				Message: fmt.Sprintf("%s %s cannot resolve names: no egress rule of %s allows DNS%s", p.Kind, p.Name, egress.names(), egress.caveat()),
 				Help:    "add an egress rule:\n  - to: [{namespaceSelector: {}}]\n    ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]",
 			}

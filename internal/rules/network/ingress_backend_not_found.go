@@ -50,7 +50,7 @@ func judgeBackend(pass *check.Pass, o *object.Object, backend *networkingv1.Ingr
 	if backend.Name == "" || backend.Port.Name == "use-annotation" {
 		return
 	}
-	finding := check.Finding{Severity: check.Warning, Object: o}
+	finding := check.Finding{Doubts: check.NotFatal, Object: o}
 	service := cluster.Get[*corev1.Service](pass.Cluster, o.Namespace(), backend.Name)
 	if service.Present() {
 		if !service.Object.Declared && !service.Object.Partial && lacksPort(&finding, service.Value, backend.Port, field.Child("port")) {
@@ -71,7 +71,7 @@ func judgeBackend(pass *check.Pass, o *object.Object, backend *networkingv1.Ingr
 	if service.Unknown == nil {
 		finding.Absent = &object.Ref{Kind: "Service", Namespace: o.Namespace(), Name: backend.Name}
 	} else if finding.Message = fmt.Sprintf("Service %q is not in the deploy", backend.Name); meant == "" {
-		finding.Severity, finding.Unknown, finding.Help = check.Unverified, service.Unknown, ""
+		finding.Unknown, finding.Help = service.Unknown, ""
 		finding.Message += ", and " + service.Unknown.Cause
 	}
 	pass.Report(finding)

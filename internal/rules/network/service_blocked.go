@@ -29,7 +29,7 @@ var serviceBlocked = &check.Rule{
 			ingress, port := fenceOf(pass.Cluster, pods[0], networkingv1.PolicyTypeIngress), service.Spec.Ports[0]
 			at := pods[0].target(port)
 			finding := check.Finding{
-				Severity: check.Warning, Object: o, Field: "spec.ports[0].port",
+				Doubts: check.NotFatal, Object: o, Field: "spec.ports[0].port",
 				Message: fmt.Sprintf("nothing can reach it: no ingress rule of %s lets anyone in to %s %s on its ports%s", ingress.names(), at.Kind, at.Name, ingress.caveat()),
 				Help:    fmt.Sprintf("add an ingress rule for its clients, with port %d", at.number),
 			}

@@ -38,7 +38,8 @@ It is reported only if a workload of the deploy is evidently the one meant: it h
 			if now, _ := d.selectedNow(service); len(now) > 0 && !relabelled(pass.Facts, service) {
 				continue
 			}
-			finding.Severity, finding.Object = check.Warning, o
+			finding.Doubts |= check.NotFatal
+			finding.Object = o
 			pass.Report(finding)
 		}
 	},

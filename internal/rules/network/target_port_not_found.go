@@ -30,7 +30,7 @@ A process may listen on a number that it does not declare. So a number is report
 					continue
 				}
 				entry := object.Path("spec.ports").Index(i)
-				finding := check.Finding{Severity: check.Warning, Object: o, Field: entry.Child("targetPort")}
+				finding := check.Finding{Doubts: check.NotFatal, Object: o, Field: entry.Child("targetPort")}
 				if name := targetName(port); name != "" {
 					describeNamed(&finding, pods[0], name, protocolOf(port.Protocol))
 					pass.Report(finding)

@@ -32,19 +32,19 @@ const (
 	aciTaint      = "azure.com/aci"
 )
 
-// bound yields the workloads that may land on ACI, with the severity of what fails there.
-func bound(pass *check.Pass) iter.Seq2[*workload.Workload, check.Severity] {
-	return func(yield func(*workload.Workload, check.Severity) bool) {
+// bound yields the workloads that may land on ACI, with the doubts about whether they do.
+func bound(pass *check.Pass) iter.Seq2[*workload.Workload, check.Doubts] {
+	return func(yield func(*workload.Workload, check.Doubts) bool) {
 		for _, w := range pass.Workloads {
-			if severity := severityOnACI(pass, w); severity != 0 && !yield(w, severity) {
+			if doubts, lands := landsOnACI(pass, w); lands && !yield(w, doubts) {
 				return
 			}
 		}
 	}
 }
 
-// severityOnACI is zero for a pod that is not meant for ACI.
-func severityOnACI(pass *check.Pass, w *workload.Workload) check.Severity {
+// landsOnACI is false for a pod that is not meant for ACI.
+func landsOnACI(pass *check.Pass, w *workload.Workload) (check.Doubts, bool) {
 	spec := &w.Pod.Spec
 	selects := spec.NodeSelector["type"] == "virtual-kubelet"
 	tolerates, azure, other := false, false, false
@@ -56,25 +56,25 @@ func severityOnACI(pass *check.Pass, w *workload.Workload) check.Severity {
 	}
 	// An agent that tolerates every taint is not meant for a virtual node.
 	if w.Sketch || !selects && !tolerates && spec.NodeName == "" && spec.NodeSelector[corev1.LabelHostname] == "" {
-		return 0
+		return check.NoDoubt, false
 	}
 	nodes := placement.Of(pass.Cluster, w.Pod)
 	if nodes.Unknown != nil {
 		switch {
 		case selects && azure:
-			return check.Error
+			return check.NoDoubt, true
 		case azure || selects && !other:
-			return check.Warning
+			return check.Inferred, true
 		}
-		return 0
+		return check.NoDoubt, false
 	}
 	switch aci := nodes.Eligible.And(nodeset.Of(pass.Cluster).Label("type").With("virtual-kubelet")).Where(isACI); {
 	case aci.Empty():
-		return 0
+		return check.NoDoubt, false
 	case !nodes.Eligible.Within(aci):
-		return check.Warning
+		return check.SomeNodes, true
 	}
-	return check.Error
+	return check.NoDoubt, true
 }
 
 // isACI judges a virtual node.

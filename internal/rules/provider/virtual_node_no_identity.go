@@ -26,14 +26,14 @@ It is an error if the registry refuses an anonymous pull, and a warning if kchec
 	Lasting:  true,
 	YieldsTo: []string{"virtual-node-pull-secret"},
 	Check: func(pass *check.Pass) {
-		for w, severity := range bound(pass) {
+		for w, doubts := range bound(pass) {
 			for _, image := range w.Images {
 				ref, err := registry.ParseReference(image.Name)
 				if err != nil || !strings.Contains(ref.Host, ".azurecr.") || mayLogIn(pass, w, ref) {
 					continue
 				}
 				finding := check.Finding{
-					Severity: check.Warning, Object: w.Object, Field: image.Path, Container: image.ContainerName(),
+					Doubts: check.Inferred, Object: w.Object, Field: image.Path, Container: image.ContainerName(),
 					Message: fmt.Sprintf("the pod has no pull secret for %s, and the cluster's identity does not apply on an ACI virtual node", ref.Host),
 					Help:    "add imagePullSecrets with a token or service principal for " + ref.Host,
 				}
@@ -43,7 +43,7 @@ It is an error if the registry refuses an anonymous pull, and a warning if kchec
 						continue
 					}
 					if failure, ok := errors.AsType[*registry.Error](err); ok && failure.Reason == registry.Denied {
-						finding.Severity = severity
+						finding.Doubts = doubts
 					}
 				}
 				pass.Report(finding)

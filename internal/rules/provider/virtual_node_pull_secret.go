@@ -25,11 +25,11 @@ var virtualNodePullSecret = &check.Rule{
 It passes each registry on to Azure as written. A scheme, path or port there is reported to give ` + "`InvalidImageRegistryServer`" + `, which is a warning.` + whenBound,
 	Lasting: true,
 	Check: func(pass *check.Pass) {
-		for w, severity := range bound(pass) {
+		for w, doubts := range bound(pass) {
 			for _, reference := range w.PullSecrets {
 				secret := cluster.Get[*corev1.Secret](pass.Cluster, w.Namespace(), reference.Name)
 				finding := check.Finding{
-					Severity: severity, Object: w.Object, Field: cmp.Or(reference.Path, w.Path.Child("serviceAccountName")),
+					Doubts: doubts, Object: w.Object, Field: cmp.Or(reference.Path, w.Path.Child("serviceAccountName")),
 					Help: fmt.Sprintf("remove the reference, or create the secret with the registry's bare host:\n"+
 						"  kubectl create secret docker-registry %s -n %s --docker-server=HOST --docker-username=USER --docker-password=PASSWORD",
 						reference.Name, w.Namespace()),
@@ -39,13 +39,13 @@ It passes each registry on to Azure as written. A scheme, path or port there is 
 				case secret.Absent():
 					fault, finding.Absent = "does not exist", &object.Ref{Kind: "Secret", Namespace: w.Namespace(), Name: reference.Name}
 				case !secret.Present():
-					finding.Severity, finding.Unknown, finding.Help = check.Unverified, secret.Unknown, ""
+					finding.Unknown, finding.Help = secret.Unknown, ""
 					fault = "could not be read (" + secret.Unknown.Cause + ")"
 				default:
 					fault, certain = faultOf(secret)
 				}
 				if !certain {
-					finding.Severity = check.Warning
+					finding.Doubts |= check.Inferred
 				}
 				if fault != "" {
 					finding.Message = fmt.Sprintf("pull secret %q %s, and on an ACI virtual node any bad pull secret fails the pod", reference.Name, fault)

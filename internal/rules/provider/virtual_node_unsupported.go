@@ -18,15 +18,15 @@ var virtualNodeUnsupported = &check.Rule{
 	Doc:      `The provider refuses ` + "`args`" + ` without ` + "`command`" + `, lifecycle hooks, startup probes, probes other than ` + "`exec`" + ` and ` + "`httpGet`" + `, init containers with ports, resources or probes, and claims, host paths, NFS and any CSI volume but Azure Files. DaemonSets are not supported, which is a warning.` + whenBound,
 	Lasting:  true,
 	Check: func(pass *check.Pass) {
-		for w, severity := range bound(pass) {
+		for w, doubts := range bound(pass) {
 			refuse := func(field object.Path, container, feature, help string) {
 				pass.Report(check.Finding{
-					Severity: severity, Object: w.Object, Field: field, Container: container,
+					Doubts: doubts, Object: w.Object, Field: field, Container: container,
 					Message: "an ACI virtual node does not support " + feature, Help: help + ", or run the pod on an ordinary node",
 				})
 			}
 			if w.IsDaemonSet() {
-				severity = check.Warning
+				doubts |= check.SomeNodes
 				refuse("kind", "", "DaemonSets", "remove the toleration for virtual nodes")
 				continue
 			}

@@ -91,7 +91,7 @@ func driverAttaches(view *cluster.View, name string) (bool, *cluster.Unknown) {
 
 func unverified(w *workload.Workload, field object.Path, unknown *cluster.Unknown) check.Finding {
 	return check.Finding{
-		Severity: check.Unverified, Object: w.Object, Field: field, Unknown: unknown,
+		Object: w.Object, Field: field, Unknown: unknown,
 		Message: "cannot tell whether pods on two nodes will need this ReadWriteOnce claim at once: " + unknown.Cause,
 	}
 }

@@ -46,11 +46,12 @@ func reportSurge(pass *check.Pass, w *workload.Workload, surge *scheduler.Shortf
 	finding := stuck(pass, w, field, fmt.Sprintf("the old pods stay until a new one is ready, and %s (%s)", obstacle, surge.Tally))
 	// A cordon or a full node says little about the day of the next update.
 	lasting := surge.Nearest.Reason == scheduler.PortTaken || surge.Nearest.Reason >= scheduler.Repelled
-	if finding.Severity != check.Error && (surge.Grows || !lasting) {
+	if !finding.Certain() && (surge.Grows || !lasting) {
 		return
 	}
 	if surge.Doubt != "" {
-		finding.Severity, finding.Message = check.Warning, finding.Message+", but "+surge.Doubt
+		finding.Doubts |= check.MayBeSupplied
+		finding.Message = finding.Message + ", but " + surge.Doubt
 	}
 	pass.Report(finding)
 }

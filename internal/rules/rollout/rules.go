@@ -18,9 +18,9 @@ var rolloutStuck = []check.Status{check.RolloutStuck}
 // stuck starts a finding on an update that hangs. It is an error only if this
 // deploy is that update: the first install, and a repeat of it, work.
 func stuck(pass *check.Pass, w *workload.Workload, field object.Path, cause string) check.Finding {
-	finding := check.Finding{Severity: check.Warning, Object: w.Object, Field: field, Message: "the next update will hang: " + cause}
+	finding := check.Finding{Doubts: check.NotYet, Object: w.Object, Field: field, Message: "the next update will hang: " + cause}
 	if outcome := scheduler.Of(pass.Facts).Outcomes[w]; outcome.Running > 0 && outcome.Running == outcome.Wanted && scheduler.Updates(pass.Cluster, w) {
-		finding.Severity, finding.Message = check.Error, "this update will hang: "+cause
+		finding.Doubts, finding.Message = check.NoDoubt, "this update will hang: "+cause
 	}
 	finding.Help = "let an old pod go first:\n  strategy:\n    rollingUpdate: {maxUnavailable: 1}"
 	finding.Fix = allowUnavailable()

@@ -41,7 +41,7 @@ It is an error if this deploy is the update and no node could work. Nothing is r
 						finding = stuck(pass, w, field, fmt.Sprintf("the new pod must go to another node, and the old one keeps the ReadWriteOnce claim %q", claim.Name))
 					default:
 						finding = check.Finding{
-							Severity: check.Warning, Object: w.Object, Field: field,
+							Doubts: check.SomeNodes, Object: w.Object, Field: field,
 							Message: fmt.Sprintf("an update hangs whenever the new pod lands on another node, since the old one keeps the ReadWriteOnce claim %q", claim.Name),
 						}
 					}

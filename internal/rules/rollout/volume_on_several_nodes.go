@@ -30,13 +30,13 @@ It is an error if the pods cannot share a node, and a warning if they may by luc
 					continue
 				}
 				finding := check.Finding{
-					Severity: check.Warning, Object: w.Object, Field: field,
+					Doubts: check.SomeNodes, Object: w.Object, Field: field,
 					Message: fmt.Sprintf("claim %q is ReadWriteOnce, so only the pods that happen to share its node can start", claim.Name),
 					Help:    "give each pod its own claim, as a StatefulSet's volumeClaimTemplates do, or use a ReadWriteMany volume",
 				}
 				// A Job's pods get the disk in turn.
 				if clash == always && !scheduler.Passing(w.Pod) {
-					finding.Severity = check.Error
+					finding.Doubts = check.NoDoubt
 					finding.Message = fmt.Sprintf("claim %q is ReadWriteOnce, and the pods cannot share a node, so only one can start", claim.Name)
 				}
 				pass.Report(finding)

@@ -28,13 +28,13 @@ Where one of the pods belongs to a Job, they may take turns, and nothing is repo
 					continue
 				}
 				name := claimName{w.Namespace(), claim.Name}
-				rival, severity := rivalFor(pass, w, claim, users[name])
+				rival, doubts := rivalFor(pass, w, claim, users[name])
 				if !scheduler.Passing(w.Pod) {
 					users[name] = w
 				}
 				if rival != "" {
 					pass.Report(check.Finding{
-						Severity: severity, Object: w.Object, Field: field,
+						Doubts: doubts, Object: w.Object, Field: field,
 						Message: fmt.Sprintf("claim %q is ReadWriteOncePod, but %s", claim.Name, rival),
 						Help:    "give each pod a claim of its own, as a StatefulSet's volumeClaimTemplates do, or use ReadWriteOnce on one node",
 					})
@@ -45,28 +45,28 @@ Where one of the pods belongs to a Job, they may take turns, and nothing is repo
 }
 
 // rivalFor says who else needs the claim. earlier is a workload of the deploy that does.
-func rivalFor(pass *check.Pass, w *workload.Workload, claim *corev1.PersistentVolumeClaim, earlier *workload.Workload) (string, check.Severity) {
+func rivalFor(pass *check.Pass, w *workload.Workload, claim *corev1.PersistentVolumeClaim, earlier *workload.Workload) (string, check.Doubts) {
 	plan := scheduler.Of(pass.Facts)
 	switch {
 	case scheduler.Passing(w.Pod):
 	case w.Replicas > 1:
-		return fmt.Sprintf("%d replicas need it", w.Replicas), check.Error
+		return fmt.Sprintf("%d replicas need it", w.Replicas), check.NoDoubt
 	case w.IsDaemonSet() && plan.Outcomes[w].Wanted > 1:
-		return "a pod on each node needs it", check.Error
+		return "a pod on each node needs it", check.NoDoubt
 	case earlier != nil && earlier.Object.Ref() != w.Object.Ref():
-		return fmt.Sprintf("%s %s needs it too", earlier.Object.GVK.Kind, earlier.Object.Name()), check.Error
+		return fmt.Sprintf("%s %s needs it too", earlier.Object.GVK.Kind, earlier.Object.Name()), check.NoDoubt
 	}
 	if w.Custom || plan.Outcomes[w].Settled {
-		return "", 0
+		return "", check.NoDoubt
 	}
 	for _, pod := range plan.Mounting(w.Namespace(), claim.Name) {
 		switch {
 		case scheduler.Owns(w, pod) || scheduler.Passing(pod):
 		case scheduler.Passing(w.Pod) || w.Pod.Spec.PriorityClassName != "":
-			return "pod " + pod.Name + " uses it now", check.Warning
+			return "pod " + pod.Name + " uses it now", check.DependsOnOrder
 		default:
-			return "pod " + pod.Name + " uses it", check.Error
+			return "pod " + pod.Name + " uses it", check.NoDoubt
 		}
 	}
-	return "", 0
+	return "", check.NoDoubt
 }

@@ -61,7 +61,7 @@ func checkClaim(pass *check.Pass, need needs.Need) {
 	if claim == nil {
 		finding := need.Missing(pass.Facts, unknown, "add it to the deploy, or remove this entry")
 		if maker := need.LikelyMaker(pass.Facts); maker != nil {
-			finding.Lower(fmt.Sprintf("It works if the operator of %s makes it.", maker.Ref()))
+			finding.Doubt(check.MayBeSupplied, fmt.Sprintf("It works if the operator of %s makes it.", maker.Ref()))
 		}
 		pass.Report(finding)
 		return
@@ -76,7 +76,7 @@ func checkClaim(pass *check.Pass, need needs.Need) {
 		// The name to mend is in the claim, not at this field.
 		finding.Message, finding.Fix = fmt.Sprintf("%s asks for a device, but %s", need, finding.Message), nil
 		if by := needs.Installer(pass.Facts); by != nil {
-			finding.Lower(fmt.Sprintf("This is no fault if %s installs it.", by.Ref()))
+			finding.Doubt(check.MayBeSupplied, fmt.Sprintf("This is no fault if %s installs it.", by.Ref()))
 		}
 		pass.Report(finding)
 		return

@@ -36,7 +36,7 @@ var schedulerNotFound = &check.Rule{
 				continue
 			}
 			finding := check.Finding{
-				Severity: check.Warning, Object: w.Object, Field: w.Path.Child("schedulerName"),
+				Doubts: check.Inferred, Object: w.Object, Field: w.Path.Child("schedulerName"),
 				Message: fmt.Sprintf("there is no sign of a scheduler named %q", name), Help: "install it, or remove schedulerName to use the default one",
 			}
 			if misspelt {

@@ -19,7 +19,7 @@ var schedulingGated = &check.Rule{
 		for _, w := range pass.Workloads {
 			if gates := w.Pod.Spec.SchedulingGates; len(gates) > 0 && scheduler.Starts(w) {
 				pass.Report(check.Finding{
-					Severity: check.Unverified, Object: w.Object, Field: w.Path.Child("schedulingGates").Index(0), Unknown: gateOwnerUnknown,
+					Object: w.Object, Field: w.Path.Child("schedulingGates").Index(0), Unknown: gateOwnerUnknown,
 					Message: fmt.Sprintf("cannot tell whether anything lifts the scheduling gate %q", gates[0].Name),
 				})
 			}

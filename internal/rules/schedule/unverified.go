@@ -20,7 +20,7 @@ func fileUnverified(found check.Verdicts, facts *check.Facts, plan *scheduler.Pl
 	unknown := plan.NodesUnknown
 	file := func(rule string, field object.Path, what string) {
 		found.Add(rule, check.Finding{
-			Severity: check.Unverified, Object: w.Object, Field: field, Unknown: unknown,
+			Object: w.Object, Field: field, Unknown: unknown,
 			Message: "cannot tell whether " + what + ": " + unknown.Cause,
 		})
 	}

@@ -75,7 +75,7 @@ func (m miss) file(found check.Verdicts) {
 		return
 	}
 	finding := check.Finding{
-		Severity: check.Error, Object: m.Object, Field: told.field, Container: told.container,
+		Object: m.Object, Field: told.field, Container: told.container,
 		Message: fmt.Sprintf("%s (%s)", told.cause, m.Tally), Help: told.help, Fix: told.fix,
 	}
 	if node := m.Pod.Spec.NodeName; node != "" { // The scheduler never sees it, and so counts no nodes.
@@ -86,21 +86,23 @@ func (m miss) file(found check.Verdicts) {
 	}
 	switch {
 	case m.IsDaemonSet() && m.Wanted == 0:
-		rule, finding.Severity = daemonSetMatchesNoNodeName, check.Warning
+		rule = daemonSetMatchesNoNodeName
+		finding.Doubts |= check.NotFatal
 		finding.Message = "it runs on no node: " + finding.Message
 	case m.IsDaemonSet() && m.Placed > 0:
-		finding.Severity = check.Warning
+		finding.Doubts |= check.SomeNodes
 		finding.Message = fmt.Sprintf("its pod fits only %d of its %d nodes: %s", m.Placed, m.Wanted, finding.Message)
 	case m.Placed > 0:
 		finding.Message = fmt.Sprintf("only %d of %d replicas can be placed: %s", m.Placed, m.Wanted, finding.Message)
 	}
 	for _, doubt := range []string{m.Doubt, told.doubt} {
 		if doubt != "" {
-			finding.Severity, finding.Message = check.Warning, finding.Message+", but "+doubt
+			finding.Doubts |= check.MayBeSupplied
+			finding.Message = finding.Message + ", but " + doubt
 			break
 		}
 	}
-	if finding.Severity == check.Error && m.Nearest.Reason <= scheduler.TooLarge && m.Pod.Spec.NodeName == "" && m.facts.Cluster.Local() == (cluster.Local{}) {
+	if finding.Certain() && m.Nearest.Reason <= scheduler.TooLarge && m.Pod.Spec.NodeName == "" && m.facts.Cluster.Local() == (cluster.Local{}) {
 		finding.Help += "\nIf an autoscaler adds such nodes on demand, declare them as " + m.facts.Settings.Name(check.SettingPools) + "."
 	}
 	found.Add(rule, finding)

@@ -84,11 +84,11 @@ func (a action) weigh(finding *check.Finding, w *workload.Workload, c *workload.
 		finding.Predicts = check.CrashLoopBackOff
 	case a.field == preStop:
 		finding.Predicts = check.FailedPreStopHook
-		finding.Lower("The pod starts. This shows when it is stopped.")
+		finding.Doubt(check.NotFatal, "The pod starts. This shows when it is stopped.")
 	case a.field == liveness && !attempted:
-		finding.Lower("The kubelet ignores a liveness probe that it cannot run, so the pod starts, unguarded.")
+		finding.Doubt(check.NotFatal, "The kubelet ignores a liveness probe that it cannot run, so the pod starts, unguarded.")
 	case !restarts(w, c) || a.field == readiness && w.Pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
-		finding.Lower("The pod may finish its work regardless.")
+		finding.Doubt(check.NotFatal, "The pod may finish its work regardless.")
 	}
 }
 
@@ -99,7 +99,7 @@ func (j *judge) actions() {
 			continue
 		}
 		f := j.follow(launch.Action(a.field+".exec.command", a.exec.Command), byRuntime)
-		if f == nil || f.Severity == check.Unverified || f.mendable != "" && !j.outlastsStart(f) {
+		if f == nil || f.Grade() == check.Unverified || f.mendable != "" && !j.outlastsStart(f) {
 			continue
 		}
 		f.Message = "the " + a.label + " cannot run: " + f.Message
@@ -130,7 +130,7 @@ func (j *judge) outlastsStart(f *fault) bool {
 		}
 	}
 	if j.mayWriteFiles(f.mendable) {
-		f.Lower("The container's own script may provide it after the start.")
+		f.Doubt(check.MayBeSupplied, "The container's own script may provide it after the start.")
 	}
 	return true
 }

@@ -35,9 +35,9 @@ func (j *judge) architecture(name string, file launch.File) *fault {
 		"compile it for "+node+". In a multi-platform Dockerfile, build for $TARGETARCH")
 	switch {
 	case j.choice.Assumed:
-		f.Lower("It may start if the nodes are " + built + ".")
+		f.Doubt(check.DependsOnCluster, "It may start if the nodes are "+built+".")
 	case j.pull.InDesktopVM(j.Facts):
-		f.Lower("A desktop VM usually emulates it, slowly. Other clusters will not.")
+		f.Doubt(check.DependsOnCluster, "A desktop VM usually emulates it, slowly. Other clusters will not.")
 	default:
 		f.Help += "\nIf the nodes emulate other architectures, declare that with " + j.Settings.Name(check.SettingEmulation) + "."
 	}

@@ -20,7 +20,7 @@ type fault struct {
 }
 
 func failure(rule, message, help string) *fault {
-	return &fault{Finding: check.Finding{Rule: rule, Severity: check.Error, Message: message, Help: help}}
+	return &fault{Finding: check.Finding{Rule: rule, Message: message, Help: help}}
 }
 
 // caller is what executes a file.
@@ -48,7 +48,7 @@ func (j *judge) command() bool {
 		return false
 	}
 	j.add(f.Finding)
-	return f.Severity == check.Error
+	return f.Certain()
 }
 
 // follow judges a program, and then what it is plainly told to run.
@@ -64,7 +64,7 @@ func (j *judge) follow(command launch.Command, by caller) *fault {
 	}
 	f.Field = cmp.Or(f.Field, j.Field(word))
 	if !j.Settings.Final && strings.Contains(word.Text, "${") {
-		f.Lower("A later step may fill in the variable.")
+		f.Doubt(check.MayBeSupplied, "A later step may fill in the variable.")
 	}
 	return f
 }
@@ -99,7 +99,7 @@ func (j *judge) program(word launch.Word, file launch.File, by caller) *fault {
 // execute judges a file that is there, as execve would.
 func (j *judge) execute(name string, file launch.File, by caller, depth int) *fault {
 	denied := j.permissions(name, file, by)
-	if denied != nil && denied.Severity == check.Error || file.ContentUnknown {
+	if denied != nil && denied.Certain() || file.ContentUnknown {
 		return denied
 	}
 	switch file.Program.Format {

@@ -67,10 +67,9 @@ func (j *judge) mayBeHidden(name string, file launch.File) *fault {
 	}
 	f := j.hiddenBy(file.Mount, name)
 	if claim := j.claimOf(file.Mount.Name); claim != nil && startsEmpty(claim) {
-		f.Lower("A new claim is empty, unless something fills it first.")
+		f.Doubt(check.MayBeSupplied, "A new claim is empty, unless something fills it first.")
 		return f
 	}
-	f.Severity = check.Unverified
 	f.Unknown = &cluster.Unknown{Cause: "kcheck cannot see into volumes", Remedy: "make sure that the volume holds the program"}
 	f.Help = f.Unknown.Remedy
 	return f

@@ -42,7 +42,7 @@ func (j *judge) oneString(word launch.Word, file launch.File) *fault {
 	couldBePath := strings.Contains(words[0], "/") && path.Base(path.Dir(words[0])) != "bin" && !strings.Contains(word.Text, "\n") &&
 		!slices.ContainsFunc(words[1:], func(w string) bool { return w[0] == '-' || w[0] == '/' })
 	if couldBePath && file.State != launch.Absent && !file.Assumed {
-		f.Lower("If the path really has a space in it, " + j.Settings.Name(check.SettingDeep) + " can tell.")
+		f.Doubt(check.Inferred, "If the path really has a space in it, "+j.Settings.Name(check.SettingDeep)+" can tell.")
 	}
 	return f
 }

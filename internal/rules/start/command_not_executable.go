@@ -56,7 +56,7 @@ func (j *judge) permissions(name string, file launch.File, by caller) *fault {
 	f := j.denied(barred.Path, file, fmt.Sprintf("user %d may not run %s, as %s belongs to %d:%d and has the mode %04o",
 		user.UID, brief(name), brief(barred.Path), barred.UID, barred.GID, barred.Mode.Perm()))
 	if by != byProgram && !unreadable && j.OverridesPermissions() {
-		f.Lower("containerd starts it all the same, until the container drops its capabilities.")
+		f.Doubt(check.DependsOnCluster, "containerd starts it all the same, until the container drops its capabilities.")
 	}
 	f.refused = by == byRuntime && !unreadable
 	return f

@@ -106,13 +106,13 @@ func holdings(mount *launch.Mount) string {
 func (j *judge) mayBeFilled(f *fault, mount *launch.Mount) {
 	i := j.VolumeIndex(mount.Name)
 	if i < 0 {
-		f.Lower("The volume may supply it.")
+		f.Doubt(check.MayBeSupplied, "The volume may supply it.")
 		return
 	}
 	switch volume := j.Workload.Pod.Spec.Volumes[i]; {
 	case volume.ConfigMap != nil && len(volume.ConfigMap.Items) == 0 && j.Settings.Final:
-		f.Lower("A newer ConfigMap may be about to arrive.")
+		f.Doubt(check.MayBeSupplied, "A newer ConfigMap may be about to arrive.")
 	case volume.EmptyDir != nil && j.injected():
-		f.Lower("An injected container may fill it.")
+		f.Doubt(check.MayBeChanged, "An injected container may fill it.")
 	}
 }

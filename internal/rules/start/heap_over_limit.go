@@ -35,7 +35,7 @@ func (j *judge) largeHeap(r *runtime, options []option) {
 		help += ". In its place, -XX:MaxRAMPercentage=75 follows the limit"
 	}
 	j.add(check.Finding{
-		Rule: nameHeapOverLimit, Severity: check.Warning, Field: ceiling.field, Help: help,
+		Rule: nameHeapOverLimit, Doubts: check.Inferred, Field: ceiling.field, Help: help,
 		Message: fmt.Sprintf("%s lets %s use %d MiB of heap, but the memory limit is %s", ceiling, r.name, ceiling.Bytes/mebibyte, limit),
 	})
 }
@@ -53,7 +53,7 @@ func (j *judge) largeDotNetHeap() {
 		if !value.Set {
 			continue
 		}
-		finding := check.Finding{Rule: nameHeapOverLimit, Severity: check.Warning, Field: value.Field}
+		finding := check.Finding{Rule: nameHeapOverLimit, Doubts: check.Inferred, Field: value.Field}
 		switch number, ok := heap.DotNet(value.Text); {
 		case !ok || value.Unknown:
 		case strings.HasSuffix(name, "Percent") && number > 100:

@@ -27,9 +27,9 @@ var heapSettingInvalid = &check.Rule{
 // invalidHeap reports whether the runtime refuses one of its options.
 func (j *judge) invalidHeap(r *runtime, options []option, complete bool) bool {
 	refuse := func(o option, message, help string) bool {
-		finding := check.Finding{Rule: nameHeapSettingInvalid, Severity: check.Error, Field: o.field, Message: message, Help: help}
+		finding := check.Finding{Rule: nameHeapSettingInvalid, Field: o.field, Message: message, Help: help}
 		if o.unsure || !j.evidently(r) {
-			finding.Lower("It does no harm if the setting never reaches " + r.name + ".")
+			finding.Doubt(check.Inferred, "It does no harm if the setting never reaches "+r.name+".")
 		}
 		j.add(finding)
 		return true

@@ -49,12 +49,12 @@ func checkLimit(pass *check.Pass, w *workload.Workload, container string, parent
 		return
 	}
 	finding := check.Finding{
-		Severity: check.Error, Object: w.Object, Container: container, Field: parent.Child("resources.limits").Key("memory"),
+		Object: w.Object, Container: container, Field: parent.Child("resources.limits").Key("memory"),
 		Message: fmt.Sprintf("the memory limit is %s bytes, too little to start a container", strconv.FormatFloat(float64(limit.MilliValue())/1000, 'f', -1, 64)),
 		Help:    "raise it. Mebibytes are written Mi",
 	}
 	if limit.Value() > mebibyte {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.Inferred
 	}
 	// The sandbox and the token share the sum of all limits.
 	roomy := slices.ContainsFunc(w.Containers, func(c workload.Container) bool {

@@ -29,7 +29,7 @@ func (j *judge) mountTypes() (failed bool) {
 	for _, mount := range j.root.Mounts() {
 		if file := j.fileAbove(mount); file != "" {
 			j.add(check.Finding{
-				Rule: nameMountTypeMismatch, Severity: check.Error, Field: j.mountField(mount).Child("mountPath"),
+				Rule: nameMountTypeMismatch, Field: j.mountField(mount).Child("mountPath"),
 				Message: fmt.Sprintf("nothing can be mounted at %s, since %s is a file in the image", mount.MountPath, file), Help: "mount it in a folder",
 			})
 			failed = true
@@ -42,7 +42,7 @@ func (j *judge) mountTypes() (failed bool) {
 			continue
 		}
 		finding := check.Finding{
-			Rule: nameMountTypeMismatch, Severity: check.Error, Field: j.mountField(mount).Child("mountPath"),
+			Rule: nameMountTypeMismatch, Field: j.mountField(mount).Child("mountPath"),
 			Message: fmt.Sprintf("the volume %q is mounted as a folder, but %s is a file in the image", mount.Name, mount.MountPath),
 			Help:    "to replace the one file, name its key:\n  subPath: " + path.Base(mount.Place),
 		}

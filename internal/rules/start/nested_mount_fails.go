@@ -48,7 +48,7 @@ func (j *judge) nestedMounts() bool {
 		}
 		if f != nil {
 			j.add(f.Finding)
-			return f.Severity == check.Error
+			return f.Certain()
 		}
 	}
 	return false
@@ -84,7 +84,7 @@ func (j *judge) fileInside(outer *launch.Mount) *fault {
 				"join the two in one projected volume, or mount each file of both with subPath")
 			f.Field = j.mountField(inner).Child("mountPath")
 			if file.Assumed {
-				f.Lower("kcheck cannot see that " + inner.SubPath + " is a key.")
+				f.Doubt(check.Inferred, "kcheck cannot see that "+inner.SubPath+" is a key.")
 			}
 			return f
 		}
@@ -149,12 +149,12 @@ func (j *judge) tokenInside(outer *launch.Mount) *fault {
 	f := j.tokenFault(outer)
 	switch {
 	case j.root.Image == nil:
-		f.Severity, f.Message = check.Unverified, fmt.Sprintf("the read-only volume %q at %s may leave no place for the ServiceAccount's token", outer.Name, outer.MountPath)
+		f.Message = fmt.Sprintf("the read-only volume %q at %s may leave no place for the ServiceAccount's token", outer.Name, outer.MountPath)
 		f.Help, f.Unknown = "", &cluster.Unknown{Cause: "it fails if the image links /var/run to /run", Remedy: "use " + j.Settings.Name(check.SettingDeep)}
 	case j.root.Unmounted("/var/run").Path != "/run":
 		return nil
 	case !sure:
-		f.Lower("Its ServiceAccount, which kcheck cannot see, may turn the token off.")
+		f.Doubt(check.MayBeSupplied, "Its ServiceAccount, which kcheck cannot see, may turn the token off.")
 	}
 	return f
 }

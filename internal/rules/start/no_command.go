@@ -21,7 +21,7 @@ func (j *judge) noCommand() bool {
 		return false
 	}
 	j.add(check.Finding{
-		Rule: nameNoCommand, Severity: check.Error,
+		Rule: nameNoCommand, Doubts: check.NoDoubt,
 		Message: j.Container.Image + " has no ENTRYPOINT or CMD, and the container gives no command",
 		Help:    "set the container's command, or add an ENTRYPOINT to the Dockerfile",
 	})

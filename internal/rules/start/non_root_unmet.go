@@ -28,7 +28,7 @@ func (j *judge) nonRoot() bool {
 	if !security.NonRoot {
 		return false
 	}
-	finding := check.Finding{Rule: nameNonRootUnmet, Severity: check.Error, Field: j.SecurityField(security.OwnNonRoot).Child("runAsNonRoot")}
+	finding := check.Finding{Rule: nameNonRootUnmet, Field: j.SecurityField(security.OwnNonRoot).Child("runAsNonRoot")}
 	switch name, uid := j.ImageUser(); {
 	case security.User != nil && *security.User == 0:
 		finding.Field = j.SecurityField(security.OwnUser).Child("runAsUser")
@@ -50,7 +50,7 @@ func (j *judge) nonRoot() bool {
 		}
 	}
 	if why := mutation.MayAdd(j.Facts, j.Workload); why != "" && security.User == nil {
-		finding.Lower(why)
+		finding.Doubt(check.MayBeChanged, why)
 	}
 	j.add(finding)
 	return true

@@ -43,7 +43,7 @@ func checkOS(pass *check.Pass, w *workload.Workload, wanted string) {
 	}
 	other := slices.IndexFunc(systems, func(system string) bool { return system != wanted })
 	finding := check.Finding{
-		Severity: check.Error, Object: w.Object, Field: w.Path.Child("os.name"),
+		Object: w.Object, Field: w.Path.Child("os.name"),
 		Help: fmt.Sprintf("correct os.name, or keep the pod to %s nodes:\n  nodeSelector:\n    %s: %s", wanted, corev1.LabelOSStable, wanted),
 	}
 	switch {
@@ -52,7 +52,8 @@ func checkOS(pass *check.Pass, w *workload.Workload, wanted string) {
 	case other < 0:
 		return
 	case slices.Contains(systems, wanted):
-		finding.Severity, finding.Message = check.Warning, fmt.Sprintf("the pod is for %s, and may land on %s nodes", wanted, systems[other])
+		finding.Doubts |= check.SomeNodes
+		finding.Message = fmt.Sprintf("the pod is for %s, and may land on %s nodes", wanted, systems[other])
 		finding.Fix = &check.Fix{
 			Title: "select " + wanted + " nodes", Edits: []check.Edit{{Field: w.Path.Child("nodeSelector").Key(corev1.LabelOSStable), Value: wanted}},
 		}

@@ -56,7 +56,7 @@ func (j *judge) sharedPorts() {
 
 func (j *judge) sharedPort(earlier *judge, port int32) {
 	finding := check.Finding{
-		Rule: namePortUsedTwice, Severity: check.Warning,
+		Rule: namePortUsedTwice, Doubts: check.Inferred,
 		Message: fmt.Sprintf("the containers %q and %q both use port %d", earlier.Container.Name, j.Container.Name, port),
 		Help:    "the containers of a pod share one network: make one of the programs listen on another port",
 	}
@@ -71,7 +71,7 @@ func (j *judge) sharedPort(earlier *judge, port int32) {
 	if commandHasNumber(j.Command, port) && slices.Equal(j.Command.Texts(), earlier.Command.Texts()) &&
 		same(j.Container.Env, earlier.Container.Env) && same(j.Container.EnvFrom, earlier.Container.EnvFrom) &&
 		same(j.Container.VolumeMounts, earlier.Container.VolumeMounts) && j.Container.WorkingDir == earlier.Container.WorkingDir {
-		finding.Severity = check.Error
+		finding.Doubts = check.NoDoubt
 	}
 	j.add(finding)
 }

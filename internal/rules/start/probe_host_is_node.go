@@ -35,7 +35,7 @@ func (j *judge) probeHost(a action) {
 	}
 	if address, _ := netip.ParseAddr(host); (host == "localhost" || address.IsLoopback()) && !j.injected() {
 		j.add(check.Finding{
-			Rule: nameProbeHostIsNode, Severity: check.Warning, Field: j.Container.Path.Child(a.field).Child(field),
+			Rule: nameProbeHostIsNode, Doubts: check.Inferred, Field: j.Container.Path.Child(a.field).Child(field),
 			Message: fmt.Sprintf("the %s goes to %s, which for the kubelet is the node and not the pod", a.label, host),
 			Help:    "remove host. If the program listens only on localhost, use an exec probe",
 		})

@@ -33,9 +33,9 @@ var probePortClosed = &check.Rule{
 }
 
 func (j *judge) closedPort(a action, number int32) {
-	finding := check.Finding{Rule: nameProbePortClosed, Severity: check.Warning}
+	finding := check.Finding{Rule: nameProbePortClosed, Doubts: check.Inferred}
 	if j.nobodyServes(nil) {
-		finding.Severity, finding.Help = check.Error, "remove the probe, or run the server"
+		finding.Doubts, finding.Help = check.NoDoubt, "remove the probe, or run the server"
 		finding.Message = fmt.Sprintf("the %s goes to port %d, but the container only sleeps", a.label, number)
 	} else if others := j.portsInstead(number); len(others) > 0 && !j.injected() && !slices.ContainsFunc(j.peers, func(p *judge) bool { return p.mentions(number) }) {
 		finding.Message = fmt.Sprintf("the %s goes to port %d, but the container seems to listen on %s", a.label, number, suggest.List(others, 5))

@@ -60,7 +60,7 @@ func (j *judge) undeclaredPort(a action) {
 		return // The API server refuses it.
 	}
 	finding := check.Finding{
-		Rule: nameProbePortNotDeclared, Severity: check.Error, Field: j.Container.Path.Child(a.field).Child(a.portField),
+		Rule: nameProbePortNotDeclared, Field: j.Container.Path.Child(a.field).Child(a.portField),
 		Message: fmt.Sprintf("the %s uses the port %q, which the container does not declare", a.label, name),
 		Help:    "give one of the container's ports this name, or use the number",
 	}

@@ -60,8 +60,7 @@ func (j *judge) slowStart(a action, allowed time.Duration) (check.Finding, bool)
 		_, declared := j.portOf(a)
 		if main, delay, _ := script.Main(); declared && main != nil && delay > allowed && j.nobodyServes(j.Container) {
 			return check.Finding{
-				Severity: check.Error,
-				Message:  fmt.Sprintf("the %s gives up within %.0fs, but the command first sleeps for %.0fs", a.label, allowed.Seconds(), delay.Seconds()),
+				Message: fmt.Sprintf("the %s gives up within %.0fs, but the command first sleeps for %.0fs", a.label, allowed.Seconds(), delay.Seconds()),
 			}, true
 		}
 	}
@@ -75,7 +74,7 @@ func (j *judge) slowStart(a action, allowed time.Duration) (check.Finding, bool)
 		return check.Finding{}, false
 	}
 	return check.Finding{
-		Severity: check.Warning,
-		Message:  fmt.Sprintf("the liveness probe gives up within %.0fs, in which a JVM limited to %s CPU gets %.0fs of CPU time to start", allowed.Seconds(), limit, cpu.Seconds()),
+		Doubts:  check.Inferred,
+		Message: fmt.Sprintf("the liveness probe gives up within %.0fs, in which a JVM limited to %s CPU gets %.0fs of CPU time to start", allowed.Seconds(), limit, cpu.Seconds()),
 	}, true
 }

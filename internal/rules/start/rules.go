@@ -132,11 +132,13 @@ func acrossPlatforms(judges []*judge) []check.Finding {
 			var platforms []string
 			for _, j := range judges {
 				if i := slices.IndexFunc(j.found, same); i >= 0 {
-					platforms, finding.Severity = append(platforms, j.choice.Platform.String()), min(finding.Severity, j.found[i].Severity)
+					platforms = append(platforms, j.choice.Platform.String())
+					finding.Doubts |= j.found[i].Doubts
 				}
 			}
 			if len(platforms) < len(judges) && finding.Unknown == nil {
-				finding.Severity, finding.Message = check.Warning, "on "+strings.Join(platforms, " and ")+" nodes, "+finding.Message
+				finding.Doubts |= check.SomeNodes
+				finding.Message = "on " + strings.Join(platforms, " and ") + " nodes, " + finding.Message
 			}
 			merged = append(merged, finding)
 		}
@@ -170,7 +172,7 @@ func (j *judge) add(finding check.Finding) {
 	finding.Object, finding.Container = j.Workload.Object, j.Container.Name
 	finding.Field = cmp.Or(finding.Field, j.pull.Image.Path)
 	if j.Workload.Custom && !slices.Contains(faithfulOperators, j.Workload.Object.GVK.Group) {
-		finding.Lower("Its operator may change the pod.")
+		finding.Doubt(check.MayBeChanged, "Its operator may change the pod.")
 	}
 	j.found = append(j.found, finding)
 }
@@ -214,7 +216,7 @@ func (j *judge) unread() {
 		unknown.Remedy = "later requests are judged by them"
 	}
 	j.add(check.Finding{
-		Rule: nameCommandNotFound, Severity: check.Unverified, Unknown: unknown,
+		Rule: nameCommandNotFound, Unknown: unknown,
 		Message: fmt.Sprintf("the files of %s were not checked: %s", j.Container.Image, failure.Detail),
 	})
 }

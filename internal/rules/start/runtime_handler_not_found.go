@@ -56,7 +56,7 @@ func checkHandler(pass *check.Pass, w *workload.Workload, class *nodev1.RuntimeC
 	listing := nodes.Common(listingHandler(pass.Cluster, ""))
 	lacking, silent := listing-nodes.Common(listingHandler(pass.Cluster, class.Handler)), nodes.Len()-listing
 	finding := check.Finding{
-		Severity: check.Error, Object: w.Object, Field: w.Path.Child("runtimeClassName"),
+		Object: w.Object, Field: w.Path.Child("runtimeClassName"),
 		Message: fmt.Sprintf("no node that the pod may land on has the runtime handler %q", class.Handler),
 		Help:    "install that runtime on the nodes, or give the RuntimeClass a scheduling.nodeSelector for those that have it",
 	}
@@ -66,13 +66,13 @@ func checkHandler(pass *check.Pass, w *workload.Workload, class *nodev1.RuntimeC
 		if silent == 0 || live != nil || unknown != nil || class.Handler == "runc" {
 			return
 		}
-		finding.Severity, finding.Unknown, finding.Help = check.Unverified, handlersUnlisted, ""
+		finding.Unknown, finding.Help = handlersUnlisted, ""
 		finding.Message = fmt.Sprintf("the runtime handler %q was not looked up", class.Handler)
 	case lacking < nodes.Len():
-		finding.Severity = check.Warning
+		finding.Doubts |= check.SomeNodes
 		finding.Message = fmt.Sprintf("the runtime handler %q is missing on %d of the %d nodes that the pod may land on", class.Handler, lacking, nodes.Len())
 	case placement.Growth(pass.Facts, w.Pod) != "", slices.ContainsFunc(pass.Workloads, (*workload.Workload).IsDaemonSet):
-		finding.Severity = check.Warning
+		finding.Doubts |= check.SomeNodes
 	}
 	pass.Report(finding)
 }

@@ -41,7 +41,7 @@ func (j *judge) ignoredArgs(script launch.Script) *fault {
 		f.Help = "the image's ENTRYPOINT is in shell form: write it as a JSON list, or set the container's command"
 	}
 	if command.Program() != "sleep" || len(command) > 1 {
-		f.Severity = check.Warning
+		f.Doubts |= check.Inferred
 	}
 	f.Field = j.Field(first)
 	return f

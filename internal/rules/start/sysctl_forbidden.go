@@ -53,15 +53,15 @@ func checkSysctl(pass *check.Pass, w *workload.Workload, setting corev1.Sysctl, 
 		return
 	}
 	finding := check.Finding{
-		Severity: check.Warning, Object: w.Object, Field: field,
+		Doubts: check.DependsOnCluster, Object: w.Object, Field: field,
 		Message: fmt.Sprintf("the sysctl %s is unsafe, and kubelets refuse it by default", name),
 		Help:    "add it to allowedUnsafeSysctls in the kubelet's configuration on the pod's nodes, or remove it",
 	}
 	if namespace == sysctl.UnknownNamespace {
-		finding.Severity, finding.Message = check.Error, fmt.Sprintf("the sysctl %s is not one that a pod can have for itself", name)
+		finding.Doubts, finding.Message = check.NoDoubt, fmt.Sprintf("the sysctl %s is not one that a pod can have for itself", name)
 		finding.Help = "check its spelling. If it belongs to the whole node, set it there, or from a privileged init container:\n  sysctl -w " + name + "=VALUE"
 		if pass.Cluster.Target.Minor > object.KnownMinor {
-			finding.Lower("The cluster is newer than kcheck, and may know it.")
+			finding.Doubt(check.DependsOnCluster, "The cluster is newer than kcheck, and may know it.")
 		}
 	}
 	pass.Report(finding)

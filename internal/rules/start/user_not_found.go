@@ -37,12 +37,12 @@ func (j *judge) user() {
 		return
 	}
 	finding := check.Finding{
-		Rule: nameUserNotFound, Severity: check.Error,
+		Rule: nameUserNotFound, Doubts: check.NoDoubt,
 		Message: fmt.Sprintf("%s runs as %s, who is not in its /etc/passwd", j.Container.Image, brief(name)),
 		Help:    "create the user in the image, write a number in its USER, or set runAsUser",
 	}
 	if name == "root" {
-		finding.Lower("Some runtimes know root without an entry.")
+		finding.Doubt(check.DependsOnCluster, "Some runtimes know root without an entry.")
 	}
 	j.add(finding)
 }

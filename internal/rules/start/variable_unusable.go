@@ -71,10 +71,10 @@ func judgeAll[V string | []byte](j *judge, field object.Path, prefix string, sou
 
 // judgeValue reports whether it found a fault. The value may be secret, so only its form is told.
 func (j *judge) judgeValue(field object.Path, name string, source *object.Object, value string) bool {
-	finding := check.Finding{Rule: nameVariableUnusable, Severity: check.Warning, Field: field}
+	finding := check.Finding{Rule: nameVariableUnusable, Doubts: check.Inferred, Field: field}
 	switch {
 	case strings.Contains(value, "\x00"):
-		finding.Severity, finding.Message = check.Error, "has a zero byte"
+		finding.Doubts, finding.Message = check.NoDoubt, "has a zero byte"
 	case !utf8.ValidString(value):
 		finding.Message = "is not UTF-8 text"
 	case len(name)+len(value)+2 > maxVariable:

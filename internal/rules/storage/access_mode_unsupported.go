@@ -35,18 +35,16 @@ var accessModeUnsupported = &check.Rule{
 				continue
 			}
 			finding := check.Finding{
-				Severity: check.Error,
-				Message:  fmt.Sprintf("StorageClass %q (%s) cannot provision %s volumes", claim.ClassName, claim.Class.Provisioner, claim.Spec.AccessModes[i]),
-				Help:     "use ReadWriteOnce, which pods on one node can share, or a class backed by a network file system",
+				Message: fmt.Sprintf("StorageClass %q (%s) cannot provision %s volumes", claim.ClassName, claim.Class.Provisioner, claim.Spec.AccessModes[i]),
+				Help:    "use ReadWriteOnce, which pods on one node can share, or a class backed by a network file system",
 			}
 			if claim.Class.Provisioner == localPath {
 				config := localPathConfig(pass.Cluster)
 				switch {
 				case !config.Present() && pass.Cluster.Target.Origin != cluster.Profile:
-					finding.Severity = check.Warning
+					finding.Doubts |= check.DependsOnCluster
 				case !config.Present():
 				case config.Object.Withheld != object.NothingWithheld:
-					finding.Severity = check.Unverified
 					finding.Unknown = &cluster.Unknown{Cause: "the values of local-path's configuration are unknown", Remedy: "use --cluster"}
 				case strings.Contains(config.Value.Data["config.json"], "sharedFileSystemPath"):
 					continue

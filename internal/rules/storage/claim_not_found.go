@@ -42,7 +42,7 @@ var claimNotFound = &check.Rule{
 
 func unusable(pass *check.Pass, w *workload.Workload, mount binding.Mount) (check.Finding, bool) {
 	if mount.Unknown != nil {
-		return check.Finding{Severity: check.Unverified, Message: fmt.Sprintf("claim %q was not looked up", mount.Name), Unknown: mount.Unknown}, true
+		return check.Finding{Message: fmt.Sprintf("claim %q was not looked up", mount.Name), Unknown: mount.Unknown}, true
 	}
 	if len(mount.Claims) == 0 {
 		return absentClaim(pass, w, mount), !madeByNeighbour(pass.Cluster, w.Namespace(), mount.Name)
@@ -51,13 +51,13 @@ func unusable(pass *check.Pass, w *workload.Workload, mount binding.Mount) (chec
 		switch {
 		case claim.DeletionTimestamp != nil:
 			return check.Finding{
-				Severity: check.Error, Message: fmt.Sprintf("claim %q is being deleted, so no new pod can use it", claim.Name),
-				Help: "it goes once the pods that use it have stopped: create it again then, or use another name",
+				Message: fmt.Sprintf("claim %q is being deleted, so no new pod can use it", claim.Name),
+				Help:    "it goes once the pods that use it have stopped: create it again then, or use another name",
 			}, true
 		case claim.Status.Phase == corev1.ClaimLost:
 			return check.Finding{
-				Severity: check.Error, Message: fmt.Sprintf("claim %q has lost its volume %s", claim.Name, claim.Spec.VolumeName),
-				Help: "restore that PersistentVolume, or delete the claim and create it again",
+				Message: fmt.Sprintf("claim %q has lost its volume %s", claim.Name, claim.Spec.VolumeName),
+				Help:    "restore that PersistentVolume, or delete the claim and create it again",
 			}, pass.Cluster.WrittenAs(object.KindOf[*corev1.PersistentVolume](), "", claim.Spec.VolumeName) == nil
 		}
 	}
@@ -66,9 +66,9 @@ func unusable(pass *check.Pass, w *workload.Workload, mount binding.Mount) (chec
 
 func absentClaim(pass *check.Pass, w *workload.Workload, mount binding.Mount) check.Finding {
 	finding := check.Finding{
-		Severity: check.Error, Message: fmt.Sprintf("claim %q does not exist in the namespace %s", mount.Name, w.Namespace()),
-		Help:   "add a PersistentVolumeClaim of that name to the deploy",
-		Absent: &object.Ref{Kind: "PersistentVolumeClaim", Namespace: w.Namespace(), Name: mount.Name},
+		Message: fmt.Sprintf("claim %q does not exist in the namespace %s", mount.Name, w.Namespace()),
+		Help:    "add a PersistentVolumeClaim of that name to the deploy",
+		Absent:  &object.Ref{Kind: "PersistentVolumeClaim", Namespace: w.Namespace(), Name: mount.Name},
 	}
 	names := cluster.List[*corev1.PersistentVolumeClaim](pass.Cluster, w.Namespace()).Names()
 	if near := suggest.Nearest(mount.Name, names); near != "" {

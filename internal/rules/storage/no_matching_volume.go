@@ -33,7 +33,7 @@ var noMatchingVolume = &check.Rule{
 			case claim.Status.Phase == corev1.ClaimLost:
 			case claim.Unknown != nil && (claim.Outcome == binding.NoVolume || named):
 				reportClaim(pass, claim, classField(claim), check.Finding{
-					Severity: check.Unverified, Message: "the claim needs an existing volume, which was not looked up", Unknown: claim.Unknown,
+					Message: "the claim needs an existing volume, which was not looked up", Unknown: claim.Unknown,
 				})
 			case claim.Outcome == binding.NoVolume,
 				(claim.Outcome == binding.NoClass || claim.Outcome == binding.NoDefault) && nearestVolume(pass, claim) != nil:
@@ -45,9 +45,9 @@ var noMatchingVolume = &check.Rule{
 }
 
 func unmatched(pass *check.Pass, claim *binding.Claim) (object.Path, check.Finding) {
-	finding := check.Finding{Severity: check.Error, Absent: &object.Ref{Kind: "PersistentVolume", Name: claim.Spec.VolumeName}}
+	finding := check.Finding{Absent: &object.Ref{Kind: "PersistentVolume", Name: claim.Spec.VolumeName}}
 	if claim.Unknown != nil {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 	}
 	nearest := nearestVolume(pass, claim)
 	switch {

@@ -28,7 +28,7 @@ var provisionerNotInstalled = &check.Rule{
 			driver, known := cloudDrivers[claim.Class.Provisioner]
 			if known && cluster.Get[*storagev1.CSIDriver](pass.Cluster, "", driver).Absent() {
 				reportClaim(pass, claim, classField(claim), unlessInstalled(pass, check.Finding{
-					Severity: check.Error, Absent: &object.Ref{Kind: "CSIDriver", Name: driver},
+					Absent:  &object.Ref{Kind: "CSIDriver", Name: driver},
 					Message: fmt.Sprintf("StorageClass %q needs the CSI driver %s, which is not installed", claim.ClassName, driver),
 					Help:    "install the driver, or use a class whose provisioner runs in this cluster",
 				}))
@@ -40,7 +40,7 @@ var provisionerNotInstalled = &check.Rule{
 // unlessInstalled lowers the finding about a driver that the deploy may bring.
 func unlessInstalled(pass *check.Pass, finding check.Finding) check.Finding {
 	if by := needs.Installer(pass.Facts); by != nil {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 		finding.Help += fmt.Sprintf("\nThis is no fault if %s installs it.", by.Ref())
 	}
 	return finding

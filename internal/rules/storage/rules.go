@@ -26,8 +26,8 @@ func Rules() []*check.Rule {
 func reportClaim(pass *check.Pass, claim *binding.Claim, field object.Path, finding check.Finding) {
 	if claim.Owner != nil {
 		runs := slices.ContainsFunc(claim.Users, func(w *workload.Workload) bool { return w.Replicas > 0 })
-		if finding.Severity == check.Error && !runs && len(pass.Workloads) > 0 {
-			finding.Severity = check.Warning
+		if finding.Certain() && !runs && len(pass.Workloads) > 0 {
+			finding.Doubts |= check.NotYet
 			finding.Help += "\nNo pod of this deploy mounts the claim, so none waits for it."
 		}
 		finding.Object, finding.Field = claim.Owner, claim.Path.Child(string(field))

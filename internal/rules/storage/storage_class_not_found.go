@@ -29,7 +29,7 @@ var storageClassNotFound = &check.Rule{
 				if claim.ClassName == "" {
 					message = "the default StorageClass was not looked up"
 				}
-				reportClaim(pass, claim, classField(claim), check.Finding{Severity: check.Unverified, Message: message, Unknown: claim.Unknown})
+				reportClaim(pass, claim, classField(claim), check.Finding{Message: message, Unknown: claim.Unknown})
 			case (claim.Outcome == binding.NoClass || claim.Outcome == binding.NoDefault) && nearestVolume(pass, claim) == nil:
 				reportClaim(pass, claim, classField(claim), absentClass(pass, claim))
 			}
@@ -39,8 +39,8 @@ var storageClassNotFound = &check.Rule{
 
 func absentClass(pass *check.Pass, claim *binding.Claim) check.Finding {
 	finding := check.Finding{
-		Severity: check.Error, Message: fmt.Sprintf("StorageClass %q does not exist", claim.ClassName),
-		Absent: &object.Ref{Kind: "StorageClass", Name: claim.ClassName},
+		Message: fmt.Sprintf("StorageClass %q does not exist", claim.ClassName),
+		Absent:  &object.Ref{Kind: "StorageClass", Name: claim.ClassName},
 	}
 	if claim.Outcome == binding.NoDefault {
 		finding.Message = "the claim names no StorageClass, and the cluster has no default"
@@ -62,7 +62,7 @@ func absentClass(pass *check.Pass, claim *binding.Claim) check.Finding {
 		finding.Fix = check.Guess(claim.Path.Child(string(classField(claim))), meant)
 	}
 	if claim.Unknown != nil {
-		finding.Severity = check.Warning
+		finding.Doubts |= check.MayBeSupplied
 		finding.Help += "\nAn existing volume may still match, but " + claim.Unknown.Cause + "."
 	}
 	return finding

@@ -51,11 +51,11 @@ func missingDriver(pass *check.Pass, w *workload.Workload, name string, field ob
 	driver := cluster.Get[*storagev1.CSIDriver](pass.Cluster, "", name)
 	if driver.Unknown != nil {
 		return check.Finding{
-			Severity: check.Unverified, Object: w.Object, Field: field, Message: fmt.Sprintf("the CSI driver %s was not looked up", name), Unknown: driver.Unknown,
+			Object: w.Object, Field: field, Message: fmt.Sprintf("the CSI driver %s was not looked up", name), Unknown: driver.Unknown,
 		}, !driver.Present()
 	}
 	return unlessInstalled(pass, check.Finding{
-		Severity: check.Error, Object: w.Object, Field: field, Absent: &object.Ref{Kind: "CSIDriver", Name: name},
+		Object: w.Object, Field: field, Absent: &object.Ref{Kind: "CSIDriver", Name: name},
 		Message: fmt.Sprintf("the CSI driver %s is not installed", name),
 		Help:    "install it, or use one that `kubectl get csidrivers` lists",
 	}), !driver.Present()
@@ -83,8 +83,9 @@ func checkStaticDriver(pass *check.Pass, w *workload.Workload, name string, moun
 	if !found || registered(pass.Cluster, name) {
 		return
 	}
-	if finding.Severity != check.Unverified && cloudDrivers[name] != name {
-		finding.Severity, finding.Message = check.Warning, "there is no sign of the CSI driver "+name
+	if finding.Grade() != check.Unverified && cloudDrivers[name] != name {
+		finding.Doubts |= check.Inferred
+		finding.Message = "there is no sign of the CSI driver " + name
 	}
 	finding.Message = fmt.Sprintf("claim %q has a CSI volume, and %s", mount.Name, finding.Message)
 	pass.Report(finding)

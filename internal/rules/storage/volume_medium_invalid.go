@@ -37,7 +37,7 @@ var volumeMediumInvalid = &check.Rule{
 func checkMedium(pass *check.Pass, w *workload.Workload, medium string, finding check.Finding) {
 	switch huge := medium == string(corev1.StorageMediumHugePages) || strings.HasPrefix(medium, string(corev1.StorageMediumHugePagesPrefix)); {
 	case !huge:
-		finding.Severity, finding.Message = check.Error, fmt.Sprintf("the kubelet knows no medium %q", medium)
+		finding.Doubts, finding.Message = check.NoDoubt, fmt.Sprintf("the kubelet knows no medium %q", medium)
 		finding.Help = "use Memory or HugePages, or remove it for the node's disk"
 		if near := suggest.Nearest(medium, []string{"Memory", "HugePages"}); near != "" {
 			finding.Help, finding.Fix = "did you mean "+near+"?", check.Guess(finding.Field, near)
@@ -46,7 +46,8 @@ func checkMedium(pass *check.Pass, w *workload.Workload, medium string, finding 
 	case asksForHugePages(w):
 		return
 	default:
-		finding.Severity, finding.Message = check.Warning, "the volume is of huge pages, but the pod asks for none"
+		finding.Doubts |= check.Inferred
+		finding.Message = "the volume is of huge pages, but the pod asks for none"
 		finding.Help = "add a limit such as hugepages-2Mi to a container"
 	}
 	pass.Report(finding)

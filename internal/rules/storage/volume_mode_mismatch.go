@@ -32,7 +32,7 @@ func checkMode(pass *check.Pass, w *workload.Workload, volume string, mode corev
 	for _, c := range w.Containers {
 		report := func(list string, i int, help string) {
 			pass.Report(check.Finding{
-				Severity: check.Error, Object: w.Object, Container: c.Name, Field: c.Path.Child(list).Index(i).Child("name"),
+				Object: w.Object, Container: c.Name, Field: c.Path.Child(list).Index(i).Child("name"),
 				Message: fmt.Sprintf("the volume %q has the volumeMode %s, but is listed under %s", volume, mode, list), Help: help,
 			})
 		}

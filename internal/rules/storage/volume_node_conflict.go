@@ -46,7 +46,7 @@ func skipsScheduler(w *workload.Workload, mounts []binding.Mount) (check.Finding
 			continue
 		}
 		return check.Finding{
-			Severity: check.Error, Predicts: check.FailedMount, Object: w.Object, Field: w.Path.Child("nodeName"),
+			Predicts: check.FailedMount, Object: w.Object, Field: w.Path.Child("nodeName"),
 			Message: fmt.Sprintf("claim %q binds only when the scheduler places a pod, and nodeName skips the scheduler", mount.Name),
 			Help:    fmt.Sprintf("select the node instead:\n  nodeSelector:\n    %s: %s", corev1.LabelHostname, node),
 		}, true
@@ -62,7 +62,7 @@ func outOfReach(pass *check.Pass, w *workload.Workload, mounts []binding.Mount) 
 			continue
 		}
 		finding := check.Finding{
-			Severity: check.Error, Object: w.Object, Field: mounts[0].Path,
+			Object: w.Object, Field: mounts[0].Path,
 			Message: "the pod's volumes are in different places, and no node can reach them all",
 			Help:    "let the pod run where the volume is, or use a volume where the pod's nodes are",
 		}
@@ -77,11 +77,11 @@ func outOfReach(pass *check.Pass, w *workload.Workload, mounts []binding.Mount) 
 		if w.Pod.Spec.NodeName != "" {
 			finding.Predicts = check.FailedMount
 			if onlyLabelled {
-				finding.Lower("With nodeName the label is not checked, so it fails only if the disk really is elsewhere.")
+				finding.Doubt(check.Inferred, "With nodeName the label is not checked, so it fails only if the disk really is elsewhere.")
 			}
 		}
 		if growth := placement.Growth(pass.Facts, w.Pod); growth != "" {
-			finding.Severity = check.Warning
+			finding.Doubts |= check.SomeNodes
 			finding.Help += "; or check that " + growth + " can add a node there"
 		}
 		return finding, true

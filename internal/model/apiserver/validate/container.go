@@ -41,7 +41,7 @@ func (v *validator) containerRestart(field object.Path, policy corev1.ContainerR
 	dropped := v.Minor == 34 || v.Minor != 0 && v.Minor < 29
 	for _, f := range v.during(func() { valid = oneOf(v, field, policy, "Always", "OnFailure", "Never") }) {
 		if dropped {
-			f.Lower("This release drops the field, and others refuse it.")
+			f.Doubt(check.DependsOnCluster, "This release drops the field, and others refuse it.")
 		}
 	}
 	if valid && !dropped && (!init || policy != corev1.ContainerRestartPolicyAlways) {

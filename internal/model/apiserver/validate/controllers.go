@@ -167,7 +167,7 @@ func (v *validator) statefulSet(set *appsv1.StatefulSet) {
 	if f := v.shorterThan(53, "its pods get a label of the name and a hash of up to 10 characters, and a label value may have 63"); f != nil {
 		// About one hash in four is shorter.
 		if f.Predicts = check.FailedCreate; len(set.Name) < 56 {
-			f.Severity = check.Warning
+			f.Doubts |= check.DependsOnCluster
 		}
 	}
 }

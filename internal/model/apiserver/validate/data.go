@@ -41,7 +41,7 @@ func (v *validator) dataSize(size int) {
 	} else if size > apivalidation.TotalAnnotationSizeLimitB && !v.Final && !expected.Installed(v.object) {
 		f := v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, too many for the copy that kubectl apply keeps in an annotation", v.object.GVK.Kind, size),
 			"apply it with --server-side, or keep it under 256 KiB")
-		f.Severity = check.Warning
+		f.Doubts |= check.DependsOnCluster
 	}
 }
 

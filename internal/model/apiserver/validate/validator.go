@@ -21,7 +21,7 @@ type validator struct {
 // fail records an error. The result is valid until the next one.
 func (v *validator) fail(rule string, field object.Path, message, help string) *check.Finding {
 	v.findings = append(v.findings, check.Finding{
-		Rule: rule, Severity: check.Error, Predicts: check.Rejected, Message: message, Help: help,
+		Rule: rule, Predicts: check.Rejected, Message: message, Help: help,
 		Object: v.object, Field: field, Container: v.container,
 	})
 	return &v.findings[len(v.findings)-1]
@@ -41,7 +41,7 @@ func (v *validator) before(minor int, checks func()) {
 	for _, f := range v.during(checks) {
 		f.Help += fmt.Sprintf("\nKubernetes accepts this from 1.%d on.", minor)
 		if v.Minor == 0 {
-			f.Severity = check.Warning
+			f.Doubts |= check.DependsOnCluster
 		}
 	}
 }
