@@ -45,7 +45,8 @@ lint:
 	go vet -tags e2e ./...
 	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run
 
-docs: ## Regenerate the rule reference
+docs: ## Regenerate the rule reference and the roles
+	go run ./internal/tools/roles
 	go run ./internal/tools/ruledocs docs/rules
 
 FUZZTIME ?= 2m

@@ -72,7 +72,23 @@ func TestEveryBuiltinRuleIsDescribedAndCanBeDisabled(t *testing.T) {
 			t.Errorf("%s is not described: %+v", rule.Name, rule)
 		}
 	}
-	if _, err := lint.New(lint.Options{Disable: names}); err != nil || !slices.Contains(names, "image-not-found") {
-		t.Errorf("got %v for %v", err, names)
+	deploy := lint.Parse("a.yaml", []byte("{apiVersion: v1, kind: Pod, metadata: {name: A_}, spec: {containers: [{name: a, image: A}]}}"), "")
+	rulesFound := func(disable ...string) (found []string) {
+		checker, err := lint.New(lint.Options{Offline: true, Disable: disable})
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := checker.Check(t.Context(), deploy)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, f := range result.AtLeast(lint.Error) {
+			found = append(found, f.Rule)
+		}
+		return found
+	}
+	all, one, none := rulesFound(), rulesFound("invalid-name"), rulesFound(names...)
+	if !slices.Equal(all, []string{"invalid-name", "invalid-image-name"}) || !slices.Equal(one, all[1:]) || len(none) > 0 {
+		t.Errorf("got %v with all rules, %v with one disabled, and %v with none", all, one, none)
 	}
 }

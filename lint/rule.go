@@ -3,7 +3,6 @@ package lint
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,7 +52,7 @@ func (r Rule) internal() (*check.Rule, error) {
 }
 
 // Pass is a rule's view of objects that are applied together, and of their
-// cluster. What it returns is shared with other rules, and must not be changed.
+// cluster. What it returns are copies, so a change reaches no other rule.
 type Pass struct{ pass *check.Pass }
 
 // Object is one object of the deploy.
@@ -88,7 +87,7 @@ type Container struct {
 func (p *Pass) Objects() []Object {
 	var all []Object
 	for _, o := range p.pass.Scope.Objects {
-		all = append(all, Object{o.Value, o})
+		all = append(all, Object{o.Value.DeepCopyObject(), o})
 	}
 	return all
 }
@@ -97,9 +96,9 @@ func (p *Pass) Objects() []Object {
 func (p *Pass) Workloads() []Workload {
 	var all []Workload
 	for _, w := range p.pass.Workloads {
-		exported := Workload{Object: Object{w.Object.Value, w.Object}, Pod: w.Pod, Field: string(w.Path)}
+		exported := Workload{Object: Object{w.Object.Value.DeepCopyObject(), w.Object}, Pod: w.Pod.DeepCopy(), Field: string(w.Path)}
 		for _, c := range w.Containers {
-			exported.Containers = append(exported.Containers, Container{c.Container, string(c.Path)})
+			exported.Containers = append(exported.Containers, Container{c.DeepCopy(), string(c.Path)})
 		}
 		all = append(all, exported)
 	}
@@ -142,7 +141,7 @@ func Get[T Value](p *Pass, namespace, name string) (T, error) {
 	}
 	switch found := cluster.Get[T](p.pass.Cluster, namespace, name); {
 	case found.Present():
-		return found.Value, nil
+		return copyOf(found.Value), nil
 	case found.Absent():
 		return none, ErrAbsent
 	default:
@@ -159,5 +158,14 @@ func List[T Value](p *Pass, namespace string) ([]T, error) {
 	if listing.Unknown != nil {
 		return nil, listing.Unknown
 	}
-	return slices.Clone(listing.Items), nil
+	items := make([]T, len(listing.Items))
+	for i, item := range listing.Items {
+		items[i] = copyOf(item)
+	}
+	return items, nil
+}
+
+func copyOf[T Value](value T) T {
+	copied, _ := value.DeepCopyObject().(T)
+	return copied
 }

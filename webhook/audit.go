@@ -11,8 +11,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/report"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
-	"github.com/kcheck-dev/kcheck/internal/rules"
-	"github.com/kcheck-dev/kcheck/webhook/internal/admit"
 )
 
 // A failed audit is tried again sooner than a long schedule would.
@@ -22,11 +20,11 @@ const auditRetry = time.Minute
 // admission requests, so that its memory is no risk to them.
 func (s *server) auditOnSchedule(ctx context.Context, cluster *rest.Config) error {
 	// Settings that cannot work should stop the pod, not fail every audit.
-	_, closeResolver, err := s.resolver()
+	_, closeChecker, err := s.startChecker()
 	if err != nil {
 		return err
 	}
-	closeResolver()
+	closeChecker()
 	metrics := newAuditMetrics(s.observer.metrics)
 	s.unready.Store(nil)
 	for {
@@ -54,18 +52,18 @@ func (s *server) auditOnSchedule(ctx context.Context, cluster *rest.Config) erro
 // auditOnce starts afresh: nothing that an earlier audit saw is believed.
 func (s *server) auditOnce(ctx context.Context, cluster *rest.Config) (*report.Report, error) {
 	started := time.Now()
-	resolver, closeResolver, err := s.resolver()
+	checker, closeChecker, err := s.startChecker()
 	if err != nil {
 		return nil, err
 	}
-	defer closeResolver()
+	defer closeChecker()
 	target, err := live.Open(ctx, cluster, "this cluster")
 	if err != nil {
 		return nil, err
 	}
-	target.Elsewhere = true
-	checker := &check.Checker{Rules: rules.All(), Target: target, Registry: resolver, Settings: s.config.Settings, OnPanic: s.observer.panicked}
-	checker.Settings.Spelling = admit.ChartValues
+	// The audit's rights are the webhook's, and it reads no layers.
+	target.RemoteNodes, target.Confidential = true, true
+	checker.Target, checker.Files = target, nil
 	result, err := audit.Run(ctx, checker, audit.Options{})
 	if err != nil {
 		return nil, err
@@ -73,7 +71,7 @@ func (s *server) auditOnce(ctx context.Context, cluster *rest.Config) (*report.R
 	if err := live.LostIn(target); err != nil {
 		return nil, err
 	}
-	result.Findings = slices.DeleteFunc(result.Findings, func(f check.Finding) bool { return s.config.Policy.Actions[f.Rule] == admit.ActionOff })
+	result.Findings = slices.DeleteFunc(result.Findings, func(f check.Finding) bool { return s.config.Policy.Actions[f.Rule] == ActionOff })
 	result.Elapsed = time.Since(started)
 	return result, nil
 }

@@ -102,7 +102,7 @@ func TestChartDefaults(t *testing.T) {
 	if result := policy.AggregateCheckResults(evaluator.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
 		t.Errorf("the pod is not restricted: %s", result.ForbiddenDetail())
 	}
-	if config, defaults := configOf(t, objects), NewConfig(); config.Deadline != defaults.Deadline || config.Policy.Mode != admit.ModeEnforce {
+	if config, defaults := configOf(t, objects), NewConfig(); config.Deadline != defaults.Deadline || config.Policy.Mode != ModeEnforce {
 		t.Errorf("%+v", config)
 	}
 
@@ -169,24 +169,25 @@ tolerations: [{operator: Exists}]
 affinity: {nodeAffinity: {}}
 topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]
 serviceMonitor: {enabled: true, labels: {release: prometheus}}
+customResources: [{group: example.com, kind: Worker, template: spec.pod}]
 networkPolicy: {enabled: true, admissionFrom: [{ipBlock: {cidr: 10.0.0.0/24}}], metricsFrom: [{podSelector: {}}]}
 `
 
 func TestEveryValueReachesTheProgram(t *testing.T) {
 	objects := render(t, everyValue)
 	config := configOf(t, objects)
-	wantPolicy := admit.Policy{
-		Mode: admit.ModeOff, Actions: map[string]admit.Action{"wrong-type": admit.ActionOff, "unknown-field": admit.ActionDeny},
+	wantPolicy := Policy{
+		Mode: ModeOff, Actions: map[string]Action{"wrong-type": ActionOff, "unknown-field": ActionDeny},
 		ControllerUsers: []string{"system:serviceaccount:argo:*"}, ControllerGroups: []string{"operators"},
 	}
 	if diff := gocmp.Diff(wantPolicy, config.Policy); diff != "" {
 		t.Error(diff)
 	}
-	settings, registry := config.Settings, config.Registry
-	got := slices.Concat(settings.NodeCredentials, settings.Preloaded, settings.BuiltLater, registry.Guard.Registries, registry.Mirrors["docker.io"], registry.PlainHTTP,
-		[]string{settings.Elsewhere[0].String(), settings.Pools[0].Taints[0].Key, settings.Pools[0].Allocatable.Cpu().String(), config.Deadline.String(), config.CertDir})
-	want := "d.test pause a.test/later a.test *.b.test https://m1.test https://m2.test c.test:5000 Secret regcred gpu 8 7s /etc/kcheck/tls"
-	if strings.Join(got, " ") != want || !settings.Emulation || !config.Offline || config.Deep != (Deep{On: true, Budget: 500 << 20}) {
+	settings := config.Checker
+	got := slices.Concat(settings.NodeCredentials, settings.Preloaded, settings.BuiltLater, config.AllowedRegistries, settings.Mirrors["docker.io"], settings.PlainHTTP,
+		[]string{object.Ref(settings.Existing[0]).String(), settings.CustomResources[0].Template, settings.NodePools[0].Taints[0].Key, settings.NodePools[0].Allocatable.Cpu().String(), config.Deadline.String(), config.CertDir})
+	want := "d.test pause a.test/later a.test *.b.test https://m1.test https://m2.test c.test:5000 Secret regcred spec.pod gpu 8 7s /etc/kcheck/tls"
+	if strings.Join(got, " ") != want || !settings.Emulation || !settings.Offline || !settings.Deep || settings.DeepBudget != 500<<20 {
 		t.Errorf("got %q", got)
 	}
 	var kinds []string
@@ -227,7 +228,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 func TestTheAuditHasItsOwnPodAndRights(t *testing.T) {
 	all := render(t, everyValue+"audit: {enabled: true, interval: 6h, prometheusRule: {enabled: true, labels: {release: prometheus}}}")
 	own := slices.DeleteFunc(slices.Clone(all), func(o *object.Object) bool { return o.Name() != "kcheck-audit" })
-	if config := configOf(t, own); config.AuditEvery.String() != "6h0m0s" || !slices.Equal(config.Settings.NodeCredentials, []string{"d.test"}) {
+	if config := configOf(t, own); config.AuditEvery.String() != "6h0m0s" || !slices.Equal(config.Checker.NodeCredentials, []string{"d.test"}) {
 		t.Errorf("%+v", config)
 	}
 	// The admission Service must never send a request to it.

@@ -13,13 +13,13 @@ import (
 func TestDeepModeAnswersWhileALayerIsStuckAndDeniesOnceItIsRead(t *testing.T) {
 	objects := manifest.Read("live.yaml", []byte(sampleCluster+"\n---\n"+nodeText(0)), manifest.Options{Namespace: "default"}).Objects
 	r := newReplica(t, slog.New(slog.DiscardHandler), objects)
-	r.config.Deep.On = true
-	resolver, closeResolver, err := r.resolver()
+	r.config.Checker.Deep = true
+	checker, closeChecker, err := r.startChecker()
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(closeResolver)
-	admission := r.handler(r.api.Start(t), resolver, 34)
+	t.Cleanup(closeChecker)
+	admission := r.handler(r.api.Start(t), checker, 34)
 
 	// The first blob is the image's config. The others are layers.
 	released := make(chan struct{})

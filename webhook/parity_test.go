@@ -3,6 +3,7 @@ package webhook
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +31,7 @@ func TestCLIAndWebhookAgree(t *testing.T) {
 	chart := render(t, "")
 	judged := only[*registrationv1.ValidatingWebhookConfiguration](t, chart).Webhooks[0].Rules
 	granted := only[*rbacv1.ClusterRole](t, chart).Rules
-	compared, found := 0, 0
+	compared, found, differed := 0, 0, map[string]int{}
 	for _, c := range fixture.All(t) {
 		if _, otherTarget := c.Setting("target"); otherTarget {
 			continue
@@ -46,48 +47,67 @@ func TestCLIAndWebhookAgree(t *testing.T) {
 					continue
 				}
 				others := slices.DeleteFunc(slices.Clone(scope.Objects), func(other *object.Object) bool { return other == o })
-				if findings, ok := compareDrivers(t, c, o, slices.Concat(live, others), granted); ok {
+				if findings, ok := compareDrivers(t, c, o, slices.Concat(live, others), granted, differed); ok {
 					compared, found = compared+1, found+findings
 				}
 			}
 		})
 	}
 	t.Logf("%d objects compared, with %d findings", compared, found)
+	for _, meant := range meantDifferences {
+		t.Logf("%d differ because %s", differed[meant.reason], meant.reason)
+		if differed[meant.reason] == 0 {
+			t.Errorf("no fixture shows that %s", meant.reason)
+		}
+	}
 	if found == 0 {
 		t.Error("no finding was compared")
 	}
 }
 
-func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*object.Object, granted []rbacv1.PolicyRule) (findings int, compared bool) {
+// difference is a way in which the drivers are meant to disagree.
+type difference struct {
+	reason   string
+	explains func(c fixture.Case, o *object.Object, byCLI []check.Finding) bool
+}
+
+var meantDifferences = []difference{
+	{"the API server refuses it, or has decided to accept it, before any webhook is asked", func(_ fixture.Case, _ *object.Object, byCLI []check.Finding) bool {
+		return slices.ContainsFunc(byCLI, func(f check.Finding) bool { return f.Predicts == check.Rejected })
+	}},
+	{"no tool fills in a placeholder after admission", func(_ fixture.Case, o *object.Object, _ []check.Finding) bool {
+		return regexp.MustCompile(`\$\{|\$[A-Z]|\{\{|ko://|__[A-Z]|#\{|\$\(`).Match(o.JSON)
+	}},
+}
+
+func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*object.Object, granted []rbacv1.PolicyRule, differed map[string]int) (findings int, compared bool) {
 	// A static source would still hand out what it holds of a forbidden kind.
 	forbidden, _ := c.Setting("forbid")
 	live = slices.DeleteFunc(live, func(other *object.Object) bool {
 		kind, _ := object.Builtin(other.GVK)
 		return slices.Contains(forbidden, kind.Resource)
 	})
-	// The webhook has no user at a terminal, and gets objects in their last form.
 	checker := c.Checker(t, live)
-	checker.Login, checker.Target.Host, checker.Target.Elsewhere, checker.Settings.Final = nil, nil, true, true
 	alone := &object.Scope{Objects: []*object.Object{o}}
 
 	api := watchtest.New(fixture.Cluster(t, live)...)
 	api.Forbidden = forbidden
 	decision := admit.New(admit.Options{
-		Policy: admit.Policy{Mode: admit.ModeEnforce}, Rules: checker.Rules, Settings: checker.Settings, Cluster: api.Start(t),
-		Minor: checker.Target.Minor, Registry: checker.Registry, Files: checker.Files, MaxInFlight: 1, OnPanic: checker.OnPanic,
+		Policy: admit.Policy{Mode: admit.ModeEnforce}, Checker: *checker, Cluster: api.Start(t), Minor: checker.Target.Minor, MaxInFlight: 1,
 	}).Decide(t.Context(), requestFor(t, checker.Target.View(t.Context(), alone), o), time.Now().Add(time.Minute))
 	if decision.Outcome == admit.Skipped {
 		return 0, false
 	}
 
-	// An update reaches the webhook merged with the live object.
-	kind, _ := object.Builtin(o.GVK)
-	if applied, _ := checker.Target.View(t.Context(), alone).Get(kind, o.Namespace(), o.Value.GetName()); applied != nil {
-		alone.Objects[0] = applied
-	}
 	byWebhook := slices.Concat(decision.Grounds, decision.Others)
-	if diff := cmp.Diff(verdicts(checker.Check(t.Context(), alone).Findings), verdicts(byWebhook)); diff != "" {
-		t.Errorf("%s (-CLI +webhook):\n%s", o.Ref(), diff)
+	byCLI := checker.Check(t.Context(), alone).Findings
+	if diff := cmp.Diff(verdicts(byCLI), verdicts(byWebhook)); diff != "" {
+		i := slices.IndexFunc(meantDifferences, func(meant difference) bool { return meant.explains(c, o, byCLI) })
+		if i < 0 {
+			t.Errorf("%s (-CLI +webhook):\n%s", o.Ref(), diff)
+		} else {
+			differed[meantDifferences[i].reason]++
+		}
 	}
 	for _, need := range api.Needs() {
 		if need.Resource != "" && !slices.ContainsFunc(granted, func(rule rbacv1.PolicyRule) bool {

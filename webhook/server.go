@@ -1,5 +1,6 @@
-// Package webhook runs the admission webhook: it wires the cluster's caches,
-// the registry client and the certificate to a TLS server, and reports on them.
+// Package webhook runs kcheck as a validating admission webhook. [Run] wires the
+// cluster's caches, the checker and a certificate to a TLS server. The chart in
+// charts/kcheck shows the rights and the registration that it needs.
 package webhook
 
 import (
@@ -23,9 +24,8 @@ import (
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/kcheck-dev/kcheck/internal/base/version"
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
-	"github.com/kcheck-dev/kcheck/internal/rules"
-	"github.com/kcheck-dev/kcheck/registry"
 	"github.com/kcheck-dev/kcheck/webhook/internal/admit"
 	"github.com/kcheck-dev/kcheck/webhook/internal/certs"
 	"github.com/kcheck-dev/kcheck/webhook/internal/watch"
@@ -42,6 +42,9 @@ type server struct {
 
 // Run serves until the context ends, and then drains.
 func Run(ctx context.Context, config *Config, cluster *rest.Config, log *slog.Logger) error {
+	if err := config.Validate(); err != nil {
+		return err
+	}
 	s := &server{config: config, observer: newObserver(log)}
 	s.unready.Store(new("starting"))
 	log.Info("starting", "version", version.String())
@@ -87,11 +90,11 @@ func (s *server) serve(ctx context.Context, cluster *rest.Config) error {
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 
-	resolver, closeResolver, err := s.resolver()
+	checker, closeChecker, err := s.startChecker()
 	if err != nil {
 		return err
 	}
-	defer closeResolver()
+	defer closeChecker()
 	client, err := live.NewClient(cluster)
 	if err != nil {
 		return err
@@ -114,21 +117,8 @@ func (s *server) serve(ctx context.Context, cluster *rest.Config) error {
 	if !ready {
 		return nil
 	}
-	admission.Register(validatePath, s.handler(source, resolver, minor))
+	admission.Register(validatePath, s.handler(source, checker, minor))
 	return s.listen(ctx, admission)
-}
-
-func (s *server) resolver() (registry.Resolver, func(), error) {
-	if s.config.Offline {
-		return nil, func() {}, nil
-	}
-	options := s.config.Registry
-	options.Observe = s.observer.registryEvent
-	client, err := registry.New(options)
-	if err != nil {
-		return nil, nil, err
-	}
-	return client, client.Close, nil
 }
 
 // certificate keeps a certificate up to date until the context ends.
@@ -153,7 +143,7 @@ func (s *server) certificate(ctx context.Context, cluster *rest.Config) (certifi
 	if err != nil {
 		return nil, err
 	}
-	rotator := certs.NewRotator(s.config.Certificate, core, admission, s.observer.log)
+	rotator := certs.NewRotator(certs.Options(s.config.Certificate), core, admission, s.observer.log)
 	go rotator.Run(ctx)
 	return rotator.GetCertificate, nil
 }
@@ -177,11 +167,10 @@ func (s *server) await(ctx context.Context, condition func() error) bool {
 	}
 }
 
-func (s *server) handler(source *watch.Source, resolver registry.Resolver, minor int) http.Handler {
+func (s *server) handler(source *watch.Source, checker *check.Checker, minor int) http.Handler {
 	source.OnRead = s.observer.clusterRead
 	handler := reviews(decide(admit.New(admit.Options{
-		Policy: s.config.Policy, Rules: rules.All(), Settings: s.config.Settings, Cluster: source, Minor: minor,
-		Registry: resolver, Files: s.config.Deep.files(resolver), MaxInFlight: s.config.MaxInFlight, OnPanic: s.observer.panicked,
+		Policy: s.config.Policy.internal(), Checker: *checker, Cluster: source, Minor: minor, MaxInFlight: s.config.MaxInFlight,
 	}), s.observer), s.config.Deadline)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		// The API server keeps connections to a replica that has left the Service.

@@ -26,6 +26,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/testkit/registrytest"
+	"github.com/kcheck-dev/kcheck/registry"
 	"github.com/kcheck-dev/kcheck/webhook/internal/watch/watchtest"
 )
 
@@ -80,8 +81,9 @@ func seededRegistries(t testing.TB, config *Config) *registrytest.Server {
 		t.Fatal(err)
 	}
 	confined := registries.Options()
-	options := &config.Registry
-	options.CABundle, options.DialContext, options.Proxy, options.LookupHost = confined.CABundle, confined.DialContext, confined.Proxy, confined.LookupHost
+	config.Checker.TuneRegistry = func(options *registry.Options) {
+		options.CABundle, options.DialContext, options.Proxy, options.LookupHost = confined.CABundle, confined.DialContext, confined.Proxy, confined.LookupHost
+	}
 	return registries
 }
 
@@ -98,12 +100,12 @@ func newReplica(t testing.TB, log *slog.Logger, objects []*object.Object) *repli
 	r.config.Deadline, r.config.DrainDelay = time.Minute, 0
 	r.registries = seededRegistries(t, r.config)
 	r.unready.Store(new("starting"))
-	resolver, closeResolver, err := r.resolver()
+	checker, closeChecker, err := r.startChecker()
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(closeResolver)
-	r.admission = r.handler(r.api.Start(t), resolver, 34)
+	t.Cleanup(closeChecker)
+	r.admission = r.handler(r.api.Start(t), checker, 34)
 	return r
 }
 

@@ -23,6 +23,9 @@ controllers:
 # Objects that will exist, although they are made after the workloads that need them:
 # [{kind: Secret, name: regcred}], with an optional namespace.
 existing: []
+# Kinds that hold a pod, and that webhook.extraResources sends to the webhook:
+# [{group: example.com, kind: Worker, template: spec.template}].
+customResources: []
 
 registry:
   # Contact no registry at all.

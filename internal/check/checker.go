@@ -2,9 +2,7 @@ package check
 
 import (
 	"context"
-	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
@@ -17,8 +15,11 @@ import (
 
 // Checker runs rules. It is safe for concurrent use.
 type Checker struct {
-	Rules  []*Rule
-	Target *cluster.Target
+	Rules []*Rule
+	// Disabled names rules whose findings are dropped. They still run, or what
+	// merely follows from their findings would surface under another rule's name.
+	Disabled []string
+	Target   *cluster.Target
 	// Registry is nil when offline.
 	Registry registry.Resolver
 	// Files is nil unless the files inside images are to be read.
@@ -44,26 +45,27 @@ func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 	facts := c.Facts(ctx, scope)
 	findings := c.findings(facts)
 	findings = append(findings, c.spareUpdates(ctx, scope, facts, findings)...)
+	findings = slices.DeleteFunc(findings, func(f Finding) bool { return slices.Contains(c.Disabled, f.Rule) })
 	return Result{Findings: findings, Workloads: facts.Workloads}
 }
 
 func (c *Checker) findings(facts *Facts) []Finding {
-	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return c.run(rule, facts) })
+	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return run(rule, facts) })
 	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
-	spareIdle(findings, facts)
+	doubtIdleWorkloads(findings, facts)
 	return findings
 }
 
 // Facts prepares a scope for rules and analyses.
 func (c *Checker) Facts(ctx context.Context, scope *object.Scope) *Facts {
 	whole := *scope
-	whole.Neighbours = slices.Concat(expected.Objects(scope, c.Settings.Elsewhere), scope.Neighbours)
+	whole.Neighbours = slices.Concat(expected.Objects(scope, c.Settings.Existing), scope.Neighbours)
 	view := c.Target.View(ctx, &whole)
 	workloads := parallel.Map(scope.Objects, c.concurrency(len(scope.Objects)), func(o *object.Object) *workload.Workload {
 		return workload.Build(view, o, c.Settings.Shapes)
 	})
 	return &Facts{
-		Context: ctx, Scope: &whole, Cluster: view, Registry: c.Registry, Files: c.Files, Login: c.Login, Settings: &c.Settings,
+		Context: ctx, Scope: &whole, Cluster: view, Registry: c.Registry, Files: c.Files, Login: c.Login, Settings: &c.Settings, onPanic: c.OnPanic,
 		Workloads: slices.DeleteFunc(workloads, func(w *workload.Workload) bool { return w == nil }),
 	}
 }
@@ -79,25 +81,6 @@ func (c *Checker) concurrency(objects int) int {
 		return waitingOnCluster
 	}
 	return runtime.GOMAXPROCS(0)
-}
-
-func (c *Checker) run(rule *Rule, facts *Facts) (findings []Finding) {
-	pass := &Pass{Facts: facts, rule: rule}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err := fmt.Errorf("rule %s broke: %v", rule.Name, cause)
-			if c.OnPanic != nil {
-				c.OnPanic(rule.Name, err, debug.Stack())
-			}
-			pass.Report(Finding{
-				Message: err.Error(),
-				Unknown: &cluster.Unknown{Cause: err.Error(), Remedy: "this is a bug in kcheck: please report it"},
-			})
-			findings = pass.findings
-		}
-	}()
-	rule.Check(pass)
-	return pass.findings
 }
 
 // dropConsequences keeps one finding for each cause.
@@ -133,7 +116,7 @@ func dropConsequences(rules []*Rule, reported [][]Finding) []Finding {
 			explained = explained || slices.ContainsFunc(rule.YieldsAtField, func(better string) bool {
 				return gravest[place{better, f.Object}] >= f.Severity && reportedAt(rules, reported, better, &f)
 			})
-			if seen[id] || explained || f.Object != nil && f.Object.Partial && !rule.Literal {
+			if seen[id] || explained || f.Object != nil && f.Object.Partial && !rule.HoldsIfPartial {
 				continue
 			}
 			seen[id] = true
@@ -147,4 +130,12 @@ func dropConsequences(rules []*Rule, reported [][]Finding) []Finding {
 func reportedAt(rules []*Rule, reported [][]Finding, name string, f *Finding) bool {
 	i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.Name == name })
 	return slices.ContainsFunc(reported[i], func(other Finding) bool { return other.Object == f.Object && other.Field == f.Field })
+}
+
+func run(rule *Rule, facts *Facts) []Finding {
+	pass := &Pass{Facts: facts, rule: rule}
+	for _, broken := range facts.Survive(rule.Name, func() { rule.Check(pass) }) {
+		pass.Report(broken)
+	}
+	return pass.findings
 }

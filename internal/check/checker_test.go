@@ -13,7 +13,7 @@ import (
 
 func reporting(name string, severity Severity, yieldsTo ...string) *Rule {
 	return &Rule{Name: name, Predicts: []Status{Rejected}, YieldsTo: yieldsTo, Check: func(pass *Pass) {
-		pass.Report(Finding{Severity: severity, Object: pass.Scope.Objects[0]})
+		pass.Report(Finding{Doubts: map[Severity]Doubts{Warning: Inferred, Unverified: NotLookedAt}[severity], Object: pass.Scope.Objects[0]})
 	}}
 }
 
@@ -39,5 +39,21 @@ func TestARuleYieldsOnlyToWhatIsAsGrave(t *testing.T) {
 	got, _ := outcome(t, reporting("cause", Warning), reporting("echo", Warning, "cause"), reporting("graver", Error, "cause"))
 	if want := []string{"warning cause", "error graver"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAPanicCostsOnlyItsStep(t *testing.T) {
+	var asked []string
+	step := func(name string, settles bool, unless ...string) Step[int] {
+		return Step[int]{Rule: name, Unless: unless, Judge: func(int) bool {
+			asked = append(asked, name)
+			return settles
+		}}
+	}
+	broken := RunSteps(&Facts{}, []Step[int]{
+		{Rule: "broken", Judge: func(int) bool { panic("oops") }}, step("first", true, "broken"), step("left-out", false, "first"), step("last", false),
+	}, 0)
+	if !slices.Equal(asked, []string{"first", "last"}) || len(broken) != 1 || broken[0].Rule != "broken" || broken[0].Grade() != Unverified {
+		t.Errorf("asked %v, and got %+v", asked, broken)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// spareIdle lowers the errors of workloads that start no pod for now.
-func spareIdle(findings []Finding, facts *Facts) {
+// doubtIdleWorkloads lowers the errors of workloads that start no pod for now.
+func doubtIdleWorkloads(findings []Finding, facts *Facts) {
 	idle := map[*object.Object]string{}
 	upgrade := facts.Scope.Release != nil && slices.ContainsFunc(facts.Workloads, func(w *workload.Workload) bool {
 		return w.Before != nil && expected.OfRelease(facts.Scope, w.Before.Value)
@@ -25,7 +25,7 @@ func spareIdle(findings []Finding, facts *Facts) {
 			idle[w.Object] = "It has no replicas now, so this shows when it is scaled up."
 		} else if w.IsDaemonSet() && selectsNoNode(facts, w) {
 			idle[w.Object] = "The DaemonSet matches no node now, so this shows when it does."
-		} else if !facts.Settings.Final && hasRun(w) {
+		} else if hasRun(w) {
 			idle[w.Object] = "It has finished, and applying it again starts nothing. This shows when it is made anew."
 		}
 	}

@@ -31,6 +31,7 @@ type Facts struct {
 	Settings *Settings
 
 	analyses memo.Table
+	onPanic  func(rule string, cause error, stack []byte)
 }
 
 // Files opens the file systems of images.
@@ -91,6 +92,13 @@ type Verdicts map[string][]Finding
 
 // Add files a finding under a rule.
 func (v Verdicts) Add(rule string, finding Finding) { v[rule] = append(v[rule], finding) }
+
+// AddAll files findings that name their rules.
+func (v Verdicts) AddAll(findings []Finding) {
+	for _, finding := range findings {
+		v.Add(finding.Rule, finding)
+	}
+}
 
 // Report passes on the findings that are filed under the pass's rule.
 func (v Verdicts) Report(pass *Pass) {

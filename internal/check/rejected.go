@@ -14,10 +14,7 @@ func dropAfterRejection(rules []*Rule, findings []Finding) []Finding {
 	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Predicts == Rejected && f.Severity == Error }) {
 		return findings
 	}
-	named := map[string]*Rule{}
-	for _, rule := range rules {
-		named[rule.Name] = rule
-	}
+	named := ByName(rules)
 	rejected, parts, missing := map[*object.Object]bool{}, map[*object.Object][]object.Path{}, map[object.Ref]bool{}
 	for _, f := range findings {
 		if f.Predicts != Rejected || f.Severity != Error || f.Object == nil || named[f.Rule].LastResort {
@@ -30,7 +27,7 @@ func dropAfterRejection(rules []*Rule, findings []Finding) []Finding {
 			missing[caseless(*f.Absent)] = true
 		case f.Field == "apiVersion" || f.Field == "kind":
 			missing[caseless(f.Ref())] = true
-		case named[f.Rule].Lasting:
+		case named[f.Rule].NeverHeals:
 			parts[f.Object] = append(parts[f.Object], partOf(f.Field))
 		}
 	}

@@ -37,12 +37,13 @@ type Rule struct {
 	// Topic is what the summary calls unverified, where the stage is too broad.
 	Topic string
 
-	// Lasting means that its errors do not heal when neighbouring objects
+	Traits Traits
+	// NeverHeals means that its errors do not heal when neighbouring objects
 	// arrive or capacity frees up. The webhook denies on these by default.
-	Lasting bool
-	// Literal means that it judges only what is written, so that its findings
+	NeverHeals bool
+	// HoldsIfPartial means that it judges only what is written, so that its findings
 	// hold even for an object of which some fields did not decode.
-	Literal bool
+	HoldsIfPartial bool
 	// YieldsTo names rules that explain the same failure better. An error or
 	// warning of theirs on an object hides this rule's findings on it, unless
 	// these are graver.

@@ -20,9 +20,9 @@ type Settings struct {
 	Preloaded []string
 	// BuiltLater are patterns of images that a later step builds and pushes.
 	BuiltLater []string
-	// Elsewhere are objects that exist, with unknown content, although neither
+	// Existing are objects that exist, with unknown content, although neither
 	// the manifests nor the target show them. An empty namespace means any.
-	Elsewhere []object.Ref
+	Existing []object.Ref
 	// Pools are groups of nodes that an autoscaler adds on demand.
 	Pools []Pool
 	// Shapes locate the pods of further custom resources.
@@ -30,12 +30,6 @@ type Settings struct {
 
 	// ServerDryRun has the API server judge each object too.
 	ServerDryRun bool
-	// Final means that objects are just as the API server gets them: no tool
-	// will fill in a placeholder any more.
-	Final bool
-	// Deployed means that the objects run already, and that the question is
-	// whether their pods would start on a new node.
-	Deployed bool
 	// Spelling overrides how help texts name a setting, by its flag.
 	Spelling map[Setting]string
 }
@@ -64,7 +58,7 @@ const (
 	SettingRegistryCA      Setting = "--registry-ca"
 	SettingPlainHTTP       Setting = "--plain-http"
 	SettingPools           Setting = "nodePools in .kcheck.yaml"
-	SettingElsewhere       Setting = "existing in .kcheck.yaml"
+	SettingExisting        Setting = "existing in .kcheck.yaml"
 )
 
 // Name gives the setting as the user of this driver writes it.

@@ -16,7 +16,7 @@ import (
 // they are asked once more, about the deploy as the cluster will have it.
 // It returns the errors that the lowered ones were hiding.
 func (c *Checker) spareUpdates(ctx context.Context, scope *object.Scope, facts *Facts, findings []Finding) (hidden []Finding) {
-	if c.Settings.Final || c.Target.Origin != cluster.Live && c.Target.Origin != cluster.Snapshot {
+	if c.Target.Origin != cluster.Live && c.Target.Origin != cluster.Snapshot {
 		return nil
 	}
 	var failing []*Finding

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/app/fix"
 	"github.com/kcheck-dev/kcheck/internal/app/report"
 	"github.com/kcheck-dev/kcheck/internal/app/suppress"
@@ -18,7 +19,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/rules"
 )
 
 type checkFlags struct {
@@ -55,7 +55,7 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 	flags.target.register(command.Flags())
 	flags.target.registerStandIns(command.Flags())
 	flags.checker.register(command.Flags())
-	command.Flags().BoolVar(&flags.checker.settings.ServerDryRun, "server-dry-run", false, "also have the API server judge each object, storing nothing (implies --cluster)")
+	command.Flags().BoolVar(&flags.checker.options.ServerDryRun, "server-dry-run", false, "also have the API server judge each object, storing nothing (implies --cluster)")
 	command.Flags().DurationVar(&flags.wait, "wait", 0, "wait up to `DURATION` for images that are still being pushed")
 	flags.input.register(command.Flags())
 	flags.config.register(command.Flags())
@@ -69,7 +69,7 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 }
 
 func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) error {
-	if flags.checker.settings.ServerDryRun {
+	if flags.checker.options.ServerDryRun {
 		if t := &flags.target; t.noCluster || t.Snapshot != "" || t.Profile != "" {
 			return errors.New("--server-dry-run needs a live cluster, and cannot be used with --no-cluster, --snapshot or --profile")
 		}
@@ -120,7 +120,7 @@ func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string,
 }
 
 func (a *App) checkProjects(ctx context.Context, flags *checkFlags, projects []*project, targets *targets, progress *progress) (fix.Checked, error) {
-	total := &report.Report{Rules: rules.Documented()}
+	total := &report.Report{Rules: catalog.Rules()}
 	var scopes []*object.Scope
 	for _, p := range projects {
 		result, err := a.checkProject(ctx, flags, p, targets, progress)

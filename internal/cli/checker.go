@@ -13,66 +13,66 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kcheck-dev/kcheck/internal/app/config"
-	"github.com/kcheck-dev/kcheck/internal/base/version"
+	"github.com/kcheck-dev/kcheck/internal/app/driver"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/image/userlogin"
-	"github.com/kcheck-dev/kcheck/internal/rules"
+	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
+	"github.com/kcheck-dev/kcheck/lint"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // checkerFlags say how to reach registries, and what kcheck cannot see.
 type checkerFlags struct {
-	settings  check.Settings
-	platforms []string
-
-	offline                 bool
-	cas, plainHTTP, mirrors []string
-	timeout                 time.Duration
-	deep                    deepFlags
+	// options takes the flags that need no reading.
+	options      lint.Options
+	cas, mirrors []string
+	timeout      time.Duration
+	deepBudget   byteSize
 }
 
 func (f *checkerFlags) register(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&f.platforms, "platform", nil, "the nodes' platforms as `OS/ARCH,...`, where no cluster tells")
-	flags.BoolVar(&f.offline, "offline", false, "contact no registry")
-	f.deep.register(flags)
+	flags.StringSliceVar(&f.options.Platforms, "platform", nil, "the nodes' platforms as `OS/ARCH,...`, where no cluster tells")
+	flags.BoolVar(&f.options.Offline, "offline", false, "contact no registry")
+	f.deepBudget = imagefs.DefaultBudget
+	flags.BoolVar(&f.options.Deep, "deep", false, "read files inside images, to check commands, scripts and users")
+	flags.Var(&f.deepBudget, "deep-budget", "with --deep, read at most `SIZE` of layers for one image")
 	flags.DurationVar(&f.timeout, "registry-timeout", 8*time.Second, "give up on a registry that does not answer within `DURATION`")
 	flags.StringArrayVar(&f.cas, "registry-ca", nil, "also trust the certificates in the PEM `FILE`")
-	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "reach the registry `HOST` without TLS, and without credentials")
+	flags.StringSliceVar(&f.options.PlainHTTP, "plain-http", nil, "reach the registry `HOST` without TLS, and without credentials")
 	flags.StringArrayVar(&f.mirrors, "mirror", nil, "try a mirror first, as nodes do: `HOST=URL`")
-	flags.StringSliceVar(&f.settings.NodeCredentials, "node-credentials", nil, "nodes have their own login to the registry `HOST` (* allowed)")
-	flags.StringSliceVar(&f.settings.Preloaded, "preloaded", nil, "every node holds the `IMAGE` (* and ** allowed)")
-	flags.StringSliceVar(&f.settings.BuiltLater, "built-later", nil, "a later step builds the `IMAGE` (* and ** allowed)")
-	flags.BoolVar(&f.settings.Emulation, "emulation", false, "nodes run binaries of other architectures")
+	flags.StringSliceVar(&f.options.NodeCredentials, "node-credentials", nil, "nodes have their own login to the registry `HOST` (* allowed)")
+	flags.StringSliceVar(&f.options.Preloaded, "preloaded", nil, "every node holds the `IMAGE` (* and ** allowed)")
+	flags.StringSliceVar(&f.options.BuiltLater, "built-later", nil, "a later step builds the `IMAGE` (* and ** allowed)")
+	flags.BoolVar(&f.options.Emulation, "emulation", false, "nodes run binaries of other architectures")
 }
 
 // newChecker leaves the target to the caller.
 func (a *App) newChecker(f *checkerFlags, c *config.Config, progress *progress) (*check.Checker, error) {
-	checker := &check.Checker{Rules: rules.All(), Settings: c.AddTo(f.settings)}
-	var err error
-	if checker.Settings.Platforms, err = registry.ParseNodes(f.platforms); err != nil {
-		return nil, fmt.Errorf("--platform: %w", err)
-	}
-	options, err := f.registryOptions(c)
-	if err != nil || f.offline {
-		return checker, err
-	}
-	options.Observe = progress.observe
-	if a.Network != nil {
-		a.Network(&options)
-	}
-	client, err := registry.New(options)
+	options, err := f.lintOptions(c)
 	if err != nil {
 		return nil, err
 	}
-	checker.Registry, checker.Login = client, userlogin.New()
-	checker.Files = f.deep.files(client, progress)
-	return checker, nil
+	options.TuneRegistry = func(client *registry.Options) {
+		client.Timeout, client.Observe = f.timeout, progress.observe
+		if a.Network != nil {
+			a.Network(client)
+		}
+	}
+	set, err := lint.New(options)
+	if err != nil {
+		return nil, err
+	}
+	// The registry client lasts as long as the process.
+	checker, _, err := driver.Start(set, driver.Manner{Files: func(files *imagefs.Options) { files.Progress = progress.downloads.observe }})
+	return checker, err
 }
 
-func (f *checkerFlags) registryOptions(c *config.Config) (registry.Options, error) {
-	options := registry.Options{
-		PlainHTTP: slices.Concat(f.plainHTTP, c.PlainHTTP), Mirrors: map[string][]string{},
-		Timeout: f.timeout, CacheDir: cacheDir(), UserAgent: "kcheck/" + version.String(),
+// lintOptions adds the configuration to the flags.
+func (f *checkerFlags) lintOptions(c *config.Config) (lint.Options, error) {
+	options := withDeclarations(f.options, c)
+	options.DockerLogin, options.DeepBudget, options.CacheDir = true, int64(f.deepBudget), cacheDir()
+	options.PlainHTTP, options.Mirrors = slices.Concat(options.PlainHTTP, c.PlainHTTP), map[string][]string{}
+	if _, err := registry.ParseNodes(options.Platforms); err != nil {
+		return options, fmt.Errorf("--platform: %w", err)
 	}
 	if f.timeout <= 0 {
 		return options, errors.New("--registry-timeout must be positive, such as 5s")
@@ -85,7 +85,7 @@ func (f *checkerFlags) registryOptions(c *config.Config) (registry.Options, erro
 		if !x509.NewCertPool().AppendCertsFromPEM(pem) {
 			return options, fmt.Errorf("the registry CA %s holds no PEM certificate", file)
 		}
-		options.CABundle = append(append(options.CABundle, pem...), '\n')
+		options.RegistryCA = append(append(options.RegistryCA, pem...), '\n')
 	}
 	for _, mirror := range f.mirrors {
 		host, endpoint, _ := strings.Cut(mirror, "=")
@@ -98,6 +98,24 @@ func (f *checkerFlags) registryOptions(c *config.Config) (registry.Options, erro
 		options.Mirrors[host] = append(options.Mirrors[host], endpoints...)
 	}
 	return options, nil
+}
+
+// withDeclarations adds what the configuration says of things that kcheck cannot see.
+func withDeclarations(options lint.Options, c *config.Config) lint.Options {
+	options.Emulation = options.Emulation || c.Emulation
+	options.NodeCredentials = slices.Concat(options.NodeCredentials, c.NodeCredentials)
+	options.Preloaded = slices.Concat(options.Preloaded, c.Preloaded)
+	options.BuiltLater = slices.Concat(options.BuiltLater, c.BuiltLater)
+	for _, ref := range c.Existing {
+		options.Existing = append(options.Existing, lint.ObjectRef(ref))
+	}
+	for _, pool := range c.NodePools {
+		options.NodePools = append(options.NodePools, lint.NodePool(pool))
+	}
+	for _, resource := range c.CustomResources {
+		options.CustomResources = append(options.CustomResources, lint.CustomResource(resource))
+	}
+	return options
 }
 
 // cacheDir is empty, for no cache, where the user has no cache folder.

@@ -6,35 +6,13 @@ import (
 	"sync"
 
 	"github.com/opencontainers/go-digest"
-	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
-	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
-	"github.com/kcheck-dev/kcheck/registry"
 )
 
 const mebibyte = 1 << 20
-
-// deepFlags say whether, and how far, to read the files inside images.
-type deepFlags struct {
-	on     bool
-	budget byteSize
-}
-
-func (f *deepFlags) register(flags *pflag.FlagSet) {
-	f.budget = imagefs.DefaultBudget
-	flags.BoolVar(&f.on, "deep", false, "read files inside images, to check commands, scripts and users")
-	flags.Var(&f.budget, "deep-budget", "with --deep, read at most `SIZE` of layers for one image")
-}
-
-func (f *deepFlags) files(client *registry.Client, progress *progress) check.Files {
-	if !f.on {
-		return nil
-	}
-	return imagefs.NewReader(client, imagefs.Options{Budget: int64(f.budget), Progress: progress.downloads.observe})
-}
 
 // byteSize is a flag that is written as in a manifest.
 type byteSize int64

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/app/config"
-	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
 	"github.com/kcheck-dev/kcheck/registry"
 )
@@ -95,7 +95,7 @@ func TestDocumentedConfigurationsLoad(t *testing.T) {
 	eachBlock(t, "yaml config", func(page, block string) {
 		err := os.WriteFile(file, []byte(block), 0o600)
 		if err == nil {
-			_, err = config.Load(file, rules.Names())
+			_, err = config.Load(file, catalog.Names())
 		}
 		if err != nil {
 			t.Errorf("%s: %v", page, err)

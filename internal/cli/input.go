@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/app/config"
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
 	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/load"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/rules"
 )
 
 // inputFlags say how to read and render the input.
@@ -81,7 +81,7 @@ func (f *configFlags) projects(paths []string) ([]*project, error) {
 			loaded := &config.Config{}
 			if file != "" {
 				var err error
-				if loaded, err = config.Load(file, rules.Names()); err != nil {
+				if loaded, err = config.Load(file, catalog.Names()); err != nil {
 					return nil, err
 				}
 			}

@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kcheck-dev/kcheck/internal/app/catalog"
+	"github.com/kcheck-dev/kcheck/internal/app/why"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
-	"github.com/kcheck-dev/kcheck/internal/rules"
+	"github.com/kcheck-dev/kcheck/internal/check"
 )
 
 func (a *App) rulesCommand() *cobra.Command {
@@ -15,7 +18,7 @@ func (a *App) rulesCommand() *cobra.Command {
 		Use:       "rules [RULE]",
 		Short:     "List the rules, or explain one",
 		Args:      cobra.MaximumNArgs(1),
-		ValidArgs: rules.Names(),
+		ValidArgs: catalog.Names(),
 		RunE: func(_ *cobra.Command, names []string) error {
 			if len(names) == 0 {
 				return a.listRules()
@@ -28,16 +31,16 @@ func (a *App) rulesCommand() *cobra.Command {
 func (a *App) listRules() error {
 	table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RULE\tPREDICTS\tWHEN")
-	for _, rule := range rules.Documented() {
+	for _, rule := range catalog.Rules() {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", rule.Name, rule.Predicts[0], rule.Summary)
 	}
 	return table.Flush()
 }
 
 func (a *App) explainRule(name string) error {
-	rule := rules.Named(name)
+	rule := cmp.Or(catalog.Named(name), check.ByName(why.Causes())[name])
 	if rule == nil {
-		if near := suggest.Nearest(name, rules.Names()); near != "" {
+		if near := suggest.Nearest(name, catalog.Names()); near != "" {
 			return fmt.Errorf("there is no rule %q: did you mean %s?", name, near)
 		}
 		return fmt.Errorf("there is no rule %q: run 'kcheck rules' for the list", name)

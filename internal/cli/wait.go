@@ -8,7 +8,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/report"
 	"github.com/kcheck-dev/kcheck/internal/app/run"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/rules/image"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -25,7 +24,7 @@ func checkWaiting(ctx context.Context, jobs []run.Job, wait time.Duration, filte
 		result := run.Check(round, jobs)
 		filter(result)
 		left := time.Until(deadline)
-		if left <= 0 || !slices.ContainsFunc(result.Findings, func(f check.Finding) bool { return f.Severity == check.Error && image.AwaitsPush(f.Rule) }) {
+		if left <= 0 || !awaitsPush(result) {
 			return result
 		}
 		select {
@@ -34,4 +33,9 @@ func checkWaiting(ctx context.Context, jobs []run.Job, wait time.Duration, filte
 		case <-time.After(min(pause, left)):
 		}
 	}
+}
+
+func awaitsPush(result *report.Report) bool {
+	rules := check.ByName(result.Rules)
+	return slices.ContainsFunc(result.Findings, func(f check.Finding) bool { return f.Severity == check.Error && rules[f.Rule].Has(check.MendedByPush) })
 }

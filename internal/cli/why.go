@@ -116,7 +116,7 @@ func (a *App) why(ctx context.Context, flags *whyFlags, words []string) error {
 		return err
 	}
 	// What a later step was to provide is due by now.
-	checker.Settings.BuiltLater, checker.Settings.Elsewhere = nil, nil
+	checker.Settings.BuiltLater, checker.Settings.Existing = nil, nil
 	target, err := flags.target.connect(ctx)
 	if err != nil {
 		return err
@@ -143,7 +143,7 @@ func (f *whyFlags) diagnose(ctx context.Context, checker *check.Checker, target 
 		source := connected.Again().NewSource()
 		checker.Target = &cluster.Target{
 			Source: source, Origin: target.Origin, Description: target.Description, Minor: target.Minor,
-			Namespace: target.Namespace, Local: target.Local, Elsewhere: target.Elsewhere, Host: target.Host,
+			Namespace: target.Namespace, Local: target.Local, RemoteNodes: target.RemoteNodes, Host: target.Host,
 		}
 		examiner := why.Examiner{
 			Checker: checker, Logs: why.LiveLogs{Client: source.Client}, LogLines: f.logLines, Flags: f.forKubectl(), Now: time.Now(), Overdue: overdue,
@@ -178,7 +178,7 @@ func (f *whyFlags) notes(diagnosis *why.Diagnosis, query why.Query, elapsed time
 	}
 	switch {
 	case f.wait == 0:
-	case diagnosis.Hopeless && elapsed < f.wait:
+	case diagnosis.WaitingIsFutile && elapsed < f.wait:
 		notes = append(notes, "Stopped waiting, as this does not mend by itself.")
 	case slices.ContainsFunc(diagnosis.Findings, func(found check.Finding) bool { return found.Severity == check.Error }):
 		notes = append(notes, fmt.Sprintf("Gave up after %s.", f.wait))

@@ -36,8 +36,11 @@ type Target struct {
 	Namespace string
 	// Local is set for a development cluster on the user's machine.
 	Local Local
-	// Elsewhere means that localhost on a node is not kcheck's localhost.
-	Elsewhere bool
+	// RemoteNodes means that localhost on a node is not kcheck's localhost.
+	RemoteNodes bool
+	// Confidential means that whoever reads the findings may not be allowed to read
+	// the cluster. They learn nothing of other namespaces, a Secret's keys or nodes' images.
+	Confidential bool
 	// Host is nil unless kcheck may run the user's local cluster tools.
 	Host Host
 
@@ -108,4 +111,13 @@ func LocalByNode(node *corev1.Node) Local {
 		return Local{Product: RancherDesktop}
 	}
 	return Local{}
+}
+
+// PlatformLabels are the labels that the kubelet puts on a node of a platform,
+// with their deprecated twins.
+func PlatformLabels(os, architecture string) map[string]string {
+	return map[string]string{
+		corev1.LabelOSStable: os, "beta." + corev1.LabelOSStable: os,
+		corev1.LabelArchStable: architecture, "beta." + corev1.LabelArchStable: architecture,
+	}
 }

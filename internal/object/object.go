@@ -29,6 +29,8 @@ type Object struct {
 	Source Source
 	// Problems are the faults found while decoding it.
 	Problems []Problem
+	// Validated means that the API server has merged, defaulted and accepted it.
+	Validated bool
 	// Partial means that Value lacks something its author wrote, so that a
 	// field's absence proves nothing.
 	Partial bool
@@ -114,6 +116,13 @@ type Scope struct {
 	// Groundwork is what the whole input has of namespaces, definitions of kinds
 	// and deployers. Another scope may apply them first.
 	Groundwork []*Object
+	// PlaceholdersFilled means that no tool will fill in a variable any more.
+	PlaceholdersFilled bool
+	// Incomplete means that further objects of the same deploy may be on their way.
+	Incomplete bool
+	// Running means that the objects run already, and that the question is whether
+	// their pods would start on a new node.
+	Running bool
 	// Problems are faults that belong to no object, such as a document that
 	// does not parse.
 	Problems []Problem

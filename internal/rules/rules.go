@@ -5,8 +5,6 @@ package rules
 import (
 	"slices"
 
-	"github.com/kcheck-dev/kcheck/internal/app/audit"
-	"github.com/kcheck-dev/kcheck/internal/app/suppress"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
 	"github.com/kcheck-dev/kcheck/internal/rules/config"
@@ -34,28 +32,4 @@ func All() []*check.Rule {
 		rollout.Rules(),
 		network.Rules(),
 	)
-}
-
-// Documented adds the rules about a run itself, which no checker runs.
-func Documented() []*check.Rule {
-	return slices.Concat(All(), suppress.Rules(), []*check.Rule{audit.NotAudited})
-}
-
-// Named finds a rule, or returns nil.
-func Named(name string) *check.Rule {
-	for _, rule := range Documented() {
-		if rule.Name == name {
-			return rule
-		}
-	}
-	return nil
-}
-
-// Names lists the names of all rules.
-func Names() []string {
-	var names []string
-	for _, rule := range Documented() {
-		names = append(names, rule.Name)
-	}
-	return names
 }

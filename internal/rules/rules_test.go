@@ -8,6 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
@@ -22,7 +23,7 @@ func TestFixtures(t *testing.T) {
 			check.Locate(findings)
 			c.Compare(t, findings)
 			for _, f := range findings {
-				if !slices.Contains(rules.Named(f.Rule).Predicts, f.Predicts) {
+				if !slices.Contains(catalog.Named(f.Rule).Predicts, f.Predicts) {
 					t.Errorf("%s predicts %s without declaring it", f.Rule, f.Predicts)
 				}
 				if f.Help == "" && f.Severity > check.Unverified {
@@ -53,7 +54,7 @@ func TestWhoWroteAFieldDecidesWhetherItStays(t *testing.T) {
 func TestEveryRuleHasAFailureAndALookAlike(t *testing.T) {
 	fails, passes := map[string]bool{}, map[string]bool{}
 	for _, c := range fixture.All(t) {
-		if rules.Named(c.Rule) == nil {
+		if catalog.Named(c.Rule) == nil {
 			t.Errorf("%s is not named after a rule", c)
 		}
 		wants := c.Wants(t)
@@ -69,7 +70,7 @@ func TestEveryRuleHasAFailureAndALookAlike(t *testing.T) {
 
 func TestDeclarations(t *testing.T) {
 	seen := map[string]bool{}
-	for _, rule := range rules.Documented() {
+	for _, rule := range catalog.Rules() {
 		if !regexp.MustCompile(`^[a-z]+(-[a-z0-9]+)+$`).MatchString(rule.Name) || seen[rule.Name] {
 			t.Errorf("the name %q is malformed or taken", rule.Name)
 		}
@@ -78,7 +79,7 @@ func TestDeclarations(t *testing.T) {
 			t.Errorf("%s lacks a stage, a status, documentation or a summary sentence", rule.Name)
 		}
 		for _, better := range slices.Concat(rule.YieldsTo, rule.YieldsAtField) {
-			if other := rules.Named(better); other == nil || slices.Contains(other.YieldsTo, rule.Name) {
+			if other := catalog.Named(better); other == nil || slices.Contains(other.YieldsTo, rule.Name) {
 				t.Errorf("%s yields to %s, which is no rule or yields back", rule.Name, better)
 			}
 		}

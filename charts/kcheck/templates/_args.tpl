@@ -51,7 +51,7 @@
 - {{ printf "--%s=%s" $flag . | quote }}
 {{- end }}
 {{- end }}
-{{- range $flag, $items := dict "node-pool" $v.nodes.pools "existing" $v.existing }}
+{{- range $flag, $items := dict "node-pool" $v.nodes.pools "existing" $v.existing "custom-resource" $v.customResources }}
 {{- range $items }}
 - {{ printf "--%s=%s" $flag (toJson .) | quote }}
 {{- end }}

@@ -26,9 +26,6 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list]
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
-    verbs: [list]
   {{- include "kcheck.readerRules" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -47,13 +47,12 @@ func Run(ctx context.Context, base *check.Checker, options Options) (*report.Rep
 
 	checker := *base
 	checker.Rules = slices.DeleteFunc(slices.Clone(base.Rules), func(rule *check.Rule) bool { return !bearsOnRestart(rule) })
-	checker.Settings.Final, checker.Settings.Deployed = true, true
 	var jobs []run.Job
 	suppressions := slices.Clone(options.Suppressions)
 	witnesses := map[*object.Object]*corev1.Pod{}
 	for _, d := range found.deployed {
 		if len(jobs) == 0 || jobs[len(jobs)-1].Scope.Objects[0].Namespace() != d.object.Namespace() {
-			jobs = append(jobs, run.Job{Scope: &object.Scope{}, Checker: &checker})
+			jobs = append(jobs, run.Job{Scope: &object.Scope{PlaceholdersFilled: true, Running: true}, Checker: &checker})
 		}
 		o, scope := d.asAdmitted(view), jobs[len(jobs)-1].Scope
 		scope.Objects, witnesses[o] = append(scope.Objects, o), d.witness
@@ -72,16 +71,13 @@ func Run(ctx context.Context, base *check.Checker, options Options) (*report.Rep
 	return result, nil
 }
 
-// A pod that is replaced leaves its own place free, so only these can keep its
-// successor from a node.
-var lastingObstacles = []string{"no-matching-node", "untolerated-taint", "pod-too-large", "resource-not-offered", "nodes-unavailable"}
-
 func bearsOnRestart(rule *check.Rule) bool {
 	switch rule.Stage {
 	case check.StageApply, check.StageRollout, check.StageNetwork:
 		return false
 	case check.StageSchedule:
-		return slices.Contains(lastingObstacles, rule.Name)
+		// A pod that is replaced leaves its own place free.
+		return rule.Has(check.BlocksReplacement)
 	default:
 		return true
 	}

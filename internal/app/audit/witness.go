@@ -19,12 +19,12 @@ func (d *deployed) asAdmitted(view *cluster.View) *object.Object {
 		// Debugging containers are never restarted.
 		lasting := *pod
 		lasting.Spec.EphemeralContainers = nil
-		return &object.Object{GVK: d.object.GVK, Value: &lasting}
+		return &object.Object{GVK: d.object.GVK, Value: &lasting, Validated: true}
 	}
 	if d.witness == nil || slices.Equal(pullsOf(&d.witness.Spec), pullsOf(&workload.TemplateOf(d.object).Spec)) {
-		return d.object
+		return &object.Object{GVK: d.object.GVK, Value: d.object.Value, Withheld: d.object.Withheld, Validated: true}
 	}
-	admitted := &object.Object{GVK: d.object.GVK, Value: d.object.Value.DeepCopyObject().(object.Value)}
+	admitted := &object.Object{GVK: d.object.GVK, Value: d.object.Value.DeepCopyObject().(object.Value), Validated: true}
 	spec := &workload.TemplateOf(admitted).Spec
 	for _, real := range slices.Concat(d.witness.Spec.InitContainers, d.witness.Spec.Containers) {
 		for _, written := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -57,13 +57,10 @@ func injectedSecrets(view *cluster.View, pod *corev1.Pod) bool {
 
 // weigh sets predictions against what the running pods show.
 func weigh(findings []check.Finding, rules []*check.Rule, witnesses map[*object.Object]*corev1.Pod) []check.Finding {
-	stages := map[string]check.Stage{}
-	for _, rule := range rules {
-		stages[rule.Name] = rule.Stage
-	}
+	named := check.ByName(rules)
 	kept := findings[:0]
 	for _, f := range findings {
-		stage, witness := stages[f.Rule], witnesses[f.Object]
+		stage, witness := named[f.Rule].Stage, witnesses[f.Object]
 		switch {
 		case witness == nil:
 		case f.Object.GVK.Kind == "Pod" && (stage == check.StageCreate || stage == check.StageSchedule):
@@ -71,7 +68,7 @@ func weigh(findings []check.Finding, rules []*check.Rule, witnesses map[*object.
 			continue
 		case stage == check.StageStart && f.Severity == check.Warning && f.Predicts != check.OOMKilled && workload.Ready(witness):
 			continue
-		case pulledWithoutLogin(&f, witness):
+		case pulledWithoutLogin(&f, named[f.Rule], witness):
 			f.Doubt(check.MayBeSupplied, "The pod "+witness.Name+" got the image all the same, so either nodes have their own login, or it was public then.")
 		}
 		kept = append(kept, f)
@@ -79,8 +76,8 @@ func weigh(findings []check.Finding, rules []*check.Rule, witnesses map[*object.
 	return kept
 }
 
-func pulledWithoutLogin(f *check.Finding, pod *corev1.Pod) bool {
-	if f.Rule != "pull-secret-mismatch" && (f.Rule != "pull-secret-required" || len(pod.Spec.ImagePullSecrets) > 0) {
+func pulledWithoutLogin(f *check.Finding, rule *check.Rule, pod *corev1.Pod) bool {
+	if !rule.Has(check.NoLoginMatches) && (!rule.Has(check.NoLoginListed) || len(pod.Spec.ImagePullSecrets) > 0) {
 		return false
 	}
 	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {

@@ -12,8 +12,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -83,12 +81,12 @@ type NodePool struct {
 
 // CustomResource says where a kind keeps its pod.
 type CustomResource struct {
-	Group    string        `json:"group"`
-	Kind     string        `json:"kind"`
-	Template object.Path   `json:"template"`
-	Spec     object.Path   `json:"spec"`
-	Images   []object.Path `json:"images"`
-	Claim    object.Path   `json:"claim"`
+	Group    string   `json:"group"`
+	Kind     string   `json:"kind"`
+	Template string   `json:"template"`
+	Spec     string   `json:"spec"`
+	Images   []string `json:"images"`
+	Claim    string   `json:"claim"`
 }
 
 // Ignore suppresses the findings that match all that it names.
@@ -163,20 +161,4 @@ func override[T comparable](setting *T, value T) {
 	if value != *new(T) {
 		*setting = value
 	}
-}
-
-// AddTo adds the file's declarations to those of the command line.
-func (c *Config) AddTo(settings check.Settings) check.Settings {
-	settings.Emulation = settings.Emulation || c.Emulation
-	settings.NodeCredentials = slices.Concat(settings.NodeCredentials, c.NodeCredentials)
-	settings.Preloaded = slices.Concat(settings.Preloaded, c.Preloaded)
-	settings.BuiltLater = slices.Concat(settings.BuiltLater, c.BuiltLater)
-	settings.Elsewhere = slices.Concat(settings.Elsewhere, c.Existing)
-	for _, pool := range c.NodePools {
-		settings.Pools = append(slices.Clip(settings.Pools), check.Pool(pool))
-	}
-	for _, resource := range c.CustomResources {
-		settings.Shapes = append(slices.Clip(settings.Shapes), workload.Shape(resource))
-	}
-	return settings
 }

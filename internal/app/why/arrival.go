@@ -30,7 +30,7 @@ func (e *exam) noteArrival(sym *symptom) {
 		sym.message = `the key "` + parts[2] + `" of ` + sym.message
 	}
 	sym.message += " was missing at the last try, and exists now"
-	sym.help, sym.hopeless = "Kubernetes tries again by itself, after pauses that grow to minutes; new pods try at once", 0
+	sym.help, sym.giveUpAfter = "Kubernetes tries again by itself, after pauses that grow to minutes; new pods try at once", 0
 	sym.next = e.restart(sym)
 }
 

@@ -72,10 +72,7 @@ func (e *exam) explain(symptoms []*symptom, judged func(*symptom) object.Value) 
 	slices.Sort(statuses)
 	findings := e.ask(objects, slices.Compact(statuses)).Findings
 	slices.SortStableFunc(findings, func(a, b check.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
-	rules := map[string]*check.Rule{}
-	for _, rule := range e.Checker.Rules {
-		rules[rule.Name] = rule
-	}
+	rules := check.ByName(e.Checker.Rules)
 	for _, f := range findings {
 		if f.Object == nil {
 			continue
@@ -87,7 +84,7 @@ func (e *exam) explain(symptoms []*symptom, judged func(*symptom) object.Value) 
 				e.adopt(sym, &f, rule)
 			// A rule's doubt adds nothing to a cause that the cluster has given in full,
 			// and how kcheck's own request failed goes into the evidence.
-			case sym.severity == check.Error && sym.hopeless == 0 && f.Unknown != nil && !strings.HasPrefix(f.Rule, "registry-"):
+			case sym.severity == check.Error && sym.giveUpAfter == 0 && f.Unknown != nil && !rule.Has(check.AboutOwnRequest):
 				f.Object, f.Field = sym.subject.Object, ""
 				e.addGap(f)
 			}
@@ -103,12 +100,12 @@ func (sym *symptom) fits(f *check.Finding, rule *check.Rule) bool {
 	case f.Container != "" && sym.container != "" && f.Container != sym.container:
 		return false
 	case sym.stage == stageSchedule || sym.stage == stageVolume && sym.status != check.FailedMount:
-		return (rule.Stage == check.StageStorage) == (sym.stage == stageVolume) || f.Rule == "claim-in-use"
+		return (rule.Stage == check.StageStorage) == (sym.stage == stageVolume) || rule.Has(check.AboutVolume)
 	case sym.stage == stageProbe:
 		return f.Predicts == check.Unhealthy && !mentions(string(f.Field), "Probe") || strings.Contains(string(f.Field), string(sym.field)) && sym.field != ""
 	case sym.pull != nil && sym.pull.ofNode:
 		// A pull that should never have begun fails in any way.
-		return strings.HasPrefix(f.Rule, "local-image-") || f.Severity == check.Error && !strings.HasPrefix(f.Rule, "pull-secret-")
+		return rule.Has(check.AboutLocalImage) || f.Severity == check.Error && !rule.Has(check.AboutLogin)
 	}
 	// A mere risk explains no wait.
 	return sym.severity != 0 || f.Severity != check.Warning || sym.stage == stageVolume || sym.cause == rolloutStalled
@@ -141,9 +138,9 @@ func (e *exam) adopt(sym *symptom, f *check.Finding, rule *check.Rule) {
 	if certain {
 		sym.seen = none
 	}
-	if certain && rule.Lasting {
-		if sym.hopeless = atOnce; f.Absent != nil {
-			sym.hopeless = unlessItArrives
+	if certain && rule.NeverHeals {
+		if sym.giveUpAfter = atOnce; f.Absent != nil {
+			sym.giveUpAfter = unlessItArrives
 		}
 	}
 	sym.explained, sym.container = true, cmp.Or(sym.container, f.Container)

@@ -20,55 +20,55 @@ var none time.Time
 var startFailures = []wording{
 	{
 		pattern: `\b(secret|configmap) "([^"]+)" not found`, message: `the environment needs the ${1} "${2}", which does not exist`, missing: "${1}/${2}",
-		help: "create it in the pod's namespace, or mark the reference optional", hopeless: unlessItArrives,
+		help: "create it in the pod's namespace, or mark the reference optional", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `couldn't find key (\S+) in (Secret|ConfigMap) [^/]+/(\S+)`, message: `${2} "${3}" has no key "${1}"`, missing: "${2}/${3}/${1}",
-		help: "add the key, or correct the reference", hopeless: unlessItArrives,
+		help: "add the key, or correct the reference", giveUpAfter: unlessItArrives,
 	},
 	{pattern: `failed to sync \w+ cache`, message: "the kubelet has not yet read an object that the environment needs", transient: true},
 	{
 		pattern: `runAsNonRoot and image will run as root`, message: "runAsNonRoot is set, but the image runs as root",
-		help: "set runAsUser to a non-zero number, or give the image a numeric USER", hopeless: atOnce,
+		help: "set runAsUser to a non-zero number, or give the image a numeric USER", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `non-numeric user \((.*?)\)`, message: `runAsNonRoot is set, but the image's user "${1}" is a name, which the kubelet cannot verify`,
-		help: "set runAsUser to that user's number", hopeless: atOnce,
+		help: "set runAsUser to that user's number", giveUpAfter: atOnce,
 	},
-	{pattern: `runAsUser breaks non-root`, message: "runAsNonRoot is set, but runAsUser is 0", help: "use another user", hopeless: atOnce},
+	{pattern: `runAsUser breaks non-root`, message: "runAsNonRoot is set, but runAsUser is 0", help: "use another user", giveUpAfter: atOnce},
 	{
 		pattern: `no command specified`, message: "there is no command: the image has no ENTRYPOINT or CMD, and the pod gives none",
-		help: "set command, and check that the name is that of an image", hopeless: atOnce,
+		help: "set command, and check that the name is that of an image", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `no users found|unable to find user`, message: "the image's USER is not in its /etc/passwd",
-		help: "set runAsUser to a number, or add the user to the image", hopeless: atOnce,
+		help: "set runAsUser to a number, or add the user to the image", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `exec: \\*"(-[^"\\]*)\\*": executable file not found`, message: `"${1}" is run as the program: args replaces the image's whole CMD`,
-		help: "put the program first in args, or set command", hopeless: atOnce,
+		help: "put the program first in args, or set command", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `exec: \\*"([^"\\]* [^"\\]*)\\*": (executable file not found|stat )`, message: `the command "${1}" is one word, so no such program is found`,
-		help: "give each argument a list item of its own, or run it with sh -c", hopeless: atOnce,
+		help: "give each argument a list item of its own, or run it with sh -c", giveUpAfter: atOnce,
 	},
 	{
 		pattern: "exec: \\\\*\"([^\"\\\\]+)\\\\*\": (?:executable file not found|stat .*no such file)|executable file `([^`]+)` not found",
-		message: `the command "${1}${2}" is not in the image`, help: "check its spelling and the image's PATH. Minimal images have no shell", hopeless: atOnce,
+		message: `the command "${1}${2}" is not in the image`, help: "check its spelling and the image's PATH. Minimal images have no shell", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `exec: \\*"([^"\\]+)\\*": (permission denied|is a directory)`, message: `the command "${1}" is not executable (${2})`,
-		help: "set its mode: chmod +x in the image, or defaultMode: 0755 on a ConfigMap volume", hopeless: atOnce,
+		help: "set its mode: chmod +x in the image, or defaultMode: 0755 on a ConfigMap volume", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `to rootfs at \\*"([^"\\]+)\\*".*not a directory`, message: "the mount at ${1} puts a folder on a file, or a file on a folder",
-		help: "a subPath that is no key becomes an empty folder, and no single file can be mounted inside a ConfigMap or Secret volume", hopeless: atOnce,
+		help: "a subPath that is no key becomes an empty folder, and no single file can be mounted inside a ConfigMap or Secret volume", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `to rootfs at \\*"([^"\\]+)\\*".*read-only file system`, message: "the mount point ${1} cannot be made, as it lies in a read-only volume",
-		help: "mount the two side by side, or join them in a projected volume", hopeless: atOnce,
+		help: "mount the two side by side, or join them in a projected volume", giveUpAfter: atOnce,
 	},
-	{pattern: `OOM-killed|memory limit`, message: "the memory limit is too small for the container to start", help: "raise it", hopeless: atOnce},
+	{pattern: `OOM-killed|memory limit`, message: "the memory limit is too small for the container to start", help: "raise it", giveUpAfter: atOnce},
 	{pattern: `no space left on device`, message: "the node has no space left for the container", help: "free disk space on the node", byPressure: true},
 }
 
@@ -180,7 +180,7 @@ func (e *exam) running(p *corev1.Pod, c *corev1.Container, status *corev1.Contai
 		if !status.Ready && outlived {
 			return nil
 		}
-		sym.severity, sym.hopeless = check.Warning, 0
+		sym.severity, sym.giveUpAfter = check.Warning, 0
 		sym.help = lines(sym.help, "It has been restarted, and runs now.")
 	}
 	return sym
@@ -229,7 +229,7 @@ func (e *exam) ended(p *corev1.Pod, c *corev1.Container, status *corev1.Containe
 		sym.seen = end.FinishedAt.Time
 	}
 	if status.RestartCount >= restartsBeforeGivingUp {
-		sym.hopeless = atOnce
+		sym.giveUpAfter = atOnce
 	}
 	return sym
 }

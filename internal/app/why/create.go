@@ -12,23 +12,23 @@ import (
 var refusals = []wording{
 	{
 		pattern: `serviceaccount "([^"]+)" not found`, message: `ServiceAccount "${1}" does not exist`, missing: "ServiceAccount/${1}",
-		help: "create it in the workload's namespace, or correct serviceAccountName", hopeless: unlessItArrives,
+		help: "create it in the workload's namespace, or correct serviceAccountName", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `no PriorityClass with name (\S+) was found`, message: `PriorityClass "${1}" does not exist`, missing: "PriorityClass/${1}",
-		help: "create it, or correct priorityClassName", hopeless: unlessItArrives,
+		help: "create it, or correct priorityClassName", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `RuntimeClass "([^"]+)" not found`, message: `RuntimeClass "${1}" does not exist`, missing: "RuntimeClass/${1}",
-		help: "create it, or correct runtimeClassName", hopeless: unlessItArrives,
+		help: "create it, or correct runtimeClassName", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `violates PodSecurity "([^"]+)": (.*)`, message: `the pod violates the namespace's Pod Security level "${1}": ${2}`,
-		help: "set the fields named, or change the namespace's pod-security.kubernetes.io/enforce label", hopeless: atOnce,
+		help: "set the fields named, or change the namespace's pod-security.kubernetes.io/enforce label", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `failed quota: ([^:]+): must specify (.*)`, message: `ResourceQuota "${1}" demands that the pod specify ${2}`,
-		help: "set these on every container, init containers too, or give the namespace a LimitRange with defaults", hopeless: atOnce,
+		help: "set these on every container, init containers too, or give the namespace a LimitRange with defaults", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `exceeded quota: ([^,]+), (.*)`, message: `another pod would exceed ResourceQuota "${1}" (${2})`,
@@ -37,7 +37,7 @@ var refusals = []wording{
 	{pattern: `status unknown for quota: ([^,]+)`, message: `the usage of ResourceQuota "${1}" is not counted yet`, transient: true},
 	{
 		pattern: `forbidden: \[?((?:maximum|minimum|\S+ max limit to request ratio) .*per (?:Container|Pod)[^\]]*)`,
-		message: "a LimitRange refuses the pod: ${1}", help: "bring the pod's resources within the namespace's LimitRange", hopeless: atOnce,
+		message: "a LimitRange refuses the pod: ${1}", help: "bring the pod's resources within the namespace's LimitRange", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `failed calling webhook "([^"]+)": (.*)`, message: `admission webhook "${1}" does not answer: ${2}`,
@@ -45,13 +45,13 @@ var refusals = []wording{
 	},
 	{
 		pattern: `admission webhook "([^"]+)" denied the request:?\s*((?s).*)`, message: `admission webhook "${1}" refuses the pod: ${2}`,
-		help: "change the pod as the webhook asks, or ask its owner for an exception", hopeless: unlessItArrives,
+		help: "change the pod as the webhook asks, or ask its owner for an exception", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `unable to validate against any security context constraint`, message: "no SecurityContextConstraint that the ServiceAccount may use allows the pod",
-		help: "drop the fixed user IDs or privileges that the evidence names, or grant the account a constraint", hopeless: unlessItArrives,
+		help: "drop the fixed user IDs or privileges that the evidence names, or grant the account a constraint", giveUpAfter: unlessItArrives,
 	},
-	{pattern: `" is invalid: (.*)`, message: "the API server finds the pod invalid: ${1}", help: "correct that field in the template", hopeless: atOnce},
+	{pattern: `" is invalid: (.*)`, message: "the API server finds the pod invalid: ${1}", help: "correct that field in the template", giveUpAfter: atOnce},
 }
 
 // creation reports a controller whose pods the API server refuses.

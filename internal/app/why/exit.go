@@ -14,15 +14,15 @@ var exitCodes = map[int32]wording{
 		help:    "run the server in the foreground; a bare shell ends at once. For work that ends, use a Job",
 	},
 	126: {
-		message: "a command cannot be executed (exit code 126)", hopeless: atOnce,
+		message: "a command cannot be executed (exit code 126)", giveUpAfter: atOnce,
 		help: "it lacks the execute bit, or the container's user may not run it",
 	},
 	127: {
-		message: "a command or library is not found (exit code 127)", hopeless: atOnce,
+		message: "a command or library is not found (exit code 127)", giveUpAfter: atOnce,
 		help: "check the spelling and PATH, and that the image's last stage holds it",
 	},
 	132: {
-		message: "the program hits an illegal instruction (SIGILL, exit code 132)", hopeless: atOnce,
+		message: "the program hits an illegal instruction (SIGILL, exit code 132)", giveUpAfter: atOnce,
 		help: "it is built for a newer CPU than the node's, or runs under emulation",
 	},
 	134: {message: "the program aborts (SIGABRT, exit code 134)", help: "a failed assertion or a full heap does this; the log should say which"},
@@ -52,7 +52,7 @@ func exited(c *corev1.Container, end *corev1.ContainerStateTerminated) *symptom 
 	}
 	sym := &symptom{
 		stage: stageContainer, status: check.CrashLoopBackOff, cause: containerExits,
-		message: w.message, help: w.help, hopeless: w.hopeless, byPressure: w.byPressure,
+		message: w.message, help: w.help, giveUpAfter: w.giveUpAfter, byPressure: w.byPressure,
 	}
 	if len(c.Command) > 0 && (end.ExitCode == 126 || end.ExitCode == 127) {
 		sym.field = "command"
@@ -77,21 +77,21 @@ func outOfMemory(c *corev1.Container) *symptom {
 var lastWords = []wording{
 	{
 		pattern: `exec format error`, message: "the program cannot be executed (exec format error): it is built for another CPU architecture, or is a script without #!",
-		help: "build the image for the node's platform, or add the #! line", hopeless: atOnce,
+		help: "build the image for the node's platform, or add the #! line", giveUpAfter: atOnce,
 	},
 	{
-		pattern: `^exec (\S+\.(?:sh|bash|py|rb|pl)): no such file or directory`, hopeless: atOnce,
+		pattern: `^exec (\S+\.(?:sh|bash|py|rb|pl)): no such file or directory`, giveUpAfter: atOnce,
 		message: "the interpreter of the script ${1} is not found: it has Windows line endings (CRLF), or its #! line names a program that the image lacks",
 		help:    "convert it to LF line endings, or correct the #! line",
 	},
 	{
-		pattern: `^exec( \S+): no such file or directory|exec (?:user|container) process.*no such file or directory`, hopeless: atOnce,
+		pattern: `^exec( \S+): no such file or directory|exec (?:user|container) process.*no such file or directory`, giveUpAfter: atOnce,
 		message: "the command${1} exists, but not its dynamic loader or, if it is a script, its interpreter (no such file or directory)",
 		help:    "a binary built for glibc does not run on Alpine or scratch: link it statically. A script may have Windows line endings",
 	},
 	{
 		pattern: `error (?:while )?loading shared librar(?:y|ies:) ([^\s:]+)`, message: "the program needs the library ${1}, which the image lacks",
-		help: "install it in the image's last stage", hopeless: atOnce,
+		help: "install it in the image's last stage", giveUpAfter: atOnce,
 	},
 }
 

@@ -36,7 +36,7 @@ var providerFailures = []wording{
 	},
 	{
 		pattern: `InvalidImageRegistryServer`, message: "the virtual node's provider refuses the registry name in a pull secret (InvalidImageRegistryServer)",
-		help: "write the secret's server with neither scheme nor port", hopeless: atOnce,
+		help: "write the secret's server with neither scheme nor port", giveUpAfter: atOnce,
 	},
 }
 
@@ -82,7 +82,7 @@ func (e *exam) failed(s *subject, p *corev1.Pod) []*symptom {
 	for _, sym := range found {
 		switch {
 		case alone:
-			sym.hopeless = atOnce
+			sym.giveUpAfter = atOnce
 		case replaced:
 			sym.severity = check.Warning
 		}

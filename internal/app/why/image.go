@@ -120,10 +120,10 @@ func (e *exam) unpulled(p *corev1.Pod, c *corev1.Container, waiting *corev1.Cont
 	var history events
 	switch waiting.Reason {
 	case string(check.InvalidImageName):
-		sym.message, sym.hopeless = fmt.Sprintf("%q is not a valid image name", c.Image), atOnce
+		sym.message, sym.giveUpAfter = fmt.Sprintf("%q is not a valid image name", c.Image), atOnce
 		sym.help = "write it as host/repository:tag, in lower case and without a scheme"
 	case string(check.ErrImageNeverPull):
-		sym.message, sym.hopeless = c.Image+" is not on the node, and the pull policy is Never", unlessItArrives
+		sym.message, sym.giveUpAfter = c.Image+" is not on the node, and the pull policy is Never", unlessItArrives
 		sym.help = "load the image into the node, or use IfNotPresent"
 	case string(check.ImagePullBackOff), "ErrImagePull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
 		all := e.eventsOf(p)
@@ -183,7 +183,7 @@ func (e *exam) pullsFromHere(sym *symptom, own *pull.Pull) {
 	case sym.pull.ofNode:
 		sym.cause, sym.message = pullFailsOnNode, sym.message+"; kcheck can pull "+image+", so the cause is the node's network or set-up"
 	case len(sym.pod.Spec.ImagePullSecrets) == 0 && len(own.Tried) > 0:
-		sym.cause, sym.hopeless, sym.next = pullMended, atOnce, e.restart(sym)
+		sym.cause, sym.giveUpAfter, sym.next = pullMended, atOnce, e.restart(sym)
 		sym.message = "the ServiceAccount's pull secret works for " + image + ", but was added after the pod was made"
 		sym.help = "a pod gets its account's pull secrets only when it is created: replace it"
 	case sym.pull == pullDenied:

@@ -128,7 +128,7 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 			sym.next = e.command("kcheck", sym.pod.Namespace, "why", "pod/"+sym.pod.Name, "--deep")
 		}
 		if sym.severity == check.Error {
-			sym.hopeless = w.hopeless
+			sym.giveUpAfter = w.giveUpAfter
 		}
 	} else if code := sym.run.end.ExitCode; code != 0 && code < 128 {
 		if w, ok := read(hints, strings.Join(log[max(0, len(log)-5):], "\n")); ok && code < 126 && !sym.explained {

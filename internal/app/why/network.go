@@ -96,7 +96,7 @@ func (e *exam) service(service *corev1.Service, neighbours []*subject, named boo
 		// Charts and operators leave Services without pods on purpose, so it is an
 		// error only if asked about, or if a rule finds the pods that were meant.
 		sym := &symptom{
-			severity: check.Warning, ruleField: "spec.selector", hopeless: unlessItArrives, next: e.kubectl(service.Namespace, "get pods --show-labels"),
+			severity: check.Warning, ruleField: "spec.selector", giveUpAfter: unlessItArrives, next: e.kubectl(service.Namespace, "get pods --show-labels"),
 			message: "the Service has no endpoints: no pod has the labels " + labels.Set(service.Spec.Selector).String(),
 			help:    "compare the selector with the labels of the pod template",
 		}
@@ -119,7 +119,7 @@ func missingPort(service *corev1.Service, pods []*corev1.Pod) *symptom {
 		if port.TargetPort.Type == intstr.String && !slices.ContainsFunc(pods, func(p *corev1.Pod) bool { return declares(p, port) }) {
 			missing++
 			sym = &symptom{
-				severity: check.Warning, hopeless: unlessItArrives, ruleField: object.Path("spec.ports").Index(i).Child("targetPort"),
+				severity: check.Warning, giveUpAfter: unlessItArrives, ruleField: object.Path("spec.ports").Index(i).Child("targetPort"),
 				message: fmt.Sprintf("port %d of the Service has no endpoints: its pods have no %s port named %q", port.Port, port.Protocol, port.TargetPort.StrVal),
 				help:    "give a containerPort that name, or use the number",
 			}
@@ -142,7 +142,7 @@ func declares(p *corev1.Pod, port corev1.ServicePort) bool {
 
 // mayBeTraffic reports that dropped traffic could be behind the symptom.
 func (sym *symptom) mayBeTraffic() bool {
-	return sym.pod != nil && !sym.explained && sym.hopeless == 0 && (sym.stage == stageProbe || sym.cause == slowStart && sym.run != nil) ||
+	return sym.pod != nil && !sym.explained && sym.giveUpAfter == 0 && (sym.stage == stageProbe || sym.cause == slowStart && sym.run != nil) ||
 		sym.cause == containerExits && !sym.explained && sym.run.end.ExitCode > 0 && sym.run.end.ExitCode < 126
 }
 

@@ -83,7 +83,7 @@ func (ill *illness) causes(sym *symptom) bool {
 		return sym.byPressure || sym.cause == sandboxFailed
 	case corev1.ConditionFalse:
 		// The kubelet still reports, and the pod that fails may be the network plugin itself.
-		return sym.hopeless == 0 && (!sym.pod.Spec.HostNetwork || sym.severity != check.Error)
+		return sym.giveUpAfter == 0 && (!sym.pod.Spec.HostNetwork || sym.severity != check.Error)
 	}
 	return true
 }
@@ -150,7 +150,7 @@ func (ill *illness) take(sym *symptom) {
 		ill.severity = check.Error
 	}
 	if sym.subject.progress.stalled != nil {
-		ill.hopeless = atOnce
+		ill.giveUpAfter = atOnce
 	}
 	// What a container wrote is shown only with its own pod's Secrets masked.
 	if n := len(sym.evidence); n > 0 && len(ill.evidence) < mostEvidence && sym.stage != stageProbe && sym.stage != stageContainer {

@@ -19,13 +19,13 @@ import (
 var probeAnswers = []wording{
 	{
 		pattern: `strconv\.Atoi: parsing "([^"]*)"|port "?([\w-]+)"? not found`, message: `no port of the container is named "${1}${2}"`,
-		help: "give a containerPort that name, or use the number", hopeless: atOnce,
+		help: "give a containerPort that name, or use the number", giveUpAfter: atOnce,
 	},
 	{
 		pattern: "exec: \"([^\"]+)\": (?:executable file not found|stat )|executable file `([^`]+)` not found", message: `its command "${1}${2}" is not in the image`,
-		help: "use an httpGet or tcpSocket probe, or a command that the image has", hopeless: atOnce,
+		help: "use an httpGet or tcpSocket probe, or a command that the image has", giveUpAfter: atOnce,
 	},
-	{pattern: `HTTP response to HTTPS client`, message: "the port speaks plain HTTP", help: "remove scheme: HTTPS", hopeless: atOnce},
+	{pattern: `HTTP response to HTTPS client`, message: "the port speaks plain HTTP", help: "remove scheme: HTTPS", giveUpAfter: atOnce},
 	{
 		pattern: `(?:127\.0\.0\.1|\[::1\]):(\d+): connect: connection refused`, message: "nothing listens on port ${1} of localhost",
 		help: "check the port",
@@ -79,9 +79,9 @@ func (pr probe) symptom(lead string, failures events) *symptom {
 		stage: stageProbe, status: check.Unhealthy, cause: probeFails, field: object.Path(pr.kind + "Probe"),
 		message: lead, evidence: failures.evidence(), firsthand: true,
 	}
-	if w, ok := read(probeAnswers, said(failures.last())); ok && (pr.Exec == nil || w.hopeless != 0 || w.byPressure) {
-		sym.message, sym.help, sym.hopeless, sym.byPressure = lead+": "+w.message, w.help, w.hopeless, w.byPressure
-		sym.firsthand = w.hopeless == 0
+	if w, ok := read(probeAnswers, said(failures.last())); ok && (pr.Exec == nil || w.giveUpAfter != 0 || w.byPressure) {
+		sym.message, sym.help, sym.giveUpAfter, sym.byPressure = lead+": "+w.message, w.help, w.giveUpAfter, w.byPressure
+		sym.firsthand = w.giveUpAfter == 0
 	}
 	return sym
 }
@@ -173,7 +173,7 @@ func (e *exam) probed(p *corev1.Pod, statuses []corev1.ContainerStatus) []*sympt
 			sym.since = lost.Time
 		}
 		switch {
-		case sym.hopeless != 0:
+		case sym.giveUpAfter != 0:
 			sym.severity = check.Error
 		case pr.kind == "startup":
 			// Its author has said how long a start may take.

@@ -149,7 +149,7 @@ func (e *exam) rollout(s *subject, found []*symptom) *symptom {
 func (e *exam) failedJob(s *subject, end *batchv1.JobCondition, found []*symptom) *symptom {
 	ended := fact(s.job, end.LastTransitionTime.Time, end.Reason, end.Message)
 	sym := &symptom{
-		stage: stageContainer, status: check.CrashLoopBackOff, cause: jobFailed, severity: check.Error, hopeless: atOnce,
+		stage: stageContainer, status: check.CrashLoopBackOff, cause: jobFailed, severity: check.Error, giveUpAfter: atOnce,
 		evidence: []check.Evidence{ended}, next: e.kubectl(s.Namespace(), "describe", "job/"+s.job.Name),
 	}
 	if end.Reason == batchv1.JobReasonDeadlineExceeded {
@@ -161,7 +161,7 @@ func (e *exam) failedJob(s *subject, end *batchv1.JobCondition, found []*symptom
 	told := false
 	for _, own := range found {
 		if own.pod != nil && controllerOf(own.pod) == s.job.UID {
-			own.severity, own.hopeless, own.evidence, told = check.Error, atOnce, append(own.evidence, ended), true
+			own.severity, own.giveUpAfter, own.evidence, told = check.Error, atOnce, append(own.evidence, ended), true
 		}
 	}
 	if told {

@@ -14,7 +14,7 @@ import (
 var sandboxFailures = []wording{
 	{
 		pattern: `no runtime for "([^"]+)" is configured|failed to find runtime handler (\S+)`, message: `the node's runtime has no handler "${1}${2}"`,
-		help: "install it on the node, or give the RuntimeClass a node selector", hopeless: atOnce,
+		help: "install it on the node, or give the RuntimeClass a node selector", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `failed to assign an IP address|no IP addresses available|failed to allocate for range|range is full`,
@@ -92,11 +92,11 @@ func noSandbox(p *corev1.Pod, history events) *symptom {
 	if !mentions(text, "network", "CNI", "cni") {
 		sym.stage = stageContainer
 	}
-	if sym.stage == stageContainer && sym.hopeless == 0 {
+	if sym.stage == stageContainer && sym.giveUpAfter == 0 {
 		sym.blameTinyLimit(p)
 	}
 	// Network plugins often fail once while a node starts.
-	if sym.hopeless == 0 && len(history) == 1 && cmp.Or(history[0].Count, 1) == 1 {
+	if sym.giveUpAfter == 0 && len(history) == 1 && cmp.Or(history[0].Count, 1) == 1 {
 		sym.severity, sym.patience = 0, brief
 	}
 	return sym

@@ -93,11 +93,11 @@ type symptom struct {
 	status check.Status
 	cause  cause
 	// severity is zero for a wait, which patience turns into a finding.
-	severity check.Severity
-	patience patience
-	since    time.Time
-	waited   time.Duration
-	hopeless time.Duration
+	severity    check.Severity
+	patience    patience
+	since       time.Time
+	waited      time.Duration
+	giveUpAfter time.Duration
 	// seen is when it last failed, if it may have been mended unseen since.
 	seen time.Time
 	// missing is the object that it lacked, as KIND/NAME or KIND/NAME/KEY.
@@ -156,7 +156,7 @@ func merge(symptoms []*symptom) []*symptom {
 			continue
 		}
 		pods := append(known.pods, sym.pods...)
-		if cmp.Or(cmp.Compare(sym.severity, known.severity), cmp.Compare(sym.hopeless, known.hopeless), known.since.Compare(sym.since)) > 0 {
+		if cmp.Or(cmp.Compare(sym.severity, known.severity), cmp.Compare(sym.giveUpAfter, known.giveUpAfter), known.since.Compare(sym.since)) > 0 {
 			*known = *sym
 		}
 		known.pods = pods

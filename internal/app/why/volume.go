@@ -18,11 +18,11 @@ import (
 var claimFailures = []wording{
 	{
 		pattern: `storageclass\S* "([^"]+)" not found`, message: `StorageClass "${1}" does not exist, and no PersistentVolume matches`,
-		help: "a claim's class cannot be changed: create the class, or make the claim again", hopeless: unlessItArrives,
+		help: "a claim's class cannot be changed: create the class, or make the claim again", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `no storage class is set`, message: "it names no StorageClass, there is no default, and no PersistentVolume matches",
-		help: "set storageClassName, or mark a class as the default", hopeless: unlessItArrives,
+		help: "set storageClassName, or mark a class as the default", giveUpAfter: unlessItArrives,
 	},
 }
 
@@ -30,15 +30,15 @@ var mountFailures = []wording{
 	{pattern: `failed to sync \w+ cache|not registered$`, message: "the kubelet has not yet read an object that the pod mounts", transient: true},
 	{
 		pattern: `volume "([^"]+)".*\b(secret|configmap) "([^"]+)" not found`, message: `volume "${1}" needs the ${2} "${3}", which does not exist`, missing: "${2}/${3}",
-		help: "create it in the pod's namespace, or mark the volume optional", hopeless: unlessItArrives,
+		help: "create it in the pod's namespace, or mark the volume optional", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `volume "([^"]+)".*non-existent (secret|config) key: (\S+)`, message: `volume "${1}" lists the ${2} key "${3}", which does not exist`,
-		help: "add the key, or correct the volume's items", hopeless: unlessItArrives,
+		help: "add the key, or correct the volume's items", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `volume "([^"]+)".*hostPath type check failed: (.*)`, message: `volume "${1}" needs a hostPath, but on the node ${2}`,
-		help: "create it on the node, or use the type DirectoryOrCreate", hopeless: unlessItArrives,
+		help: "create it on the node, or use the type DirectoryOrCreate", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `driver name (\S+) not found in the list of registered CSI drivers`, message: "the CSI driver ${1} does not run on the pod's node",
@@ -85,7 +85,7 @@ func (e *exam) waitsForClaim(p *corev1.Pod, verdict string) *symptom {
 			}
 		case claim.Absent():
 			sym = claimSymptom(fmt.Sprintf("claim %q does not exist", name))
-			sym.help, sym.severity, sym.hopeless = "create it in the pod's namespace, or correct claimName", check.Error, unlessItArrives
+			sym.help, sym.severity, sym.giveUpAfter = "create it in the pod's namespace, or correct claimName", check.Error, unlessItArrives
 			if mentions(verdict, "ephemeral volume") || verdict == "" {
 				sym.severity, sym.patience = 0, brief
 			}
@@ -179,7 +179,7 @@ func (sym *symptom) blameTinyLimit(p *corev1.Pod) {
 	const least = 6 << 20
 	for _, c := range slices.Concat(p.Spec.Containers, p.Spec.InitContainers) {
 		if limit := c.Resources.Limits.Memory(); !limit.IsZero() && limit.Value() < least {
-			sym.container, sym.field, sym.hopeless, sym.byPressure = c.Name, "resources.limits.memory", atOnce, false
+			sym.container, sym.field, sym.giveUpAfter, sym.byPressure = c.Name, "resources.limits.memory", atOnce, false
 			sym.message = fmt.Sprintf("the memory limit of %s is too small for any container to start", limit)
 			sym.help = `raise it, and mind the unit: "m" is a thousandth of a byte, and "Mi" a mebibyte`
 			sym.also = append(sym.also, check.FailedMount, check.OOMKilled, check.CreateContainerError)

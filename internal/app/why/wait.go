@@ -24,7 +24,7 @@ func Follow(ctx context.Context, limit time.Duration, look func(overdue bool) (*
 		overdue := !time.Now().Before(deadline)
 		d, err := look(overdue)
 		well := d != nil && len(d.Unfinished) == 0 && !slices.ContainsFunc(d.Findings, func(f check.Finding) bool { return f.Severity == check.Error })
-		if err != nil || overdue || well && wasWell || d != nil && d.Hopeless {
+		if err != nil || overdue || well && wasWell || d != nil && d.WaitingIsFutile {
 			return d, err
 		}
 		if wasWell = well; well {

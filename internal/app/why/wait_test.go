@@ -12,7 +12,7 @@ import (
 func TestFollow(t *testing.T) {
 	well, rolling := &Diagnosis{}, &Diagnosis{Unfinished: []object.Ref{{}}}
 	failing := &Diagnosis{Findings: []check.Finding{{Severity: check.Error}}}
-	hopeless := &Diagnosis{Findings: failing.Findings, Hopeless: true}
+	hopeless := &Diagnosis{Findings: failing.Findings, WaitingIsFutile: true}
 	for name, c := range map[string]struct {
 		looks   []*Diagnosis
 		overdue bool

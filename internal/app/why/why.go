@@ -38,8 +38,8 @@ type Diagnosis struct {
 	Unfinished []object.Ref
 	// Starting are those of them with no finding.
 	Starting []object.Ref
-	// Hopeless means that something fails in a way that waiting does not mend.
-	Hopeless bool
+	// WaitingIsFutile means that something fails in a way that waiting does not mend.
+	WaitingIsFutile bool
 }
 
 // exam is one look at the cluster.
@@ -144,7 +144,7 @@ func (e *exam) weigh(symptoms []*symptom) []*symptom {
 			sym.waited = waited
 		}
 		if stalled && sym.severity == check.Error {
-			sym.evidence, sym.hopeless, sym.seen = append(sym.evidence, *s.progress.stalled), atOnce, none
+			sym.evidence, sym.giveUpAfter, sym.seen = append(sym.evidence, *s.progress.stalled), atOnce, none
 		}
 		return false
 	})
@@ -155,7 +155,7 @@ func (e *exam) conclude(symptoms []*symptom) *Diagnosis {
 	reported := map[*subject]bool{}
 	for _, sym := range symptoms {
 		d.Findings, reported[sym.subject] = append(d.Findings, e.finding(sym)), true
-		d.Hopeless = d.Hopeless || e.isHopeless(sym)
+		d.WaitingIsFutile = d.WaitingIsFutile || e.waitingIsFutile(sym)
 		for _, s := range sym.victims {
 			reported[s] = true
 		}
@@ -181,8 +181,8 @@ func (e *exam) conclude(symptoms []*symptom) *Diagnosis {
 	return d
 }
 
-func (e *exam) isHopeless(sym *symptom) bool {
-	if sym.severity != check.Error || sym.hopeless == 0 {
+func (e *exam) waitingIsFutile(sym *symptom) bool {
+	if sym.severity != check.Error || sym.giveUpAfter == 0 {
 		return false
 	}
 	// Retries come minutes apart, so an old failure proves nothing about the next.
@@ -193,7 +193,7 @@ func (e *exam) isHopeless(sym *symptom) bool {
 	if s := sym.subject; s != nil && (s.progress.unobserved || sym.outdated && !s.keepsBrokenPods() && s.progress.stalled == nil) {
 		return false
 	}
-	return sym.hopeless == atOnce || e.Now.Sub(sym.since) >= sym.hopeless
+	return sym.giveUpAfter == atOnce || e.Now.Sub(sym.since) >= sym.giveUpAfter
 }
 
 // gap records, once for each cause, what the answer lacks.

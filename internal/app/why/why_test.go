@@ -140,7 +140,7 @@ func TestMendedPulls(t *testing.T) {
 	each[*corev1.Pod](s)[0].Spec.Containers[0].Image = "registry.test/shop/web:1.4.3"
 	d := s.examine(t)
 	expect(t, d, "error ImagePullBackOff image can be pulled now.*five minutes.*kubectl rollout restart deployment/app -n default")
-	if d.Hopeless {
+	if d.WaitingIsFutile {
 		t.Error("the kubelet's next try mends it")
 	}
 
@@ -164,7 +164,7 @@ func TestWhatWasMissingHasArrived(t *testing.T) {
 		s.remove("Secret")
 		s.add(t, fmt.Sprintf(`{"kind": %q, "apiVersion": "v1", "metadata": {"name": %q, "namespace": "default"}, "data": {"passwd": "eA=="}}`, c.kind, c.name))
 		d := s.examine(t)
-		if expect(t, d, c.want); d.Hopeless {
+		if expect(t, d, c.want); d.WaitingIsFutile {
 			t.Errorf("%s is hopeless", name)
 		}
 	}
@@ -229,23 +229,23 @@ func TestHopeless(t *testing.T) {
 		"image-tag-typo": true, "admit-pod-security": true, "job-fails": true, "statefulset-mended": true, "readiness-gate": true,
 		"image-rate-limited": false, "readiness-404": false, "exit-1": false, "admit-quota-exceeded": false, "slow-then-fine": false,
 	} {
-		if got := sceneNamed(t, name).examine(t).Hopeless; got != want {
-			t.Errorf("%s: hopeless is %v", name, got)
+		if got := sceneNamed(t, name).examine(t).WaitingIsFutile; got != want {
+			t.Errorf("%s: giveUpAfter is %v", name, got)
 		}
 	}
 	s := sceneNamed(t, "config-volume-missing")
-	if s.now = each[*corev1.Pod](s)[0].CreationTimestamp.Add(5 * time.Second); s.examine(t).Hopeless {
+	if s.now = each[*corev1.Pod](s)[0].CreationTimestamp.Add(5 * time.Second); s.examine(t).WaitingIsFutile {
 		t.Error("the Secret may be about to arrive")
 	}
 	s = sceneNamed(t, "exit-127")
-	if s.now = lastRun(s).FinishedAt.Add(time.Second); !s.examine(t).Hopeless {
+	if s.now = lastRun(s).FinishedAt.Add(time.Second); !s.examine(t).WaitingIsFutile {
 		t.Error("a missing command does not appear")
 	}
-	if s.now = s.now.Add(time.Minute); s.examine(t).Hopeless {
+	if s.now = s.now.Add(time.Minute); s.examine(t).WaitingIsFutile {
 		t.Error("a mounted script may have been mended since the last run")
 	}
 	s = sceneNamed(t, "rollout-bad-tag")
-	if each[*appsv1.Deployment](s)[0].Generation++; s.examine(t).Hopeless {
+	if each[*appsv1.Deployment](s)[0].Generation++; s.examine(t).WaitingIsFutile {
 		t.Error("a change that the controller has not seen may be the mend")
 	}
 }

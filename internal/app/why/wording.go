@@ -18,8 +18,8 @@ type wording struct {
 	// and help may use its groups, as ${1}.
 	pattern, message, help string
 	// missing is as in a symptom.
-	missing  string
-	hopeless time.Duration
+	missing     string
+	giveUpAfter time.Duration
 	// transient means that it usually passes by itself.
 	transient  bool
 	byPressure bool
@@ -56,7 +56,7 @@ func (sym *symptom) tell(wordings []wording, text, otherwise string) *symptom {
 		}
 		return sym
 	}
-	sym.message, sym.help, sym.hopeless, sym.byPressure = w.message, w.help, w.hopeless, w.byPressure
+	sym.message, sym.help, sym.giveUpAfter, sym.byPressure = w.message, w.help, w.giveUpAfter, w.byPressure
 	if sym.missing = w.missing; w.transient {
 		sym.severity, sym.patience = 0, lengthy
 	}

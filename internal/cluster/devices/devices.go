@@ -13,28 +13,12 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
-
-// The kinds that a pod's resourceClaims lead to.
-var (
-	Claims    = object.Kind{GroupVersionKind: resourcev1.SchemeGroupVersion.WithKind("ResourceClaim"), Resource: "resourceclaims", Namespaced: true}
-	Templates = object.Kind{GroupVersionKind: resourcev1.SchemeGroupVersion.WithKind("ResourceClaimTemplate"), Resource: "resourceclaimtemplates", Namespaced: true}
-	Classes   = object.Kind{GroupVersionKind: resourcev1.SchemeGroupVersion.WithKind("DeviceClass"), Resource: "deviceclasses"}
-)
-
-// The releases from which DRA, and extended resources through it, are on by default.
-const (
-	since         = 34
-	extendedSince = 36
-)
-
-func before(view *cluster.View, minor int) bool {
-	return view.Target.Minor != 0 && view.Target.Minor < minor
-}
 
 // Optional reports whether the target may have DRA switched off. It then drops
 // a pod's resourceClaims, and the pod starts without them.
-func Optional(view *cluster.View) bool { return before(view, since) }
+func Optional(view *cluster.View) bool { return apis.DeviceClaims.NotIn(view.Target.Minor) }
 
 // Supplies reports whether a DeviceClass provides an extended resource, so that
 // nodes need not list it.
@@ -42,12 +26,12 @@ func Supplies(view *cluster.View, name corev1.ResourceName) (bool, *cluster.Unkn
 	if Optional(view) {
 		return false, nil
 	}
-	byDefault := !before(view, extendedSince)
+	byDefault := !apis.DevicesAsResources.NotIn(view.Target.Minor)
 	if !byDefault {
 		// The API server keeps the field only where the feature is switched on.
 		view = view.Unapplied()
 	}
-	classes := cluster.ListKind[*unstructured.Unstructured](view, Classes, "")
+	classes := cluster.ListKind[*unstructured.Unstructured](view, object.DeviceClasses, "")
 	named, implicit := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
 	supplied := slices.ContainsFunc(classes.Items, func(class *unstructured.Unstructured) bool {
 		offered, _, _ := unstructured.NestedString(class.Object, "spec", "extendedResourceName")
@@ -67,7 +51,7 @@ func ClassesOf(claim *object.Object) []string {
 		return nil
 	}
 	at := object.Path("spec.devices.requests")
-	if claim.GVK.Kind == Templates.Kind {
+	if claim.GVK.Kind == object.ResourceClaimTemplates.Kind {
 		at = "spec." + at
 	}
 	type named struct {

@@ -6,9 +6,9 @@ package expected
 import "github.com/kcheck-dev/kcheck/internal/object"
 
 // Objects lists what the scope's producers will make, and stand-ins for the
-// objects that exist elsewhere.
-func Objects(scope *object.Scope, elsewhere []object.Ref) []*object.Object {
-	objects := declared(scope, elsewhere)
+// objects that the user has declared to exist.
+func Objects(scope *object.Scope, existing []object.Ref) []*object.Object {
+	objects := declared(scope, existing)
 	for _, group := range [][]*object.Object{scope.Neighbours, scope.Objects} {
 		for _, o := range group {
 			objects = append(objects, Produced(o)...)
@@ -17,8 +17,8 @@ func Objects(scope *object.Scope, elsewhere []object.Ref) []*object.Object {
 	return objects
 }
 
-func declared(scope *object.Scope, elsewhere []object.Ref) []*object.Object {
-	if len(elsewhere) == 0 {
+func declared(scope *object.Scope, existing []object.Ref) []*object.Object {
+	if len(existing) == 0 {
 		return nil
 	}
 	everywhere := map[string]bool{}
@@ -26,7 +26,7 @@ func declared(scope *object.Scope, elsewhere []object.Ref) []*object.Object {
 		everywhere[o.Namespace()] = true
 	}
 	var objects []*object.Object
-	for _, ref := range elsewhere {
+	for _, ref := range existing {
 		for _, kind := range object.Builtins() {
 			if kind.Kind != ref.Kind {
 				continue

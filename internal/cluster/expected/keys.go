@@ -22,13 +22,13 @@ type Addition struct {
 // Additions knows the keys that a scope's producers add to Secrets. Several
 // may write to one Secret, which may be written in the deploy as well.
 type Additions struct {
-	promises  map[object.Ref][]promise
-	elsewhere []object.Ref
+	promises map[object.Ref][]promise
+	existing []object.Ref
 }
 
 // NewAdditions reads the scope's producers.
-func NewAdditions(scope *object.Scope, elsewhere []object.Ref) Additions {
-	additions := Additions{map[object.Ref][]promise{}, elsewhere}
+func NewAdditions(scope *object.Scope, existing []object.Ref) Additions {
+	additions := Additions{map[object.Ref][]promise{}, existing}
 	for _, o := range slices.Concat(scope.Neighbours, scope.Objects) {
 		for _, made := range promises(o) {
 			if made.name != "" {
@@ -45,7 +45,7 @@ func (a Additions) To(o *object.Object) Addition {
 	ref := o.Ref()
 	addition := Addition{
 		Open:     asksToBeFilled(o),
-		Declared: slices.Contains(a.elsewhere, ref) || slices.Contains(a.elsewhere, object.Ref{Kind: ref.Kind, Name: ref.Name}),
+		Declared: slices.Contains(a.existing, ref) || slices.Contains(a.existing, object.Ref{Kind: ref.Kind, Name: ref.Name}),
 	}
 	if TokenAccount(o) != "" {
 		addition.Keys = []string{corev1.ServiceAccountTokenKey, corev1.ServiceAccountRootCAKey, corev1.ServiceAccountNamespaceKey}

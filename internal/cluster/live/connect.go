@@ -73,7 +73,7 @@ func Open(ctx context.Context, config *rest.Config, description string) (*cluste
 	address, _ := hostOf(config.Host)
 	return &cluster.Target{
 		Source: source, Origin: cluster.Live, Description: description, Minor: minor,
-		Elsewhere: !address.IsLoopback() && !address.IsUnspecified(),
+		RemoteNodes: !address.IsLoopback() && !address.IsUnspecified(),
 	}, nil
 }
 

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/model/placement"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/registry"
 )
@@ -112,7 +111,7 @@ func (s stock) nodes(platforms []registry.Node) []*object.Object {
 	}
 	var nodes []*object.Object
 	for i, platform := range platforms {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.node, Labels: placement.PlatformLabels(platform.OS, platform.Architecture)}}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.node, Labels: cluster.PlatformLabels(platform.OS, platform.Architecture)}}
 		if i > 0 {
 			node.Name = fmt.Sprintf("%s-%d", s.node, i+1)
 		}

@@ -6,15 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/devices"
-	"github.com/kcheck-dev/kcheck/internal/model/placement"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -31,7 +27,7 @@ type Snapshot struct {
 	Namespace    string          `json:"namespace,omitempty"`
 	LocalProduct cluster.Product `json:"localProduct,omitempty"`
 	LocalName    string          `json:"localName,omitempty"`
-	Elsewhere    bool            `json:"elsewhere,omitempty"`
+	RemoteNodes  bool            `json:"elsewhere,omitempty"`
 	// Served lists the kinds of each API version, as KIND or, for a kind
 	// without namespaces, KIND/cluster. A null list could not be read.
 	Served map[string][]string `json:"served"`
@@ -55,18 +51,6 @@ func (s *Snapshot) Write(out io.Writer) error {
 	encoder.SetIndent("", " ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(s)
-}
-
-// Kinds are those that rules read.
-func Kinds() []object.Kind {
-	unread := []string{
-		"ClusterRole", "ClusterRoleBinding", "EndpointSlice", "Endpoints", "Event", "Ingress", "IngressClass", "Lease", "PodDisruptionBudget", "PodTemplate",
-		"Role", "RoleBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
-	}
-	kinds := slices.DeleteFunc(slices.Clone(object.Builtins()), func(kind object.Kind) bool {
-		return slices.Contains(unread, kind.Kind) || kind.GroupVersion() == schema.GroupVersion{Group: "autoscaling", Version: "v1"}
-	})
-	return append(kinds, placement.NodePools, devices.Claims, devices.Templates, devices.Classes)
 }
 
 // Age words how old the snapshot is.

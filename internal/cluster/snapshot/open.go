@@ -59,7 +59,7 @@ func (s *Snapshot) Target() (*cluster.Target, error) {
 	held := map[schema.GroupKind]Objects{}
 	for _, group := range s.Kinds {
 		gvk := schema.FromAPIVersionAndKind(group.APIVersion, group.Kind)
-		if slices.ContainsFunc(Kinds(), func(kind object.Kind) bool { return kind.GroupKind() == gvk.GroupKind() && kind.Version != gvk.Version }) {
+		if slices.ContainsFunc(object.Rows(object.Listed), func(kind object.Row) bool { return kind.GroupKind() == gvk.GroupKind() && kind.Version != gvk.Version }) {
 			return nil, fmt.Errorf("the snapshot gives %s the API version %q: take it again", group.Kind, group.APIVersion)
 		}
 		for i, o := range parallel.Map(group.Items, runtime.GOMAXPROCS(0), func(item json.RawMessage) *object.Object { return decode(gvk, item) }) {
@@ -74,7 +74,7 @@ func (s *Snapshot) Target() (*cluster.Target, error) {
 	return &cluster.Target{
 		Source: source{cluster.NewStatic(objects, gaps(held)), s.Served},
 		Origin: cluster.Snapshot, Description: "a snapshot of " + s.Source, Minor: s.Minor, Namespace: s.Namespace,
-		Local: cluster.Local{Product: s.LocalProduct, Name: s.LocalName}, Elsewhere: s.Elsewhere,
+		Local: cluster.Local{Product: s.LocalProduct, Name: s.LocalName}, RemoteNodes: s.RemoteNodes,
 	}, nil
 }
 

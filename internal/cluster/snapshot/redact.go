@@ -6,13 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/image/keyring"
@@ -72,36 +68,11 @@ func redactContent(value object.Value) (needed bool) {
 			conditions[i] = corev1.PodCondition{Type: c.Type, Status: c.Status}
 		}
 		value.Status = corev1.PodStatus{Phase: value.Status.Phase, NominatedNodeName: value.Status.NominatedNodeName, Conditions: conditions}
-	case *corev1.PersistentVolume:
-		value.Spec.MountOptions, value.Spec.FlexVolume = nil, nil
-		if value.Spec.CSI != nil {
-			value.Spec.CSI.VolumeAttributes = nil
-		}
-	case *storagev1.StorageClass:
-		value.Parameters, value.MountOptions = nil, nil
-	case *batchv1.CronJob:
-		value.Spec.JobTemplate.Annotations, value.Status = nil, batchv1.CronJobStatus{}
-	case *admissionregistrationv1.MutatingWebhookConfiguration:
-		for i := range value.Webhooks {
-			value.Webhooks[i].ClientConfig = admissionregistrationv1.WebhookClientConfig{}
-		}
-	case *unstructured.Unstructured:
-		redactUntyped(value)
 	}
 	if template := workload.TemplateOf(&object.Object{Value: value}); template != nil {
 		template.Annotations = annotationsOf(template.Annotations)
 	}
 	return true
-}
-
-// redactUntyped drops conditions, and what device drivers are told and tell.
-func redactUntyped(value *unstructured.Unstructured) {
-	for _, path := range []string{
-		"status.conditions", "status.devices", "status.reservedFor", "status.allocation.devices",
-		"spec.config", "spec.devices.config", "spec.spec.devices.config", "spec.metadata.annotations",
-	} {
-		unstructured.RemoveNestedField(value.Object, strings.Split(path, ".")...)
-	}
 }
 
 func blank[V any](data map[string]V) {
@@ -210,5 +181,23 @@ func keepStrategy(kept, previous object.Value) {
 		kept.Spec.Strategy = previous.(*appsv1.Deployment).Spec.Strategy
 	case *appsv1.DaemonSet:
 		kept.Spec.UpdateStrategy = previous.(*appsv1.DaemonSet).Spec.UpdateStrategy
+	}
+}
+
+// remove deletes a field. A step that ends in "[]" leads into each item of a list.
+func remove(fields map[string]any, steps []string) {
+	name, each := strings.CutSuffix(steps[0], "[]")
+	if len(steps) == 1 {
+		delete(fields, name)
+		return
+	}
+	children := []any{fields[name]}
+	if each {
+		children, _ = fields[name].([]any)
+	}
+	for _, child := range children {
+		if child, ok := child.(map[string]any); ok {
+			remove(child, steps[1:])
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -59,23 +60,27 @@ func TestSnapshotAgreesWithItsClusterOnEveryFixture(t *testing.T) {
 		}
 		t.Run(c.String(), func(t *testing.T) {
 			t.Parallel()
-			verdicts := func() (said []string, gaveUp bool) {
+			verdicts := func() (said map[string]object.Ref, gaveUp map[object.Ref]bool) {
+				said, gaveUp = map[string]object.Ref{}, map[object.Ref]bool{}
 				for _, f := range checker.Check(t.Context(), scope).Findings {
 					if f.Severity > check.Unverified {
-						said = append(said, fmt.Sprint(f.Severity, f.Rule, f.Ref(), f.Field, f.Message))
+						said[fmt.Sprint(f.Severity, f.Rule, f.Ref(), f.Field, f.Message)] = f.Ref()
+					} else if f.Unknown != nil && strings.Contains(f.Unknown.Cause, "values") {
+						gaveUp[f.Ref()] = true
 					}
-					gaveUp = gaveUp || f.Unknown != nil && strings.Contains(f.Unknown.Cause, "values")
 				}
 				return said, gaveUp
 			}
-			want, _ := verdicts()
+			want, gaveUpBefore := verdicts()
 			host := checker.Target.Host
 			checker.Target = open(t, write(t, checker.Target))
 			checker.Target.Host = host
-			got, needsValues := verdicts()
-			if needsValues && !slices.ContainsFunc(got, func(said string) bool { return !slices.Contains(want, said) }) {
-				return
-			}
+			got, gaveUp := verdicts()
+			// A finding may go only where its own object is now unverified for lack of values.
+			maps.DeleteFunc(want, func(text string, about object.Ref) bool {
+				_, kept := got[text]
+				return !kept && gaveUp[about] && !gaveUpBefore[about]
+			})
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("-cluster +snapshot:\n%s", diff)
 			}
@@ -182,8 +187,8 @@ func TestShippedRolesGrantWhatIsReadAndOnlyReading(t *testing.T) {
 			}
 		}
 	}
-	for _, kind := range snapshot.Kinds() {
-		if file := granted[kind.Group+"/"+kind.Resource]; file == "" || (file == "secret-reader.yaml") != (kind.Kind == "Secret") {
+	for _, kind := range object.Rows(object.Listed) {
+		if file := granted[kind.Group+"/"+kind.Resource]; file == "" || (file == "secret-reader.yaml") != (kind.Resource == "secrets") {
 			t.Errorf("%s is granted by %q", kind.Resource, file)
 		}
 	}

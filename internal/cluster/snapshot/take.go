@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,13 +25,13 @@ func Take(ctx context.Context, target *cluster.Target, namespace string, now tim
 	s := &Snapshot{
 		Version: version, TakenAt: now.UTC().Truncate(time.Second), Source: target.Description, Minor: target.Minor,
 		Namespace: cmp.Or(namespace, target.Namespace), LocalProduct: target.Local.Product, LocalName: target.Local.Name,
-		Elsewhere: target.Elsewhere, Served: served(ctx, target),
+		RemoteNodes: target.RemoteNodes, Served: served(ctx, target),
 	}
 	type result struct {
 		Objects
 		err error
 	}
-	for _, r := range parallel.Map(Kinds(), kindsAtOnce, func(kind object.Kind) result {
+	for _, r := range parallel.Map(object.Rows(object.Listed), kindsAtOnce, func(kind object.Row) result {
 		objects, err := take(ctx, target, kind, namespace)
 		return result{objects, err}
 	}) {
@@ -43,15 +44,15 @@ func Take(ctx context.Context, target *cluster.Target, namespace string, now tim
 	return s, nil
 }
 
-func take(ctx context.Context, target *cluster.Target, kind object.Kind, namespace string) (Objects, error) {
-	objects := Objects{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Items: []json.RawMessage{}}
+func take(ctx context.Context, target *cluster.Target, kind object.Row, namespace string) (Objects, error) {
+	objects := Objects{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind.Kind, Items: []json.RawMessage{}}
 	if kind.Namespaced {
 		objects.Only = namespace
 	}
-	listed, err := target.Source.List(ctx, kind, objects.Only)
+	listed, err := target.Source.List(ctx, kind.Kind, objects.Only)
 	if err != nil && kind.Namespaced && namespace == "" && target.Namespace != "" {
 		objects.Only = target.Namespace
-		listed, err = target.Source.List(ctx, kind, objects.Only)
+		listed, err = target.Source.List(ctx, kind.Kind, objects.Only)
 	}
 	if err != nil {
 		objects.Unreadable, objects.Only = cluster.AsUnknown(err).Cause, ""
@@ -60,8 +61,8 @@ func take(ctx context.Context, target *cluster.Target, kind object.Kind, namespa
 	for _, o := range slices.SortedFunc(slices.Values(listed), func(a, b *object.Object) int {
 		return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 	}) {
-		if value := redact(kind, o.Value); value != nil {
-			item, err := encode(value)
+		if value := redact(kind.Kind, o.Value); value != nil {
+			item, err := encode(value, kind.Private)
 			if err != nil {
 				return objects, errors.New("cannot encode " + o.Ref().String())
 			}
@@ -71,14 +72,17 @@ func take(ctx context.Context, target *cluster.Target, kind object.Kind, namespa
 	return objects, nil
 }
 
-// encode sorts keys, and leaves out the type, which the list gives.
-func encode(value object.Value) (json.RawMessage, error) {
+// encode sorts keys, and leaves out the type, which the list gives, and the private fields.
+func encode(value object.Value, private []object.Path) (json.RawMessage, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
 	if err != nil {
 		return nil, err
 	}
 	delete(fields, "apiVersion")
 	delete(fields, "kind")
+	for _, field := range private {
+		remove(fields, strings.Split(string(field), "."))
+	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 // admit builds Pod, in the order of the API server's defaulting and admission.
@@ -22,8 +23,10 @@ func (w *Workload) admit(view *cluster.View) {
 	w.Pod = pod
 
 	w.listContainers()
-	if view.Target.Minor == 34 {
-		w.dropRestartPolicies()
+	for _, container := range w.Containers {
+		if apis.DropsRestartPolicy(view.Target.Minor, container.Role == Sidecar) {
+			container.RestartPolicy = nil
+		}
 	}
 	w.listImages()
 	w.addEphemeralClaims()
@@ -54,15 +57,6 @@ func (w *Workload) listContainers() {
 	for i := range spec.EphemeralContainers {
 		container := corev1.Container(spec.EphemeralContainers[i].EphemeralContainerCommon)
 		w.Containers = append(w.Containers, Container{&container, Ephemeral, w.Path.Child("ephemeralContainers").Index(i)})
-	}
-}
-
-// dropRestartPolicies does as 1.34 does. Earlier releases refuse them, and later ones obey them.
-func (w *Workload) dropRestartPolicies() {
-	for _, container := range w.Containers {
-		if container.Role != Sidecar {
-			container.RestartPolicy = nil
-		}
 	}
 }
 

@@ -59,7 +59,7 @@ func extractCustom(o *object.Object, configured []Shape) *Workload {
 }
 
 func (s Shape) extract(o *object.Object, resource *unstructured.Unstructured) *Workload {
-	w := &Workload{Object: o, Template: &corev1.PodTemplateSpec{}, Path: "spec", Replicas: 1, Custom: true, Sketch: s.Template == ""}
+	w := &Workload{Object: o, Template: &corev1.PodTemplateSpec{}, Path: "spec", Replicas: 1, Custom: true, ImagesOnly: s.Template == ""}
 	switch {
 	case s.Template != "":
 		// A Rollout may borrow its template from a Deployment.

@@ -14,7 +14,7 @@ func (w *Workload) listImages() {
 	for i := range w.Containers {
 		container := &w.Containers[i]
 		// An operator's own containers get their images from the operator.
-		if w.Sketch && container.Image == "" {
+		if w.ImagesOnly && container.Image == "" {
 			continue
 		}
 		image := Image{

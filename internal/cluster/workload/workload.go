@@ -29,8 +29,8 @@ type Workload struct {
 	Replicas int32
 	// Custom means that an operator makes the pod, and may add to it.
 	Custom bool
-	// Sketch means that only the images and placement of the pod are known.
-	Sketch bool
+	// ImagesOnly means that only the images and placement of the pod are known.
+	ImagesOnly bool
 
 	// Containers holds the init, regular and ephemeral containers of Pod.
 	Containers []Container

@@ -16,6 +16,7 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
@@ -58,7 +59,7 @@ func (r *release) documents(name string) []*manifest.Document {
 func (r *release) unloadable(err error) *object.Problem {
 	// Release pipelines often fill in a chart's version.
 	for _, document := range r.documents("Chart.yaml") {
-		if _, broken := document.Fault(); manifest.FindPlaceholder(document.Value().Text("version")+document.Value().Text("name")) != "" || broken && manifest.FindPlaceholder(document.Text()) != "" {
+		if _, broken := document.Fault(); placeholder.Find(document.Value().Text("version")+document.Value().Text("name")) != "" || broken && placeholder.Find(document.Text()) != "" {
 			return r.chartProblem(object.NotRendered, "version", r.unchecked()+"its Chart.yaml is a template", "check the chart that your build makes from it")
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -94,7 +95,7 @@ func (b *build) missing(k *Kustomization, used use) []object.Problem {
 		// Such files are kept out of repositories, and the rest can be checked.
 		b.absent[filepath.Join(folder.RealPath(k.Dir), used.written)] = true
 		return nil
-	case ignored, manifest.FindPlaceholder(used.written) != "":
+	case ignored, placeholder.Find(used.written) != "":
 		return []object.Problem{k.problem(object.NotRendered, used.field,
 			fmt.Sprintf("%s was not checked: %s is not in this checkout", b.name(b.root.Dir), used.written), "make the file as your deploy does, then run kcheck again")}
 	}

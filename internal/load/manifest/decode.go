@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -64,7 +65,7 @@ func (d *decoder) set(node *yamltree.Node, s *shape, target reflect.Value) bool 
 	}
 	switch s.form {
 	case textForm:
-		if node.Kind != yamltree.String || s.isEnum() && FindPlaceholder(node.Value) != "" {
+		if node.Kind != yamltree.String || s.isEnum() && placeholder.Find(node.Value) != "" {
 			return false
 		}
 		target.SetString(node.Value)
@@ -191,7 +192,7 @@ func setIntOrText(node *yamltree.Node, target reflect.Value) bool {
 	pointer, _ := reflect.TypeAssert[*intstr.IntOrString](target.Addr())
 	if node.Kind == yamltree.String {
 		*pointer = intstr.FromString(node.Value)
-		return FindPlaceholder(node.Value) == ""
+		return placeholder.Find(node.Value) == ""
 	}
 	number, err := strconv.ParseInt(node.Value, 10, 32)
 	*pointer = intstr.FromInt32(int32(number))

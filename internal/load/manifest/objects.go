@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -198,8 +199,8 @@ func (d *decoder) decodeUnstructured(node *yamltree.Node) *unstructured.Unstruct
 func (d *decoder) checkName(trail []*yamltree.Node) {
 	node := trail[len(trail)-1]
 	for _, field := range []string{"name", "namespace"} {
-		if value := node.Get("metadata", field); value != nil && FindPlaceholder(value.Value) != "" {
-			problem := placeholderProblem("metadata."+field, FindPlaceholder(value.Value))
+		if value := node.Get("metadata", field); value != nil && placeholder.Find(value.Value) != "" {
+			problem := placeholderProblem("metadata."+field, placeholder.Find(value.Value))
 			problem.Field, problem.Position = object.Path("metadata").Child(field), d.place(append(trail, node.Get("metadata"), value), false)
 			d.object.Problems = append(d.object.Problems, problem)
 		}

@@ -59,18 +59,3 @@ func (d *Document) writtenOffset(offset int, isEnd bool) int {
 		return d.edits[i].writtenStart
 	}
 }
-
-// The marks of envsubst, Azure Pipelines, template engines, token replacers and
-// Argo CD's Vault plug-in.
-var placeholderPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\$\{[^}]+\}+|\$\(\w[\w.-]*\)|\$[A-Za-z_]\w*|\{\{.*\}\}|#\{[^}]+\}#?|__[A-Z][A-Z0-9_]*__|<path:[^>]+>`)
-})
-
-// FindPlaceholder gives the first variable in a value, such as ${TAG}, or "".
-// It means something only in a field where such text is never valid.
-func FindPlaceholder(value string) string {
-	if !strings.ContainsAny(value, "${<") && !strings.Contains(value, "__") {
-		return ""
-	}
-	return placeholderPattern().FindString(value)
-}

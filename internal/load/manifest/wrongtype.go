@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -21,7 +22,7 @@ func (d *decoder) mend(node *yamltree.Node, s *shape, target reflect.Value) bool
 		d.drop()
 		return false
 	}
-	if placeholder := FindPlaceholder(node.Value); placeholder != "" {
+	if placeholder := placeholder.Find(node.Value); placeholder != "" {
 		if Confidential(d.trail()) {
 			placeholder = "a variable"
 		}

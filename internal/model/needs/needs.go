@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
-	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -25,7 +25,7 @@ var Unfilled = &cluster.Unknown{Cause: "variables have no value yet", Remedy: "s
 
 // Placeholder reports whether a later step still has to fill in the text.
 func Placeholder(facts *check.Facts, text string) bool {
-	return !facts.Settings.Final && manifest.FindPlaceholder(text) != ""
+	return !facts.Scope.PlaceholdersFilled && placeholder.Find(text) != ""
 }
 
 // Need is an object without which a workload's pods do not start.
@@ -73,7 +73,7 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 	if n.Kind.Namespaced {
 		finding.Message += " in the namespace " + n.Namespace()
 	}
-	finding.Help = fmt.Sprintf("if something else makes it, list it under %s. Otherwise %s", facts.Settings.Name(check.SettingElsewhere), remedy)
+	finding.Help = fmt.Sprintf("if something else makes it, list it under %s. Otherwise %s", facts.Settings.Name(check.SettingExisting), remedy)
 	if near := suggest.Nearest(n.Name, n.candidates(facts, maxCandidates)); near != "" {
 		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(n.Field, near)
 	} else if other := n.otherNamespace(facts); other != "" {
@@ -84,8 +84,8 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 
 func (n Need) candidates(facts *check.Facts, most int) []string {
 	var names []string
-	// Secrets are never listed, and the webhook reads ConfigMaps by name too.
-	if n.Kind.Kind != "Secret" && (n.Kind.Kind != "ConfigMap" || !facts.Settings.Final) {
+	// Secrets are never listed, and the names of ConfigMaps may be confidential too.
+	if n.Kind.Kind != "Secret" && (n.Kind.Kind != "ConfigMap" || !facts.Cluster.Target.Confidential) {
 		all := cluster.ListKind[object.Value](facts.Cluster, n.Kind, n.Namespace()).Items
 		for _, item := range all[:min(len(all), most)] {
 			names = append(names, item.GetName())
@@ -107,10 +107,9 @@ var namespacesByName = check.NewAnalysis(func(facts *check.Facts) map[[2]string]
 	return namespaces
 })
 
-// otherNamespace looks where an object lands when -n is forgotten. In the
-// webhook, one tenant must learn nothing of another's.
+// otherNamespace looks where an object lands when -n is forgotten.
 func (n Need) otherNamespace(facts *check.Facts) string {
-	if facts.Settings.Final || !n.Kind.Namespaced {
+	if facts.Cluster.Target.Confidential || !n.Kind.Namespaced {
 		return ""
 	}
 	if other := namespacesByName.Of(facts)[[2]string{n.Kind.Kind, n.Name}]; other != "" && other != n.Namespace() {

@@ -90,5 +90,5 @@ func suitsFargate(pod *corev1.Pod) bool {
 			return false
 		}
 	}
-	return !pod.Spec.HostNetwork && len(ExtendedResources(pod)) == 0 && Permits(pod, PlatformLabels("linux", "amd64"))
+	return !pod.Spec.HostNetwork && len(ExtendedResources(pod)) == 0 && Permits(pod, cluster.PlatformLabels("linux", "amd64"))
 }

@@ -6,18 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
-
-// NodePools is Karpenter's kind for the nodes that it may add.
-var NodePools = object.Kind{
-	GroupVersionKind: schema.GroupVersionKind{Group: "karpenter.sh", Version: "v1", Kind: "NodePool"},
-	Resource:         "nodepools",
-}
 
 const nodePoolLabel = "karpenter.sh/nodepool"
 
@@ -29,7 +22,7 @@ type nodePool struct {
 }
 
 func nodePools(view *cluster.View) ([]nodePool, *cluster.Unknown) {
-	listing := cluster.ListKind[*unstructured.Unstructured](view, NodePools, "")
+	listing := cluster.ListKind[*unstructured.Unstructured](view, object.KarpenterNodePools, "")
 	pools := make([]nodePool, len(listing.Items))
 	for i, resource := range listing.Items {
 		pool, labels := &pools[i], map[string]string{nodePoolLabel: resource.GetName()}

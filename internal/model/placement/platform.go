@@ -28,15 +28,6 @@ func PlatformOf(node *corev1.Node) registry.Node {
 	return platform
 }
 
-// PlatformLabels are the labels that the kubelet puts on a node of a platform,
-// with their deprecated twins.
-func PlatformLabels(os, architecture string) map[string]string {
-	return map[string]string{
-		corev1.LabelOSStable: os, "beta." + corev1.LabelOSStable: os,
-		corev1.LabelArchStable: architecture, "beta." + corev1.LabelArchStable: architecture,
-	}
-}
-
 // Permits reports whether the pod's selector and affinity allow some node with
 // these labels, whatever its other labels are. The pod's spec.os plays no part,
 // as the scheduler ignores it.

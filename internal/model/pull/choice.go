@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/model/placement"
 	"github.com/kcheck-dev/kcheck/registry"
 )
@@ -27,7 +28,7 @@ var Common = []registry.Node{{OS: "linux", Architecture: "amd64"}, {OS: "linux",
 
 // Permits reports whether the pod's selector and affinity allow a platform.
 func (p *Pod) Permits(platform registry.Node) bool {
-	return placement.Permits(p.Workload.Pod, placement.PlatformLabels(platform.OS, platform.Architecture))
+	return placement.Permits(p.Workload.Pod, cluster.PlatformLabels(platform.OS, platform.Architecture))
 }
 
 // Homes lists the node platforms that can run the image, likeliest first.

@@ -9,9 +9,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -24,13 +24,13 @@ var (
 // No valid image name matches any of these: $A, ${A}, $(A), {{ a }}, #{a}#, __A__.
 var variableSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[{(\w]|\{\{|#\{|^__\w+__$`) })
 
-func placeholder(settings *check.Settings, w *workload.Workload, image workload.Image) *cluster.Unknown {
+func placeholder(scope *object.Scope, w *workload.Workload, image workload.Image) *cluster.Unknown {
 	// By the time that a Pod is admitted, whatever fills in images has run.
-	admittedPod := settings.Final && w.IsPod()
+	admittedPod := w.Object.Validated && w.IsPod()
 	switch {
 	case !admittedPod && (image.Name == "auto" && image.ContainerName() == "istio-proxy" || triggered(w, image)):
 		return injected
-	case settings.Final:
+	case scope.PlaceholdersFilled:
 		return nil
 	case strings.HasPrefix(image.Name, "ko://"):
 		return builtLater

@@ -77,7 +77,7 @@ func (t *trial) findRepulsion() {
 				t.close(t.table.Node(pod.Spec.NodeName), term.key, Refusal{Reason: Repelled, Term: term.index, Holder: liveHolder(pod)})
 			}
 		}
-		for other := range t.subjects(term, false) {
+		for other := range t.plannedMatches(term, false) {
 			if t.accompaniedBy(other) {
 				for _, node := range other.placed {
 					t.close(node, term.key, Refusal{Reason: Repelled, Term: term.index, Holder: other.holder()})
@@ -91,9 +91,9 @@ func (t *trial) findRepulsion() {
 		}
 	}
 	for _, planned := range t.repellers.Selecting(t.labels) {
-		if t.accompaniedBy(planned.subject) && planned.term.covers(view, t.Namespace(), false) {
-			for _, node := range planned.subject.placed {
-				t.close(node, planned.term.key, Refusal{Reason: Unwelcome, Holder: planned.subject.holder()})
+		if t.accompaniedBy(planned.candidate) && planned.term.covers(view, t.Namespace(), false) {
+			for _, node := range planned.candidate.placed {
+				t.close(node, planned.term.key, Refusal{Reason: Unwelcome, Holder: planned.candidate.holder()})
 			}
 		}
 	}
@@ -141,10 +141,10 @@ func (t *trial) findAttraction() {
 		a.open = append(a.open, t.table.None())
 	}
 	a.anywhere = t.load.unknown != nil
-	matchesAll := func(s *subject) bool {
+	matchesAll := func(s *candidate) bool {
 		return !slices.ContainsFunc(t.affinity, func(term term) bool { return !s.matchedBy(view, term, true) })
 	}
-	a.founding = matchesAll(t.subject)
+	a.founding = matchesAll(t.candidate)
 	for pod := range t.livePods(t.affinity[0], true) {
 		if slices.ContainsFunc(t.affinity, func(term term) bool {
 			return !term.selector.Matches(labels.Set(pod.Labels)) || !term.covers(view, pod.Namespace, true)
@@ -156,7 +156,7 @@ func (t *trial) findAttraction() {
 			a.founding = false
 		}
 	}
-	for other := range t.subjects(t.affinity[0], true) {
+	for other := range t.plannedMatches(t.affinity[0], true) {
 		switch {
 		case other.Workload == t.Workload || !matchesAll(other) || t.awaitedBy(other):
 		// A partner that cannot start is a finding of its own.
@@ -172,14 +172,14 @@ func (t *trial) findAttraction() {
 
 // awaitedBy reports that the other workload's affinity has no partner but this
 // one, so that it cannot be the first to start.
-func (t *trial) awaitedBy(other *subject) bool {
+func (t *trial) awaitedBy(other *candidate) bool {
 	if len(other.affinity) == 0 {
 		return false
 	}
 	for range t.livePods(other.affinity[0], true) {
 		return false
 	}
-	partners := slices.Collect(t.subjects(other.affinity[0], true))
+	partners := slices.Collect(t.plannedMatches(other.affinity[0], true))
 	return len(partners) == 1 && partners[0].Workload == t.Workload
 }
 
@@ -241,8 +241,8 @@ func (p *planner) livePods(t term, ifUnknown bool) iter.Seq[*corev1.Pod] {
 	}
 }
 
-func (p *planner) subjects(t term, ifUnknown bool) iter.Seq[*subject] {
-	return func(yield func(*subject) bool) {
+func (p *planner) plannedMatches(t term, ifUnknown bool) iter.Seq[*candidate] {
+	return func(yield func(*candidate) bool) {
 		for _, namespace := range covered(p, t, p.byNamespace, ifUnknown) {
 			for s := range p.byNamespace[namespace].Matching(t.selector) {
 				if !yield(s) {

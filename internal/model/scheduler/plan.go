@@ -87,7 +87,7 @@ func Owns(w *workload.Workload, pod *corev1.Pod) bool {
 	return pod.Namespace == w.Namespace() && slices.Contains(ownersOf(pod), owner{w.Object.GVK.Kind, w.Object.Name()})
 }
 
-func (p *planner) place(s *subject) *Shortfall {
+func (p *planner) place(s *candidate) *Shortfall {
 	guess := p.newTrial(s, premise{occupancy: occupancy{company: withGuessed}})
 	if guess.run() {
 		p.commit(guess)
@@ -107,7 +107,7 @@ func (p *planner) place(s *subject) *Shortfall {
 }
 
 // placeOnEach places a DaemonSet's pods, each of which is bound to its node.
-func (p *planner) placeOnEach(s *subject) *Shortfall {
+func (p *planner) placeOnEach(s *candidate) *Shortfall {
 	from := premise{occupancy: occupancy{company: withForced}}
 	t := p.newTrial(s, from)
 	if s.wanted == 0 {
@@ -137,7 +137,7 @@ func (p *planner) placeOnEach(s *subject) *Shortfall {
 
 // surge looks for room for one new pod beside the old ones. Before there are
 // any, it looks only at what never frees up: host ports and anti-affinity.
-func (p *planner) surge(s *subject) *Shortfall {
+func (p *planner) surge(s *candidate) *Shortfall {
 	extra, from := *s, premise{}
 	exclusive := len(s.ports) > 0 || len(s.antiAffinity) > 0
 	switch {
@@ -158,7 +158,7 @@ func (p *planner) surge(s *subject) *Shortfall {
 }
 
 // weigh looks for a way in which pods that fit nowhere now may yet be placed.
-func (p *planner) weigh(s *subject, from premise, shortfall *Shortfall) *Shortfall {
+func (p *planner) weigh(s *candidate, from premise, shortfall *Shortfall) *Shortfall {
 	spec, reason := &s.Pod.Spec, shortfall.Nearest.Reason
 	growth := ""
 	if !s.IsDaemonSet() || s.wanted == 0 {
@@ -202,7 +202,7 @@ func (p *planner) perhapsSupplied(name corev1.ResourceName) bool {
 	return unknown != nil
 }
 
-func (p *planner) fitsWithout(s *subject, from premise, gone vacancy) bool {
+func (p *planner) fitsWithout(s *candidate, from premise, gone vacancy) bool {
 	from.vacancy = gone
 	t := p.newTrial(s, from)
 	return !t.impossible() && (from.company == alone || !t.overdrawn())

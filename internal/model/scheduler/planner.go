@@ -26,7 +26,7 @@ type planner struct {
 	replaced map[*corev1.Pod]bool
 	vacated  map[string]bool
 
-	byNamespace map[string]*labelindex.Items[*subject]
+	byNamespace map[string]*labelindex.Items[*candidate]
 	repellers   labelindex.Selectors[plannedRepeller]
 	sites       map[*corev1.Node]*site
 	// log has the node of each pod that the plan replaces or has placed.
@@ -38,22 +38,22 @@ type planner struct {
 }
 
 type plannedRepeller struct {
-	subject *subject
-	term    term
+	candidate *candidate
+	term      term
 }
 
 func newPlanner(facts *check.Facts) *planner {
 	return &planner{
 		facts: facts, table: nodeset.Of(facts.Cluster), load: loadOf(facts.Cluster), volumes: binding.Of(facts),
 		replaced: map[*corev1.Pod]bool{}, vacated: map[string]bool{}, sites: map[*corev1.Node]*site{}, ledgers: map[occupancy]*ledger{},
-		byNamespace: map[string]*labelindex.Items[*subject]{}, guessedOn: map[*placement.Placement]amounts{},
+		byNamespace: map[string]*labelindex.Items[*candidate]{}, guessedOn: map[*placement.Placement]amounts{},
 	}
 }
 
 // enrol lists the workloads that start pods, those with the least choice and
 // the largest pods first, which is the order in which most of them fit.
-func (p *planner) enrol() []*subject {
-	var subjects []*subject
+func (p *planner) enrol() []*candidate {
+	var candidates []*candidate
 	for _, w := range p.facts.Workloads {
 		// Of two objects with one name, the later is what gets applied.
 		if kind, ok := object.Builtin(w.Object.GVK); ok && w.Object.Value.GetName() != "" && p.facts.Cluster.WrittenAs(kind, w.Namespace(), w.Object.Name()) != w.Object {
@@ -73,17 +73,17 @@ func (p *planner) enrol() []*subject {
 		if s.settled = len(old) > 0 && len(old) == s.wanted && unchanged(p.facts.Cluster, w); !s.settled {
 			p.replace(old)
 		}
-		subjects = append(subjects, s)
+		candidates = append(candidates, s)
 	}
 	// Neighbours are not judged, but may be the partners that affinity asks for.
-	if slices.ContainsFunc(subjects, func(s *subject) bool { return len(s.affinity) > 0 }) {
+	if slices.ContainsFunc(candidates, func(s *candidate) bool { return len(s.affinity) > 0 }) {
 		for _, o := range p.facts.Scope.Neighbours {
 			if w := workload.Build(p.facts.Cluster, o, p.facts.Settings.Shapes); w != nil {
 				p.admit(w)
 			}
 		}
 	}
-	slices.SortStableFunc(subjects, func(a, b *subject) int {
+	slices.SortStableFunc(candidates, func(a, b *candidate) int {
 		return cmp.Or(
 			cmp.Compare(a.turn(), b.turn()),
 			cmp.Compare(a.choice, b.choice),
@@ -91,12 +91,12 @@ func (p *planner) enrol() []*subject {
 			cmp.Compare(b.requests.of(corev1.ResourceCPU), a.requests.of(corev1.ResourceCPU)),
 		)
 	})
-	return subjects
+	return candidates
 }
 
 // turn puts Jobs first, since a hook may run before the rest exists, and then
 // DaemonSets, which have no choice of node.
-func (s *subject) turn() int {
+func (s *candidate) turn() int {
 	switch {
 	case Passing(s.Pod):
 		return 0
@@ -106,10 +106,10 @@ func (s *subject) turn() int {
 	return 2
 }
 
-func (p *planner) admit(w *workload.Workload) *subject {
+func (p *planner) admit(w *workload.Workload) *candidate {
 	s := newSubject(p.facts.Cluster, w)
 	if p.byNamespace[w.Namespace()] == nil {
-		p.byNamespace[w.Namespace()] = &labelindex.Items[*subject]{}
+		p.byNamespace[w.Namespace()] = &labelindex.Items[*candidate]{}
 	}
 	p.byNamespace[w.Namespace()].Add(s.labels, s)
 	return s
@@ -126,7 +126,7 @@ func (p *planner) replace(pods []*corev1.Pod) {
 
 // commit makes a trial's pods count against the workloads that follow.
 func (p *planner) commit(t *trial) {
-	s := t.subject
+	s := t.candidate
 	// An operator's running pods count already, and a Job's come and go.
 	if s.Custom || Passing(s.Pod) {
 		return

@@ -55,7 +55,7 @@ func (t *trial) findSkews() {
 			s.self = 1
 		}
 		peers := term{selector: c.selector, namespaces: []string{t.Namespace()}}
-		for other := range t.subjects(peers, false) {
+		for other := range t.plannedMatches(peers, false) {
 			s.loose = s.loose || other.Workload != t.Workload && !other.settled
 		}
 		for pod := range t.livePods(peers, false) {

@@ -19,7 +19,7 @@ type premise struct {
 type trial struct {
 	*planner
 	premise
-	*subject
+	*candidate
 
 	// own counts the pods placed so far, and nodes lists where.
 	own   map[*corev1.Node]int
@@ -35,12 +35,12 @@ type trial struct {
 	skews      []skew
 }
 
-func (p *planner) newTrial(s *subject, from premise) *trial {
+func (p *planner) newTrial(s *candidate, from premise) *trial {
 	// Which of the running pods an operator replaces cannot be told.
 	if s.Custom {
 		from.vacancy = vacancy{all: true}
 	}
-	t := &trial{planner: p, premise: from, subject: s, own: map[*corev1.Node]int{}, filled: p.table.None()}
+	t := &trial{planner: p, premise: from, candidate: s, own: map[*corev1.Node]int{}, filled: p.table.None()}
 	t.findHomes()
 	t.findRepulsion()
 	t.findAttraction()
@@ -69,8 +69,8 @@ func (t *trial) findHomes() {
 	}
 }
 
-func (t *trial) accompaniedBy(other *subject) bool {
-	return other != t.subject && (t.company == withGuessed || t.company == withForced && other.forced)
+func (t *trial) accompaniedBy(other *candidate) bool {
+	return other != t.candidate && (t.company == withGuessed || t.company == withForced && other.forced)
 }
 
 // others is what other pods take of a node.

@@ -27,7 +27,7 @@ var apiNotServed = &check.Rule{
 		"A CustomResourceDefinition in the deploy counts as installed. It is a warning if another part of the input defines the kind, " +
 		"or if the deploy has something that may: a HelmRelease, an Argo CD Application, an operator with the right to create definitions.\n\n" +
 		fmt.Sprintf("With no cluster, versions that were removed in Kubernetes 1.%d or earlier are errors, later ones warnings, and custom resources unverified.", apis.OldestMinor),
-	Literal: true,
+	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		verdicts := map[schema.GroupVersionKind]*check.Finding{}
 		for _, o := range sent(pass.Facts) {
@@ -50,7 +50,7 @@ var apiNotServed = &check.Rule{
 func unserved(facts *check.Facts, gvk schema.GroupVersionKind) *check.Finding {
 	_, builtin := object.Builtin(gvk)
 	// Clusters from 1.30 on serve all of these, so there is no need to ask.
-	if minor := facts.Cluster.Target.Minor; (builtin || apis.Standard(gvk)) && (minor == 0 || minor >= 30) || validate.Placeholder(gvk.String()) {
+	if minor := facts.Cluster.Target.Minor; (builtin || apis.Standard(gvk)) && !apis.AllBuiltinVersionsServed.NotIn(minor) || validate.Placeholder(gvk.String()) {
 		return nil
 	}
 	_, served, unknown := expected.Served(facts.Cluster, gvk)

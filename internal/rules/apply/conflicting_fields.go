@@ -12,6 +12,6 @@ var conflictingFields = &check.Rule{
 	Summary:  "Two fields are set that exclude each other.",
 	Doc: "Examples are `value` with `valueFrom`, a volume with two sources, a probe with two actions or on an init container, `rollingUpdate` with the strategy `Recreate`, " +
 		"and a `nodePort` on a Service of the type `ClusterIP`.",
-	Lasting: true,
-	Check:   reportMistakes,
+	NeverHeals: true,
+	Check:      reportMistakes,
 }

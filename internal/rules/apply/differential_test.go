@@ -20,13 +20,13 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
+	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/internal/rules"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
 	"github.com/kcheck-dev/kcheck/internal/testkit/apitest"
 	"github.com/kcheck-dev/kcheck/internal/testkit/mutate"
@@ -158,7 +158,7 @@ func (s *server) compare(part string, leastRecall float64, valid []document, tar
 }
 
 func (s *server) predict(target *cluster.Target, o *object.Object) []check.Finding {
-	checker := check.Checker{Rules: append(apply.Rules(), rules.Named("invalid-image-name"), rules.Named("invalid-pull-policy")), Target: target}
+	checker := check.Checker{Rules: append(apply.Rules(), catalog.Named("invalid-image-name"), catalog.Named("invalid-pull-policy")), Target: target}
 	checker.OnPanic = func(_ string, cause error, stack []byte) { s.t.Errorf("%v\n%s\n%s", cause, o.JSON, stack) }
 	return slices.DeleteFunc(checker.Check(s.t.Context(), &object.Scope{Objects: []*object.Object{o}}).Findings, func(f check.Finding) bool {
 		return f.Severity != check.Error || f.Predicts != check.Rejected

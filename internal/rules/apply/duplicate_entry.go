@@ -12,6 +12,6 @@ var duplicateEntry = &check.Rule{
 	Summary:  "Two containers, volumes or ports share a name, or two mounts a path.",
 	Doc: "Init containers share their names with the others. A Service also cannot have one port and protocol twice, nor a pod one host port. " +
 		"Environment variables may be repeated: the last one counts.",
-	Lasting: true,
-	Check:   reportMistakes,
+	NeverHeals: true,
+	Check:      reportMistakes,
 }

@@ -12,7 +12,7 @@ var invalidLabel = &check.Rule{
 	Summary:  "A label, annotation key or taint is malformed.",
 	Doc: "A label value has at most 63 letters, digits, `-`, `_` and `.`. The usual causes are a branch name with a slash, a version with a plus sign, and a space. " +
 		"Selectors and tolerations follow the same rules. Annotation values may hold any text, up to 256 KiB in all.",
-	Lasting: true,
-	Literal: true,
-	Check:   reportMistakes,
+	NeverHeals:     true,
+	HoldsIfPartial: true,
+	Check:          reportMistakes,
 }

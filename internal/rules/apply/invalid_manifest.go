@@ -15,7 +15,7 @@ var invalidManifest = &check.Rule{
 YAML with neither an ` + "`apiVersion`" + ` nor a ` + "`kind`" + ` line is taken for some other tool's, and skipped.
 
 A key written twice is a warning, because ` + "`kubectl apply`" + ` silently keeps the last one.`,
-	Literal: true,
+	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		for problem, finding := range problems(pass, object.Syntax, object.RenderFailed, object.DuplicateKey) {
 			if problem.Kind == object.DuplicateKey {

@@ -14,7 +14,7 @@ var invalidName = &check.Rule{
 		"This also covers references by name, host names, resource names, and the keys of Secrets and ConfigMaps.\n\n" +
 		"A CronJob's name may have 52 characters and a Job's 63. A StatefulSet with more than 52 is accepted, but makes no pods unless its revision hash happens to be short.\n\n" +
 		"A name with a placeholder such as `${APP}` is not judged. What only newer releases accept, such as a Service name that starts with a digit, is a warning if the target's version is unknown.",
-	Lasting: true,
-	Literal: true,
-	Check:   reportMistakes,
+	NeverHeals:     true,
+	HoldsIfPartial: true,
+	Check:          reportMistakes,
 }

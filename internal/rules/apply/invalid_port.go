@@ -6,11 +6,11 @@ import (
 )
 
 var invalidPort = &check.Rule{
-	Name:     validate.InvalidPort,
-	Stage:    check.StageApply,
-	Predicts: validationStatuses,
-	Summary:  "A port number is out of range, or a port name is malformed.",
-	Doc:      "A container port's name has at most 15 characters, and at least one letter. So `targetPort: \"8080\"` fails: in quotes, it is a name.",
-	Lasting:  true,
-	Check:    reportMistakes,
+	Name:       validate.InvalidPort,
+	Stage:      check.StageApply,
+	Predicts:   validationStatuses,
+	Summary:    "A port number is out of range, or a port name is malformed.",
+	Doc:        "A container port's name has at most 15 characters, and at least one letter. So `targetPort: \"8080\"` fails: in quotes, it is a name.",
+	NeverHeals: true,
+	Check:      reportMistakes,
 }

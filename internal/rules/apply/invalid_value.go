@@ -12,6 +12,6 @@ var invalidValue = &check.Rule{
 	Summary:  "A field has a value that it does not take.",
 	Doc: "This covers words from a fixed list, which are case-sensitive (`protocol: tcp`), restart policies that do not suit the kind, numbers out of range, " +
 		"file modes without their leading zero (`defaultMode: 644`), paths, addresses, and Secrets or ConfigMaps of more than 1 MiB.",
-	Lasting: true,
-	Check:   reportMistakes,
+	NeverHeals: true,
+	Check:      reportMistakes,
 }

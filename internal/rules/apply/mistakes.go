@@ -22,17 +22,17 @@ func reportMistakes(pass *check.Pass) { mistakes.Of(pass.Facts).Report(pass) }
 
 // mistakes validates each object once, for all the rules that name a kind of mistake.
 var mistakes = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
-	options := validate.Options{Minor: facts.Cluster.Target.Minor, Final: facts.Settings.Final}
+	options := validate.Options{Minor: facts.Cluster.Target.Minor, PlaceholdersFilled: facts.Scope.PlaceholdersFilled}
 	verdicts := check.Verdicts{}
 	for _, o := range facts.Scope.Objects {
 		found := validate.Object(o, options)
 		if len(found) == 0 || local(o) {
 			continue
 		}
-		passed := facts.Settings.Final || serverAccepts(facts, o)
+		passed := o.Validated || serverAccepts(facts, o)
 		found = slices.DeleteFunc(found, func(f check.Finding) bool {
 			// A dry run allocates no node port, and so checks none.
-			return passed && f.Predicts == check.Rejected && (facts.Settings.Final || !strings.HasSuffix(string(f.Field), ".nodePort")) || slices.ContainsFunc(o.Problems, func(p object.Problem) bool {
+			return passed && f.Predicts == check.Rejected && (o.Validated || !strings.HasSuffix(string(f.Field), ".nodePort")) || slices.ContainsFunc(o.Problems, func(p object.Problem) bool {
 				return p.Kind != object.DuplicateKey && p.Field != "" && f.Field.Within(p.Field)
 			})
 		})

@@ -12,6 +12,6 @@ var mountWithoutVolume = &check.Rule{
 	Summary:  "A container mounts a volume that its pod does not have.",
 	Doc: "A mount names an entry of the pod's `volumes`, not a Secret, ConfigMap or claim. In a StatefulSet it can also name a claim template.\n\n" +
 		"Before Kubernetes 1.34 such a StatefulSet is accepted, and makes no pods.",
-	Lasting: true,
-	Check:   reportMistakes,
+	NeverHeals: true,
+	Check:      reportMistakes,
 }

@@ -23,7 +23,7 @@ var namespaceNotFound = &check.Rule{
 	Doc: "It is reported once, at the first such object. A Namespace in the deploy counts, and so do Argo CD's `CreateNamespace=true` and Flux's `createNamespace`.\n\n" +
 		"It is a warning for a Helm chart, which may be installed with `--create-namespace`, and where another part of the input has the Namespace. " +
 		"It is also one if the Namespace comes further down in the same file: kubectl keeps the order, and succeeds only the second time. With no cluster, nothing is reported.",
-	Literal: true,
+	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		judged := map[string]bool{"": true, corev1.NamespaceDefault: true, "kube-system": true, "kube-public": true, corev1.NamespaceNodeLease: true}
 		for _, o := range sent(pass.Facts) {

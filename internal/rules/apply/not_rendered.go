@@ -15,7 +15,7 @@ var notRendered = &check.Rule{
 	Summary:  "Part of the input could not be turned into objects, so it was not checked.",
 	Doc: "This is always unverified. It keeps a run that checked nothing from looking like a pass: a chart with missing dependencies or values, " +
 		"a remote kustomize base, a release whose chart is in another repository, a template, or a `${VARIABLE}` in a typed field.",
-	Literal: true,
+	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		for problem, finding := range problems(pass, object.NotRendered, object.Placeholder) {
 			finding.Doubts |= check.NotLookedAt

@@ -3,6 +3,7 @@ package apply
 
 import (
 	"runtime"
+	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -19,13 +20,9 @@ func Rules() []*check.Rule {
 	}
 }
 
-// sent gives the objects that are yet to meet the API server's checks. Those
-// that reach a webhook have passed them.
+// sent gives the objects that are yet to meet the API server's checks.
 func sent(facts *check.Facts) []*object.Object {
-	if facts.Settings.Final {
-		return nil
-	}
-	return facts.Scope.Objects
+	return slices.DeleteFunc(slices.Clone(facts.Scope.Objects), func(o *object.Object) bool { return o.Validated })
 }
 
 // local reports whether the object is only there for kustomize or kpt to read.

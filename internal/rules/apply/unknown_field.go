@@ -20,7 +20,7 @@ var unknownField = &check.Rule{
 A cluster may be newer than kcheck. So a field that is neither a real one at the wrong depth nor a near miss is only a warning, unless the target's version is one that kcheck knows, or the live cluster's schema lacks the field.
 
 A cluster may also be older. If a manifest uses a field of a recent release, the live cluster's schema is asked whether it has it. The schema is fetched only in these two cases.`,
-	Literal: true,
+	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		minor := pass.Cluster.Target.Minor
 		for problem, finding := range problems(pass, object.MisplacedField, object.MisspeltField, object.UnknownField) {

@@ -13,7 +13,7 @@ var wrongType = &check.Rule{
 	Doc: "The API server cannot decode the object. The usual cause is a value that YAML reads as a number or a boolean where text is wanted: " +
 		"`value: 8080`, `value: true`, and also `yes`, `on` and `1234e56`. Quote it.\n\n" +
 		"Quantities that do not parse (`512MB`) and Secret data that is not base64 fail in the same way.",
-	Literal: true,
+	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		for problem, finding := range problems(pass, object.WrongType) {
 			if problem.Meant != "" {

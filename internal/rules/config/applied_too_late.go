@@ -23,7 +23,7 @@ var appliedTooLate = &check.Rule{
 }
 
 // lateAdmission judges the objects without which the pod is not even created.
-func (j *judge) lateAdmission(w *workload.Workload) {
+func (j *referenceWalk) lateAdmission(w *workload.Workload) {
 	for _, need := range []needs.Need{needs.Account(w), needs.PriorityClass(w), needs.RuntimeClass(w)} {
 		if need.Name == "" {
 			continue

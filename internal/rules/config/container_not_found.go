@@ -21,7 +21,7 @@ var containerNotFound = &check.Rule{
 	Summary:  "A resourceFieldRef names a container that the pod does not have.",
 	Doc: "The API server does not check `containerName`, so this often follows the renaming of a container. In a variable it can be left out.\n\n" +
 		"It is a warning where an operator or a mutating webhook may add the container, and so with no cluster.",
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for _, c := range w.Containers {
@@ -60,7 +60,7 @@ func findContainersOfVolume(pass *check.Pass, w *workload.Workload, volume *core
 
 // findContainer takes the container that has the variable, or "" for a volume.
 func findContainer(pass *check.Pass, w *workload.Workload, ref *corev1.ResourceFieldSelector, parent object.Path, user string) {
-	if ref == nil || ref.ContainerName == "" || w.Sketch {
+	if ref == nil || ref.ContainerName == "" || w.ImagesOnly {
 		return
 	}
 	names := make([]string, len(w.Containers))
@@ -80,8 +80,6 @@ func findContainer(pass *check.Pass, w *workload.Workload, ref *corev1.ResourceF
 	if near := suggest.Nearest(ref.ContainerName, names); near != "" {
 		finding.Help, finding.Fix = "did you mean "+near+"?", check.Guess(finding.Field, near)
 	}
-	if hooks, unknown := mutation.Reaching(pass.Cluster, w.Namespace(), w.Pod.Labels); w.Custom || len(hooks) > 0 || unknown != nil {
-		finding.Doubt(check.MayBeChanged, "An operator or a webhook may add a container of that name.")
-	}
+	mutation.Allow(pass.Cluster, w, mutation.AddContainer, &finding)
 	pass.Report(finding)
 }

@@ -33,10 +33,10 @@ var keyNotFound = &check.Rule{
 }
 
 var additions = check.NewAnalysis(func(facts *check.Facts) expected.Additions {
-	return expected.NewAdditions(facts.Scope, facts.Settings.Elsewhere)
+	return expected.NewAdditions(facts.Scope, facts.Settings.Existing)
 })
 
-func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster.Unknown) {
+func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown *cluster.Unknown) {
 	if len(k.items) > 0 {
 		j.unlistedItem(ref, k)
 		return
@@ -53,7 +53,7 @@ func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster
 	case later.Open || found.Withheld == object.KeysWithheld:
 		j.add(nameKeyNotFound, ref, "", check.Finding{
 			Field: k.field, Message: fmt.Sprintf("the keys of %s are not stated, so %q was not looked up", ref.Need, k.name),
-			Unknown: &cluster.Unknown{Cause: "some keys are only known later", Remedy: "list the object under " + j.Settings.Name(check.SettingElsewhere)},
+			Unknown: &cluster.Unknown{Cause: "some keys are only known later", Remedy: "list the object under " + j.Settings.Name(check.SettingExisting)},
 		})
 		return
 	}
@@ -62,7 +62,7 @@ func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster
 	case binary:
 		finding.Message = fmt.Sprintf("%s has the key %q only in binaryData, which variables cannot read", ref.Need, k.name)
 		finding.Help = "move it to data, or mount it as a file"
-	case j.Settings.Final && ref.Kind.Kind == "Secret":
+	case j.Cluster.Target.Confidential && ref.Kind.Kind == "Secret":
 		// Whoever may create a workload need not be allowed to read Secrets.
 		finding.Help = "add the key, or correct its name"
 	case near != "":
@@ -90,7 +90,7 @@ func (j *judge) key(ref reference, k key, found *object.Object, unknown *cluster
 }
 
 // unlistedItem reports a subPath into a volume that has only the files under items.
-func (j *judge) unlistedItem(ref reference, k key) {
+func (j *referenceWalk) unlistedItem(ref reference, k key) {
 	paths := make([]string, len(k.items))
 	for i, item := range k.items {
 		paths[i] = item.Path

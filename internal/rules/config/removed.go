@@ -9,7 +9,7 @@ import (
 
 // removedByHelm reports an object or key that is there now, and that the upgrade
 // takes away. It is a warning, since a chart may look it up and write it again.
-func (j *judge) removedByHelm(ref reference) bool {
+func (j *referenceWalk) removedByHelm(ref reference) bool {
 	if j.Scope.Release == nil {
 		return false
 	}

@@ -18,30 +18,37 @@ func Rules() []*check.Rule {
 var statuses = []check.Status{check.CreateContainerConfigError, check.FailedMount}
 
 var verdicts = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
-	j := &judge{Facts: facts, verdicts: check.Verdicts{}, reported: map[subject]bool{}, writes: map[write]*workload.Workload{}}
+	j := &referenceWalk{Facts: facts, verdicts: check.Verdicts{}, reported: map[referent]bool{}, writes: map[write]*workload.Workload{}}
+	steps := []check.Step[*workload.Workload]{
+		{Rule: nameSecretNotFound, Judge: check.Always(j.references)},
+		{Rule: nameAppliedTooLate, Judge: check.Always(j.lateAdmission)},
+	}
 	for _, w := range facts.Workloads {
-		clear(j.reported)
-		for ref := range references(w) {
-			j.reference(ref)
-		}
-		j.lateAdmission(w)
+		j.verdicts.AddAll(check.RunSteps(facts, steps, w))
 	}
 	return j.verdicts
 })
 
 func reportVerdicts(pass *check.Pass) { verdicts.Of(pass.Facts).Report(pass) }
 
-type subject struct{ kind, name, key string }
+type referent struct{ kind, name, key string }
 
-type judge struct {
+type referenceWalk struct {
 	*check.Facts
 	verdicts check.Verdicts
 	// reported are the objects and keys that the current workload is told of.
-	reported map[subject]bool
+	reported map[referent]bool
 	writes   map[write]*workload.Workload
 }
 
-func (j *judge) reference(ref reference) {
+func (j *referenceWalk) references(w *workload.Workload) {
+	clear(j.reported)
+	for ref := range references(w) {
+		j.reference(ref)
+	}
+}
+
+func (j *referenceWalk) reference(ref reference) {
 	if ref.Name == "" || ref.optional {
 		return
 	}
@@ -68,8 +75,8 @@ func (j *judge) reference(ref reference) {
 }
 
 // add files the first finding about each object or key of a workload.
-func (j *judge) add(rule string, ref reference, key string, finding check.Finding) {
-	about := subject{ref.Kind.Kind, ref.Name, key}
+func (j *referenceWalk) add(rule string, ref reference, key string, finding check.Finding) {
+	about := referent{ref.Kind.Kind, ref.Name, key}
 	if j.reported[about] {
 		return
 	}

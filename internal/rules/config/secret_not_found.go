@@ -30,12 +30,12 @@ var secretNotFound = &check.Rule{
 	Check: reportVerdicts,
 }
 
-func (j *judge) notFound(ref reference, unknown *cluster.Unknown) {
+func (j *referenceWalk) notFound(ref reference, unknown *cluster.Unknown) {
 	rule, command, otherKind := nameSecretNotFound, "secret generic", object.KindOf[*corev1.ConfigMap]()
 	if ref.Kind.Kind == "ConfigMap" {
 		rule, command, otherKind = nameConfigMapNotFound, "configmap", object.KindOf[*corev1.Secret]()
 	}
-	if j.reported[subject{ref.Kind.Kind, ref.Name, ""}] || unknown == nil && expected.Homeless(j.Cluster, ref.Workload.Object) {
+	if j.reported[referent{ref.Kind.Kind, ref.Name, ""}] || unknown == nil && expected.Homeless(j.Cluster, ref.Workload.Object) {
 		return
 	}
 	key := "KEY"
@@ -56,7 +56,7 @@ func (j *judge) notFound(ref reference, unknown *cluster.Unknown) {
 	j.add(rule, ref, "", finding)
 }
 
-func (j *judge) notProduced(ref reference, producer *object.Object) {
+func (j *referenceWalk) notProduced(ref reference, producer *object.Object) {
 	// The producer's own kind is not served, and that finding is the cause.
 	if producer.GVK.Kind != "Ingress" && slices.Contains(j.Scope.Objects, producer) {
 		return
@@ -67,7 +67,7 @@ func (j *judge) notProduced(ref reference, producer *object.Object) {
 }
 
 // orphanedToken reports a token Secret that its controller deletes at once.
-func (j *judge) orphanedToken(ref reference, found *object.Object) bool {
+func (j *referenceWalk) orphanedToken(ref reference, found *object.Object) bool {
 	account := expected.TokenAccount(found)
 	if account == "" || account == "default" || needs.Placeholder(j.Facts, account) ||
 		!cluster.Get[*corev1.ServiceAccount](j.Cluster, ref.Namespace(), account).Absent() {

@@ -21,7 +21,7 @@ type write struct {
 }
 
 // writer finds a pod of the deploy that may create or change the object in time.
-func (j *judge) writer(ref reference, create bool) *workload.Workload {
+func (j *referenceWalk) writer(ref reference, create bool) *workload.Workload {
 	about := write{object.Ref{Kind: ref.Kind.Kind, Namespace: ref.Namespace(), Name: ref.Name}, create}
 	found, known := j.writes[about]
 	if !known {
@@ -37,7 +37,7 @@ func (j *judge) writer(ref reference, create bool) *workload.Workload {
 
 // waits reports whether no container of the pod can start before the write.
 // Volumes hold up the whole pod, and variables only their own container.
-func (j *judge) waits(w *workload.Workload, about write) bool {
+func (j *referenceWalk) waits(w *workload.Workload, about write) bool {
 	if w.Namespace() != about.Namespace {
 		return false
 	}
@@ -63,7 +63,7 @@ func (j *judge) waits(w *workload.Workload, about write) bool {
 
 // mayBeWritten lowers an error whose cause the maker may remove at run time.
 // A near miss still looks like a mistake.
-func (j *judge) mayBeWritten(finding *check.Finding, maker *object.Object) {
+func (j *referenceWalk) mayBeWritten(finding *check.Finding, maker *object.Object) {
 	switch {
 	case maker == nil:
 	case finding.Fix != nil:
@@ -74,7 +74,7 @@ func (j *judge) mayBeWritten(finding *check.Finding, maker *object.Object) {
 		finding.Message += fmt.Sprintf(" yet, but %s may write it", maker.Ref())
 		finding.Absent = nil
 		finding.Unknown = &cluster.Unknown{
-			Cause: "the deploy may write it at run time", Remedy: "if it does, list it under " + j.Settings.Name(check.SettingElsewhere),
+			Cause: "the deploy may write it at run time", Remedy: "if it does, list it under " + j.Settings.Name(check.SettingExisting),
 		}
 	}
 }

@@ -42,12 +42,12 @@ func demands(facts *check.Facts, objects []*object.Object, workloads map[*object
 	var all []demand
 	for _, o := range objects {
 		kind, builtin := object.Builtin(o.GVK)
-		// In the webhook, the API server is about to say this itself.
-		if builtin && kind.Kind != "Pod" && kind.Kind != "ResourceQuota" && !facts.Settings.Final {
+		// Of an object that it has already, the API server says this itself.
+		if builtin && kind.Kind != "Pod" && kind.Kind != "ResourceQuota" && !o.Validated {
 			all = append(all, objectDemand(facts, kind, o))
 		}
 		w := workloads[o]
-		if w == nil || w.Sketch {
+		if w == nil || w.ImagesOnly {
 			continue
 		}
 		if kind.Kind == "Deployment" && w.Before == nil {

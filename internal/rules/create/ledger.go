@@ -140,7 +140,7 @@ func (l *ledger) current(like *demand) resource.Quantity {
 
 // counted is the use by the live objects of a kind, as far as they can be listed.
 func (l *ledger) counted(kind object.Kind) (total resource.Quantity) {
-	if kind.Kind == "Secret" || l.pass.Settings.Final {
+	if kind.Kind == "Secret" || l.pass.Cluster.Target.Confidential {
 		return total
 	}
 	view := l.pass.Cluster

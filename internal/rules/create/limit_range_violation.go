@@ -11,6 +11,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -29,7 +30,7 @@ var limitRangeViolation = &check.Rule{
 			ranges := cluster.List[*corev1.LimitRange](pass.Cluster, w.Namespace())
 			unread(pass, told, w, "LimitRanges", ranges.Unknown)
 			for _, limitRange := range ranges.Items {
-				if !w.Sketch {
+				if !w.ImagesOnly {
 					limitPod(pass, w, limitRange, len(ranges.Items) > 1)
 				}
 				for _, template := range w.ClaimTemplates {
@@ -42,7 +43,7 @@ var limitRangeViolation = &check.Rule{
 		for o, claim := range check.Each[*corev1.PersistentVolumeClaim](pass.Facts) {
 			for _, limitRange := range cluster.List[*corev1.LimitRange](pass.Cluster, o.Namespace()).Items {
 				before := cluster.Before[*corev1.PersistentVolumeClaim](pass.Cluster, o.Namespace(), o.Name())
-				if !pass.Settings.Final && (!before.Present() || !before.Value.Spec.Resources.Requests.Storage().Equal(*claim.Spec.Resources.Requests.Storage())) {
+				if !o.Validated && (!before.Present() || !before.Value.Spec.Resources.Requests.Storage().Equal(*claim.Spec.Resources.Requests.Storage())) {
 					limitClaim(pass, limitRange, claim, check.Finding{Object: o, Predicts: check.Rejected})
 				}
 			}
@@ -65,7 +66,7 @@ func limitPod(pass *check.Pass, w *workload.Workload, limitRange *corev1.LimitRa
 			Message: fmt.Sprintf("the %s %s of LimitRange %q", subject, b.text, limitRange.Name),
 		})
 		if b.lacking {
-			mayBeAdded(pass.Facts, w, &finding)
+			mutation.Allow(pass.Cluster, w, mutation.AddResourcesOrRights, &finding)
 		}
 		if several && !setsResources(w) {
 			finding.Doubt(check.DependsOnOrder, "The namespace has several LimitRanges, and which one's defaults apply is not defined.")

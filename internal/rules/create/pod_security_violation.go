@@ -13,6 +13,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 	"github.com/kcheck-dev/kcheck/internal/model/needs"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -60,7 +61,7 @@ var evaluator = sync.OnceValue(func() policy.Evaluator {
 
 func enforce(pass *check.Pass, w *workload.Workload, namespace *corev1.Namespace) {
 	level, err := api.ParseLevel(namespace.Labels[api.EnforceLevelLabel])
-	if err != nil || level == api.LevelPrivileged || w.Sketch || needs.Placeholder(pass.Facts, namespace.Labels[api.EnforceVersionLabel]) {
+	if err != nil || level == api.LevelPrivileged || w.ImagesOnly || needs.Placeholder(pass.Facts, namespace.Labels[api.EnforceVersionLabel]) {
 		return
 	}
 	version, _ := api.ParseVersion(namespace.Labels[api.EnforceVersionLabel])
@@ -88,7 +89,7 @@ func enforce(pass *check.Pass, w *workload.Workload, namespace *corev1.Namespace
 		if namespace.Annotations["openshift.io/sa.scc.uid-range"] != "" {
 			finding.Doubt(check.MayBeChanged, "OpenShift may add what is missing.")
 		}
-		mayBeAdded(pass.Facts, w, &finding)
+		mutation.Allow(pass.Cluster, w, mutation.AddResourcesOrRights, &finding)
 	}
 	pass.Report(finding)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 )
 
 var quotaNeedsResources = &check.Rule{
@@ -25,7 +26,7 @@ var quotaNeedsResources = &check.Rule{
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {
 			for _, quota := range cluster.List[*corev1.ResourceQuota](pass.Cluster, w.Namespace()).Items {
-				if !w.Sketch && !resourcehelper.IsPodLevelResourcesSet(w.Pod) && covers(pass.Cluster, quota, w.Pod) {
+				if !w.ImagesOnly && !resourcehelper.IsPodLevelResourcesSet(w.Pod) && covers(pass.Cluster, quota, w.Pod) {
 					mandatory(pass, w, quota)
 				}
 			}
@@ -47,7 +48,7 @@ func mandatory(pass *check.Pass, w *workload.Workload, quota *corev1.ResourceQuo
 		if unknown := cluster.List[*corev1.LimitRange](pass.Cluster, w.Namespace()).Unknown; unknown != nil {
 			finding.Doubt(check.MayBeSupplied, "The cluster may have such a LimitRange, but "+unknown.Cause+".")
 		}
-		mayBeAdded(pass.Facts, w, &finding)
+		mutation.Allow(pass.Cluster, w, mutation.AddResourcesOrRights, &finding)
 		raced(pass.Facts, &finding, quota)
 		pass.Report(finding)
 	}

@@ -24,11 +24,11 @@ func Rules() []*check.Rule {
 var statuses = []check.Status{check.FailedCreate, check.Rejected}
 
 // creators yields the workloads whose pods have admission before them. A Pod
-// that exists has passed it, and one in the webhook is in the middle of it.
+// that exists has passed it, and so has one that the API server has validated.
 func creators(facts *check.Facts) iter.Seq[*workload.Workload] {
 	return func(yield func(*workload.Workload) bool) {
 		for _, w := range facts.Workloads {
-			if w.IsPod() && (facts.Settings.Final || w.Before != nil && !expected.Recreated(w.Object)) {
+			if w.IsPod() && (w.Object.Validated || w.Before != nil && !expected.Recreated(w.Object)) {
 				continue
 			}
 			if !yield(w) {

@@ -16,16 +16,17 @@ const nameImageIncomplete = "image-incomplete"
 var imageIncomplete = &check.Rule{
 	Name:     nameImageIncomplete,
 	Stage:    check.StageImage,
+	Traits:   check.MendedByPush,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The tag exists, but the registry has lost the manifest that it lists for the node's platform.",
 	Doc: "A multi-platform tag is an index of untagged manifests, and clean-up jobs that delete untagged manifests break it. " +
 		"The tag still shows in the registry's pages. It is a warning when only some of the pod's nodes need the lost manifest.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // children judges the manifests that nodes pick from the image.
-func (j *judge) children(p *pull.Pull) {
+func (j *pullWalk) children(p *pull.Pull) {
 	var lost []string
 	doubts := check.NoDoubt
 	for _, choice := range p.Choices {
@@ -54,7 +55,7 @@ func (j *judge) children(p *pull.Pull) {
 	}
 }
 
-func (j *judge) incomplete(p *pull.Pull, doubts check.Doubts, platforms string) {
+func (j *pullWalk) incomplete(p *pull.Pull, doubts check.Doubts, platforms string) {
 	j.add(nameImageIncomplete, p, check.Finding{
 		Doubts: doubts, Message: fmt.Sprintf("%s exists, but the registry has lost its %smanifest", p.Image.Name, platforms),
 		Help: "push the image again, and stop any clean-up job from deleting the untagged manifests of multi-platform images",

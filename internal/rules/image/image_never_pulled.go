@@ -23,11 +23,11 @@ var imageNeverPulled = &check.Rule{
 	Doc: "It is an error if the nodes' image lists show that none holds it. Those lists stop at 50 images, or five names for one, and past that absence proves nothing.\n\n" +
 		"On a shared cluster `Never` is a warning even if the image is there: a new node lacks it, and the kubelet deletes unused images when its disk fills. " +
 		"If your node image includes it, declare that with `--preloaded`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) never(p *pull.Pull) {
+func (j *pullWalk) never(p *pull.Pull) {
 	local, held, name := j.Cluster.Local(), p.Held, p.Image.Name
 	finding := check.Finding{
 		Doubts: check.MayBeSupplied,
@@ -73,7 +73,7 @@ func pulledBySibling(p *pull.Pull) bool {
 
 // shared reports a cluster whose nodes come and go, so that nobody loads
 // images into them by hand.
-func (j *judge) shared(p *pull.Pull) bool {
+func (j *pullWalk) shared(p *pull.Pull) bool {
 	if j.Cluster.Local().Product != "" {
 		return false
 	}

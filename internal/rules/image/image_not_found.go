@@ -19,6 +19,7 @@ const NotFound = "image-not-found"
 var imageNotFound = &check.Rule{
 	Name:     NotFound,
 	Stage:    check.StageImage,
+	Traits:   check.MendedByPush,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The registry does not have the repository, tag or digest.",
 	Doc: "kcheck asks the registry with the pod's credentials. Where those are refused, your own Docker login may still show that a tag is missing.\n\n" +
@@ -26,8 +27,8 @@ var imageNotFound = &check.Rule{
 		"which has no private repository with a one-word name: a refusal there means that the image does not exist.\n\n" +
 		"If your pipeline pushes the image after this check, declare it with `--built-later`, or use `--wait`. " +
 		"If nodes get it another way, use `--mirror` or `--preloaded`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // missing gives the answer that shows that the image does not exist, if any.
@@ -44,7 +45,7 @@ func missing(p *pull.Pull) *registry.Error {
 	return nil
 }
 
-func (j *judge) notAsked(p *pull.Pull) {
+func (j *pullWalk) notAsked(p *pull.Pull) {
 	if p.Cached() || j.looksLocal(p) {
 		return
 	}
@@ -58,7 +59,7 @@ func (j *judge) notAsked(p *pull.Pull) {
 	j.add(NotFound, p, check.Finding{Message: "image " + p.Image.Name + " was not looked up", Unknown: unknown})
 }
 
-func (j *judge) notFound(p *pull.Pull, answer *registry.Error) {
+func (j *pullWalk) notFound(p *pull.Pull, answer *registry.Error) {
 	finding := check.Finding{Message: absence(p, answer)}
 	switch {
 	case answer.Reason == registry.TagMissing:
@@ -108,7 +109,7 @@ func absence(p *pull.Pull, answer *registry.Error) string {
 	return "repository " + p.Ref.Name() + " does not exist"
 }
 
-func (j *judge) suggestTag(p *pull.Pull, finding *check.Finding) {
+func (j *pullWalk) suggestTag(p *pull.Pull, finding *check.Finding) {
 	tags, _ := j.Registry.Tags(j.Context, p.Ref, p.Access) // Suggestions are a courtesy.
 	near, others := nearTags(p.Ref.Tag, tags)
 	untagged := !strings.HasSuffix(p.Image.Name, ":"+p.Ref.Tag)
@@ -131,7 +132,7 @@ func (j *judge) suggestTag(p *pull.Pull, finding *check.Finding) {
 	finding.Help = strings.Join(help, " ")
 }
 
-func (j *judge) suggestDigest(p *pull.Pull, finding *check.Finding) {
+func (j *pullWalk) suggestDigest(p *pull.Pull, finding *check.Finding) {
 	finding.Help = "the image was deleted or rebuilt: pin the digest that the registry has now"
 	tagged := p.Ref
 	if tagged.Digest = ""; tagged.Tag == "" {

@@ -21,11 +21,11 @@ var imageNotRunnable = &check.Rule{
 	Doc: "Registries also hold Helm charts, signatures and other artifacts, often under names close to the image's. " +
 		"Image volumes may mount any artifact, and a pod with a RuntimeClass may run WebAssembly, so neither is an error.\n\n" +
 		"Schema 1 manifests are an error on containerd 2, and a warning elsewhere.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) artifact(p *pull.Pull) {
+func (j *pullWalk) artifact(p *pull.Pull) {
 	if p.Image.Volume || p.Workload.Pod.Spec.RuntimeClassName != nil && !strings.Contains(p.Resolved.Artifact, "Helm") {
 		return
 	}
@@ -35,7 +35,7 @@ func (j *judge) artifact(p *pull.Pull) {
 	})
 }
 
-func (j *judge) unsupported(p *pull.Pull, answer *registry.Error) {
+func (j *pullWalk) unsupported(p *pull.Pull, answer *registry.Error) {
 	nodes := p.Placement.Likely()
 	refusing := nodes.Where(func(node *corev1.Node) bool {
 		return strings.HasPrefix(node.Status.NodeInfo.ContainerRuntimeVersion, "containerd://2")

@@ -24,16 +24,16 @@ var imageOnlyOnNodes = &check.Rule{
 
 // lostSincePulled reports, in an audit, that nodes got the image from the
 // registry, and that the tag or the pod's login has gone since.
-func (j *judge) lostSincePulled(p *pull.Pull) bool {
+func (j *pullWalk) lostSincePulled(p *pull.Pull) bool {
 	w := p.Workload
 	staysOnItsNode := w.IsPod() && len(w.Pod.OwnerReferences) == 0
-	if !j.Settings.Deployed || staysOnItsNode || len(p.Held.Digests) == 0 || j.Cluster.Local().Product != "" {
+	if !j.Scope.Running || staysOnItsNode || len(p.Held.Digests) == 0 || j.Cluster.Local().Product != "" {
 		return false
 	}
 	return missing(p) != nil || len(p.Tried) > 0 || slices.ContainsFunc(p.Secrets, func(s *pull.Secret) bool { return s.Lookup.Absent() })
 }
 
-func (j *judge) onlyOnNodes(p *pull.Pull) {
+func (j *pullWalk) onlyOnNodes(p *pull.Pull) {
 	if p.Held.Everywhere && len(p.Held.Digests) == 0 && !j.shared(p) {
 		return
 	}

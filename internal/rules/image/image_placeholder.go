@@ -20,7 +20,7 @@ var imagePlaceholder = &check.Rule{
 	Check: reportVerdicts,
 }
 
-func (j *judge) placeholder(p *pull.Pull) {
+func (j *pullWalk) placeholder(p *pull.Pull) {
 	finding := check.Finding{Message: fmt.Sprintf("image %q was not checked", p.Image.Name), Unknown: p.Placeholder}
 	if _, err := registry.ParseReference(p.Image.Name); err != nil {
 		finding.Predicts = check.InvalidImageName

@@ -18,11 +18,11 @@ var invalidImageName = &check.Rule{
 	Doc: "The API server accepts almost any text as an image, and the kubelet refuses it later. " +
 		"A name is `[HOST[:PORT]/]PATH[:TAG][@DIGEST]`, with no `https://` and with the path in lower case.\n\n" +
 		"Spaces around the name are refused when the Pod is created, so a Deployment is accepted and makes no pods.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) invalidName(p *pull.Pull) {
+func (j *pullWalk) invalidName(p *pull.Pull) {
 	name := p.Image.Name
 	finding := check.Finding{
 		Message: fmt.Sprintf("%q is not a valid image name: %s", name, p.NameError.Cause),

@@ -12,19 +12,19 @@ import (
 const nameInvalidPullPolicy = "invalid-pull-policy"
 
 var invalidPullPolicy = &check.Rule{
-	Name:     nameInvalidPullPolicy,
-	Stage:    check.StageImage,
-	Predicts: []check.Status{check.Rejected},
-	Summary:  "A pull policy is not Always, IfNotPresent or Never.",
-	Doc:      "The API server accepts exactly these three, in this case.",
-	Lasting:  true,
-	Literal:  true,
-	Check:    reportVerdicts,
+	Name:           nameInvalidPullPolicy,
+	Stage:          check.StageImage,
+	Predicts:       []check.Status{check.Rejected},
+	Summary:        "A pull policy is not Always, IfNotPresent or Never.",
+	Doc:            "The API server accepts exactly these three, in this case.",
+	NeverHeals:     true,
+	HoldsIfPartial: true,
+	Check:          reportVerdicts,
 }
 
-func (j *judge) invalidPolicy(p *pull.Pull) {
+func (j *pullWalk) invalidPolicy(p *pull.Pull) {
 	written := string(p.Image.Policy)
-	if strings.ContainsAny(written, "${") && !j.Settings.Final {
+	if strings.ContainsAny(written, "${") && !j.Scope.PlaceholdersFilled {
 		return // A variable, which a later step fills in.
 	}
 	finding := check.Finding{

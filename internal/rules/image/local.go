@@ -13,7 +13,7 @@ import (
 
 // localImage reports a failed pull of an image that was, by the evidence,
 // built on the user's machine and never pushed.
-func (j *judge) localImage(p *pull.Pull) bool {
+func (j *pullWalk) localImage(p *pull.Pull) bool {
 	answer, local := missing(p), j.Cluster.Local().Product != ""
 	strangerRefused := p.Err.Reason == registry.Denied && len(p.Secrets) == 0 && p.Resolved == nil && len(p.Held.Digests) == 0
 	if answer == nil && !strangerRefused {
@@ -35,14 +35,14 @@ func (j *judge) localImage(p *pull.Pull) bool {
 
 // mayBeLoaded reports that nodes may hold the image unseen, in a place where
 // people do load images by hand.
-func (j *judge) mayBeLoaded(p *pull.Pull) bool {
+func (j *pullWalk) mayBeLoaded(p *pull.Pull) bool {
 	return p.Image.Policy != corev1.PullAlways && p.Held.Unknown != nil && (j.Cluster.Local().Product != "" || p.Placement.Unknown != nil)
 }
 
 // otherTags is a line of help for an image that was loaded under another tag.
 // Whoever may create a workload need not be allowed to read nodes.
-func (j *judge) otherTags(p *pull.Pull) string {
-	if j.Settings.Final || p.Held.Somewhere() {
+func (j *pullWalk) otherTags(p *pull.Pull) string {
+	if j.Cluster.Target.Confidential || p.Held.Somewhere() {
 		return ""
 	}
 	tags := p.OtherTags(j.Cluster)

@@ -13,16 +13,17 @@ const nameLocalImageNotLoaded = "local-image-not-loaded"
 var localImageNotLoaded = &check.Rule{
 	Name:     nameLocalImageNotLoaded,
 	Stage:    check.StageImage,
+	Traits:   check.AboutLocalImage,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "A locally built image is neither in the cluster nor in a registry.",
 	Doc: "minikube, kind and k3d have an image store of their own, so `docker build` alone does not put an image there. " +
 		"The finding gives the command that does.\n\n" +
 		"kcheck learns what the cluster holds from its nodes and from `minikube image ls`. Where it cannot, this is a warning.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) notLoaded(p *pull.Pull, answer *registry.Error) {
+func (j *pullWalk) notLoaded(p *pull.Pull, answer *registry.Error) {
 	local := j.Cluster.Local()
 	registrySays := registryName(p.Ref) + " " + refusal(p, answer)
 	finding := check.Finding{Help: loadHelp(local, p)}

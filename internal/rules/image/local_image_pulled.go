@@ -18,23 +18,24 @@ const nameLocalImagePulled = "local-image-pulled"
 var localImagePulled = &check.Rule{
 	Name:     nameLocalImagePulled,
 	Stage:    check.StageImage,
+	Traits:   check.AboutLocalImage,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The pull policy Always sends the node to a registry for an image that was only built locally.",
 	Doc: "With the tag `latest`, or no tag, the policy defaults to `Always`. The node then ignores its own copy and asks Docker Hub, " +
 		"which answers `pull access denied`. Set `imagePullPolicy: IfNotPresent`.\n\n" +
 		"Changing the tag is not enough for a Deployment that is already applied: it keeps the policy that it was first given.\n\n" +
 		"If the registry cannot be asked, it is a warning for a one-word name that was loaded into the node.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) pulled(p *pull.Pull, answer *registry.Error) {
+func (j *pullWalk) pulled(p *pull.Pull, answer *registry.Error) {
 	j.addPulled(p, check.NoDoubt, ", which "+refusal(p, answer))
 }
 
 // looksLocal is for when the registry gave no answer. It warns of the classic
 // case by the node's evidence alone, and reports whether it did.
-func (j *judge) looksLocal(p *pull.Pull) bool {
+func (j *pullWalk) looksLocal(p *pull.Pull) bool {
 	sideLoaded := p.Held.Somewhere() && !p.Held.Declared && len(p.Held.Digests) == 0
 	if p.Image.Policy != corev1.PullAlways || !sideLoaded || !p.Ref.Official() || slices.Contains(popularImages, p.Ref.Familiar()) {
 		return false
@@ -43,7 +44,7 @@ func (j *judge) looksLocal(p *pull.Pull) bool {
 	return true
 }
 
-func (j *judge) addPulled(p *pull.Pull, doubts check.Doubts, outcome string) {
+func (j *pullWalk) addPulled(p *pull.Pull, doubts check.Doubts, outcome string) {
 	local := j.Cluster.Local()
 	finding := check.Finding{
 		Doubts: doubts,

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/placement"
@@ -22,7 +23,7 @@ var noNodeForPlatform = &check.Rule{
 	Doc: "Nodes are labelled with Go's names: `amd64` and `arm64`, not `x86_64` and `aarch64`.\n\n" +
 		"It is a warning where an autoscaler may add such a node, and for a DaemonSet, which then simply runs nowhere. " +
 		"Declare pools that sit at zero nodes as `nodePools` in the configuration.",
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			if constraint, ok := unmetPlatform(pass.Facts, w); ok {
@@ -60,7 +61,7 @@ func unmetPlatform(facts *check.Facts, w *workload.Workload) (placement.Constrai
 	platforms := nodePlatforms(facts)
 	hasOS := false
 	for _, platform := range platforms {
-		if placement.Permits(w.Pod, placement.PlatformLabels(platform.OS, platform.Architecture)) {
+		if placement.Permits(w.Pod, cluster.PlatformLabels(platform.OS, platform.Architecture)) {
 			return arch, false
 		}
 		hasOS = hasOS || placement.Permits(w.Pod, map[string]string{corev1.LabelOSStable: platform.OS})

@@ -20,6 +20,7 @@ const namePlatformMismatch = "platform-mismatch"
 var platformMismatch = &check.Rule{
 	Name:     namePlatformMismatch,
 	Stage:    check.StageImage,
+	Traits:   check.MendedByPush,
 	Topic:    "image platforms",
 	Predicts: []check.Status{check.ImagePullBackOff, check.CrashLoopBackOff},
 	Summary:  "The image is not built for the nodes that the pod can land on.",
@@ -30,13 +31,13 @@ var platformMismatch = &check.Rule{
 		"Desktop VMs emulate other architectures, so there a single-platform image is a warning. Declare that elsewhere with `--emulation`. " +
 		"With no cluster, name the nodes' platforms with `--platform`.\n\n" +
 		"With `--deep`, a single-platform image whose program is for the nodes, and whose label alone is wrong, is a warning.",
-	Lasting:  true,
-	YieldsTo: []string{"no-node-for-platform"},
-	Check:    reportVerdicts,
+	NeverHeals: true,
+	YieldsTo:   []string{"no-node-for-platform"},
+	Check:      reportVerdicts,
 }
 
 // platforms reports whether it found that no node can run the image.
-func (j *judge) platforms(p *pull.Pull) bool {
+func (j *pullWalk) platforms(p *pull.Pull) bool {
 	// A RuntimeClass may run what the node cannot, such as WebAssembly.
 	sandboxed := p.Workload.Pod.Spec.RuntimeClassName != nil && slices.ContainsFunc(p.Homes(), func(home registry.Node) bool { return home.Architecture == "wasm" })
 	if len(p.Resolved.Platforms) == 0 || sandboxed || p.Image.Volume && !p.Resolved.Index {
@@ -91,7 +92,7 @@ func (j *judge) platforms(p *pull.Pull) bool {
 }
 
 // unknownPlatforms stays quiet for an image that runs on any likely node.
-func (j *judge) unknownPlatforms(p *pull.Pull, built string) {
+func (j *pullWalk) unknownPlatforms(p *pull.Pull, built string) {
 	unknown := p.Placement.Unknown
 	if unknown == nil || len(p.Choices) == 0 || !p.Choices[0].Assumed {
 		return
@@ -150,7 +151,7 @@ func rebuild(p *pull.Pull, failing []pull.Choice) string {
 	return fmt.Sprintf("build it for the nodes too:\n  docker buildx build --platform %s -t %s --push .", strings.Join(slices.Compact(platforms), ","), name)
 }
 
-func (j *judge) suggestSelector(p *pull.Pull, finding *check.Finding, failing []pull.Choice) {
+func (j *pullWalk) suggestSelector(p *pull.Pull, finding *check.Finding, failing []pull.Choice) {
 	working := p.Choices[slices.IndexFunc(p.Choices, func(c pull.Choice) bool {
 		return !slices.ContainsFunc(failing, func(f pull.Choice) bool { return f.Platform == c.Platform })
 	})].Platform
@@ -181,7 +182,7 @@ func (j *judge) suggestSelector(p *pull.Pull, finding *check.Finding, failing []
 
 // onlyMislabelled reports whether the program in the image is for the nodes,
 // whatever the manifest claims. Without its files, nobody can tell.
-func (j *judge) onlyMislabelled(p *pull.Pull, failing []pull.Choice) bool {
+func (j *pullWalk) onlyMislabelled(p *pull.Pull, failing []pull.Choice) bool {
 	if j.Files == nil || p.Image.Container == nil || len(failing) == 0 || failing[0].Variant == nil {
 		return false
 	}

@@ -17,6 +17,7 @@ const namePullSecretInvalid = "pull-secret-invalid"
 var pullSecretInvalid = &check.Rule{
 	Name:     namePullSecretInvalid,
 	Stage:    check.StageImage,
+	Traits:   check.AboutLogin,
 	YieldsTo: []string{"virtual-node-pull-secret"},
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
@@ -26,8 +27,8 @@ var pullSecretInvalid = &check.Rule{
 		"Both are errors if an image needs a login, and otherwise warnings.\n\n" +
 		"One entry that does not decode fails every pull of the pod, even of public images from other registries. " +
 		"kubectl then shows the decoding error, such as `illegal base64 data`, in place of a status.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 func invalidSecret(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
@@ -48,7 +49,7 @@ func invalidSecret(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.
 }
 
 // undecodableSecret reports whether a secret stops the pull before it begins.
-func (j *judge) undecodableSecret(p *pull.Pull) bool {
+func (j *pullWalk) undecodableSecret(p *pull.Pull) bool {
 	for _, secret := range p.Secrets {
 		if secret.Undecodable == nil {
 			continue

@@ -13,6 +13,7 @@ const namePullSecretMismatch = "pull-secret-mismatch"
 var pullSecretMismatch = &check.Rule{
 	Name:     namePullSecretMismatch,
 	Stage:    check.StageImage,
+	Traits:   check.AboutLogin | check.NoLoginMatches,
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The image needs a login, and the pod's pull secrets are for another host, port or path.",
@@ -20,8 +21,8 @@ var pullSecretMismatch = &check.Rule{
 		"A `*` stands for one part of the host. A path in the key must begin the image's path. " +
 		"For Docker Hub, the key must be `docker.io` or `https://index.docker.io/v1/`.\n\n" +
 		"A pod that lists any pull secret gets none of its ServiceAccount's.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 var differences = map[keyring.Difference]string{
@@ -31,7 +32,7 @@ var differences = map[keyring.Difference]string{
 	keyring.HubAlias:  "names Docker Hub in a way that the kubelet does not match",
 }
 
-func (j *judge) mismatch(p *pull.Pull, nearest keyring.Entry, difference keyring.Difference) {
+func (j *pullWalk) mismatch(p *pull.Pull, nearest keyring.Entry, difference keyring.Difference) {
 	if difference == 0 {
 		j.noSecret(p)
 		return

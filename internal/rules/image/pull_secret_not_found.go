@@ -18,6 +18,7 @@ const namePullSecretNotFound = "pull-secret-not-found"
 var pullSecretNotFound = &check.Rule{
 	Name:     namePullSecretNotFound,
 	Stage:    check.StageImage,
+	Traits:   check.AboutLogin,
 	YieldsTo: []string{"virtual-node-pull-secret"},
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
@@ -25,11 +26,11 @@ var pullSecretNotFound = &check.Rule{
 	Doc: "The kubelet looks only in the pod's own namespace, and carries on without a secret that is missing. " +
 		"So this is an error if an image needs a login, and otherwise a warning.\n\n" +
 		"If an operator copies the secret in later, list it under `existing` in the configuration.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
+func (j *pullWalk) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
 	namespace := pod.Workload.Namespace()
 	finding, subject := about(pod, secret, check.NotFatal)
 	finding.Absent = &object.Ref{Kind: "Secret", Namespace: namespace, Name: secret.Name}
@@ -56,10 +57,9 @@ func (j *judge) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pull.
 	return finding
 }
 
-// otherNamespaceOf looks where a Secret lands when -n is forgotten. In the
-// webhook, one tenant must learn nothing of another's.
-func (j *judge) otherNamespaceOf(name string) string {
-	if j.Settings.Final {
+// otherNamespaceOf looks where a Secret lands when -n is forgotten.
+func (j *pullWalk) otherNamespaceOf(name string) string {
+	if j.Cluster.Target.Confidential {
 		return ""
 	}
 	for _, o := range j.Cluster.Written(object.KindOf[*corev1.Secret](), "") {

@@ -13,17 +13,18 @@ const namePullSecretRefused = "pull-secret-refused"
 var pullSecretRefused = &check.Rule{
 	Name:     namePullSecretRefused,
 	Stage:    check.StageImage,
+	Traits:   check.MendedByPush | check.AboutLogin,
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The registry refuses every login that the pod has for it.",
 	Doc: "kcheck tries each matching login in the kubelet's order. The kubelet tries without one only if none matches, " +
 		"so an expired secret also breaks public images on Docker Hub and GHCR.\n\n" +
 		"On ECR, ACR, Artifact Registry and GCR it is a warning, because the node's own access is tried next.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) refused(p *pull.Pull, doubts check.Doubts) {
+func (j *pullWalk) refused(p *pull.Pull, doubts check.Doubts) {
 	secret := p.Secret(p.Tried[0].Secret)
 	finding, subject := about(p.Pod, secret, doubts)
 	finding.Message = fmt.Sprintf("%s refuses the login in %s", p.Ref.Host, subject)

@@ -24,6 +24,7 @@ const (
 var pullSecretRequired = &check.Rule{
 	Name:     namePullSecretRequired,
 	Stage:    check.StageImage,
+	Traits:   check.MendedByPush | check.AboutLogin | check.NoLoginListed,
 	YieldsTo: []string{"virtual-node-no-identity"},
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
@@ -32,12 +33,12 @@ var pullSecretRequired = &check.Rule{
 		"Most registries give the same refusal for a repository that does not exist, so check the name too.\n\n" +
 		"Nodes commonly have access of their own to ECR, ACR, Artifact Registry and GCR, so a refusal there is unverified, and names the grant to check. " +
 		"Declare other such hosts with `--node-credentials`. If the ServiceAccount cannot be read, it is a warning.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // denied finds the step at which the pod's access broke.
-func (j *judge) denied(p *pull.Pull) {
+func (j *pullWalk) denied(p *pull.Pull) {
 	declared, grant := hostMatches(p.Ref.Host, j.Settings.NodeCredentials...), nodeGrant(p.Ref.Host)
 	unverified := func(unknown *cluster.Unknown, message string) {
 		j.add(namePullSecretRequired, p, check.Finding{Message: message, Unknown: unknown})
@@ -65,7 +66,7 @@ func (j *judge) denied(p *pull.Pull) {
 	}
 }
 
-func (j *judge) nodesMayLogIn(p *pull.Pull) bool {
+func (j *pullWalk) nodesMayLogIn(p *pull.Pull) bool {
 	return hostMatches(p.Ref.Host, j.Settings.NodeCredentials...) || nodeGrant(p.Ref.Host) != "" || p.Err.Mirrored
 }
 
@@ -89,7 +90,7 @@ func nodeGrant(host string) string {
 	return ""
 }
 
-func (j *judge) noSecret(p *pull.Pull) {
+func (j *pullWalk) noSecret(p *pull.Pull) {
 	w := p.Workload
 	finding := check.Finding{
 		Message: needsLogin(p) + ", and the pod has no pull secret",
@@ -106,7 +107,7 @@ func (j *judge) noSecret(p *pull.Pull) {
 	case w.Account.Absent() && account != "default":
 		finding.Doubts |= check.MayBeSupplied
 		finding.Help += fmt.Sprintf("\nThe ServiceAccount %q may supply one, once it exists.", account)
-	case w.Account.Present() && w.Account.Object.Declared, w.Sketch:
+	case w.Account.Present() && w.Account.Object.Declared, w.ImagesOnly:
 		finding.Doubts |= check.MayBeSupplied
 	}
 	if p.Ref.Host == "registry-1.docker.io" && !strings.Contains(p.Ref.Repository, "/") {
@@ -136,7 +137,7 @@ func createCommand(p *pull.Pull, name string) string {
 		p.Workload.Namespace(), name, server)
 }
 
-func (j *judge) otherCauses(p *pull.Pull) string {
+func (j *pullWalk) otherCauses(p *pull.Pull) string {
 	help := "\nIf nodes have their own access, declare it with " + j.Settings.Name(check.SettingNodeCredentials) + "."
 	if p.Resolved == nil {
 		help = "\nA repository that does not exist gets the same refusal, so check its name too." + help
@@ -148,7 +149,7 @@ func (j *judge) otherCauses(p *pull.Pull) string {
 
 // suggestWorkingSecret looks among the deploy's own Secrets, and among those
 // of the account that the pod's list hides.
-func (j *judge) suggestWorkingSecret(p *pull.Pull, finding *check.Finding) {
+func (j *pullWalk) suggestWorkingSecret(p *pull.Pull, finding *check.Finding) {
 	if finding.Fix != nil && j.works(p, finding.Fix.Edits[0].Value) {
 		return // The listed name is a typo of one that works.
 	}
@@ -179,7 +180,7 @@ func (j *judge) suggestWorkingSecret(p *pull.Pull, finding *check.Finding) {
 	}
 }
 
-func (j *judge) works(p *pull.Pull, name string) bool {
+func (j *pullWalk) works(p *pull.Pull, name string) bool {
 	content := pull.Read(j.Cluster, p.Workload.Namespace(), name)
 	return content.Unknown == nil && slices.ContainsFunc(keyring.Lookup(content.Entries, p.Ref), func(entry keyring.Entry) bool {
 		_, err := j.Registry.Resolve(j.Context, p.Ref, entry.Credential)

@@ -7,6 +7,7 @@ const nameRegistryRateLimited = "registry-rate-limited"
 var registryRateLimited = &check.Rule{
 	Name:     nameRegistryRateLimited,
 	Stage:    check.StageImage,
+	Traits:   check.AboutOwnRequest,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The registry's rate limit kept kcheck from looking.",
 	Doc: "This is always unverified, because limits go by address or login, and the nodes' may differ. " +

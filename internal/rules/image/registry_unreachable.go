@@ -15,6 +15,7 @@ const nameRegistryUnreachable = "registry-unreachable"
 var registryUnreachable = &check.Rule{
 	Name:     nameRegistryUnreachable,
 	Stage:    check.StageImage,
+	Traits:   check.AboutOwnRequest,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "kcheck got no usable answer from the registry.",
 	Doc: "This is always unverified, because nodes may have other DNS, routes, mirrors and certificate authorities than kcheck. " +
@@ -22,7 +23,7 @@ var registryUnreachable = &check.Rule{
 	Check: reportVerdicts,
 }
 
-func (j *judge) noAnswer(p *pull.Pull, answer *registry.Error) {
+func (j *pullWalk) noAnswer(p *pull.Pull, answer *registry.Error) {
 	rule, host := nameRegistryUnreachable, p.Ref.Host
 	unknown := &cluster.Unknown{Cause: host + ": " + answer.Detail, Remedy: "try again, or look at the registry's status"}
 	switch answer.Reason {

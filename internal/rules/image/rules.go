@@ -3,12 +3,11 @@
 package image
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/model/pull"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -25,49 +24,53 @@ func Rules() []*check.Rule {
 
 // A failed pull has one cause, so one walk decides which rule it belongs to.
 var verdicts = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
-	j := &judge{Facts: facts, verdicts: check.Verdicts{}}
+	j := &pullWalk{Facts: facts, verdicts: check.Verdicts{}}
+	steps := j.steps()
 	for _, pod := range pull.Of(facts) {
 		j.blamed = nil
 		for _, p := range pod.Pulls {
-			j.pull(p)
+			j.verdicts.AddAll(check.RunSteps(facts, steps, p))
 		}
-		j.idleSecrets(pod)
+		j.verdicts.AddAll(facts.Survive(namePullSecretNotFound, func() { j.idleSecrets(pod) }))
 	}
 	return j.verdicts
 })
 
 func reportVerdicts(pass *check.Pass) { verdicts.Of(pass.Facts).Report(pass) }
 
-type judge struct {
+type pullWalk struct {
 	*check.Facts
 	verdicts check.Verdicts
 	// blamed are the current pod's secrets that a finding already names.
 	blamed []string
 }
 
-// Kubernetes 1.35 switched image volumes on. Before, the field is dropped.
-const imageVolumesMinor = 35
-
 // add files a finding about a pull, at its image unless it says otherwise.
-func (j *judge) add(rule string, p *pull.Pull, finding check.Finding) {
+func (j *pullWalk) add(rule string, p *pull.Pull, finding check.Finding) {
 	finding.Object, finding.Container = p.Workload.Object, p.Image.ContainerName()
 	if finding.Field == "" {
 		finding.Field = p.Image.Path
 	}
-	if minor := j.Cluster.Target.Minor; p.Image.Volume && minor > 0 && minor < imageVolumesMinor && finding.Certain() {
-		finding.Doubts |= check.DependsOnCluster
-		finding.Help += "\nThis cluster mounts an empty folder instead, unless its ImageVolume feature gate is on."
+	if p.Image.Volume && apis.ImageVolumes.NotIn(j.Cluster.Target.Minor) {
+		finding.Doubt(check.DependsOnCluster, "This cluster mounts an empty folder instead, unless its ImageVolume feature gate is on.")
 	}
-	if finding.Certain() && p.Err != nil && p.Image.Policy == corev1.PullIfNotPresent && p.Held.Somewhere() && j.Settings.Deployed {
+	if finding.Certain() && p.Err != nil && p.Image.Policy == corev1.PullIfNotPresent && p.Held.Somewhere() && j.Scope.Running {
 		finding.Help += "\nNodes that still hold the image hide this until a pod moves."
 	}
 	j.verdicts.Add(rule, finding)
 }
 
-func (j *judge) pull(p *pull.Pull) {
-	if !p.ValidPolicy() {
-		j.invalidPolicy(p)
+// steps are the questions asked of each pull.
+func (j *pullWalk) steps() []check.Step[*pull.Pull] {
+	return []check.Step[*pull.Pull]{
+		{Rule: nameInvalidPullPolicy, When: func(p *pull.Pull) bool { return !p.ValidPolicy() }, Judge: check.Always(j.invalidPolicy)},
+		{Rule: NotFound, Judge: check.Always(j.arrival)},
+		{Rule: namePlatformMismatch, When: (*pull.Pull).Runs, Judge: check.Always(j.content)},
 	}
+}
+
+// arrival judges whether the node gets the image at all.
+func (j *pullWalk) arrival(p *pull.Pull) {
 	switch {
 	case p.Placeholder != nil:
 		j.placeholder(p)
@@ -81,12 +84,9 @@ func (j *judge) pull(p *pull.Pull) {
 	case p.Err != nil:
 		j.failure(p)
 	}
-	if p.Runs() {
-		j.content(p)
-	}
 }
 
-func (j *judge) failure(p *pull.Pull) {
+func (j *pullWalk) failure(p *pull.Pull) {
 	switch {
 	case !p.Err.Reason.Conclusive():
 		if !p.Cached() && !j.looksLocal(p) {
@@ -109,7 +109,7 @@ func (j *judge) failure(p *pull.Pull) {
 }
 
 // content judges an image that the registry showed.
-func (j *judge) content(p *pull.Pull) {
+func (j *pullWalk) content(p *pull.Pull) {
 	if p.Resolved.Artifact != "" {
 		j.artifact(p)
 		return
@@ -117,10 +117,4 @@ func (j *judge) content(p *pull.Pull) {
 	if !j.platforms(p) {
 		j.children(p)
 	}
-}
-
-// AwaitsPush reports whether a push can mend a rule's errors. Many registries
-// refuse a repository that does not exist yet as if it were private.
-func AwaitsPush(rule string) bool {
-	return slices.Contains([]string{NotFound, nameImageIncomplete, namePlatformMismatch, namePullSecretRequired, namePullSecretRefused}, rule)
 }

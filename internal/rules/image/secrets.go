@@ -27,7 +27,7 @@ func about(pod *pull.Pod, secret *pull.Secret, doubts check.Doubts) (finding che
 
 // blame files the finding for the secret that fails a pull. The pod's other
 // images fail for the same cause, so it is filed once.
-func (j *judge) blame(rule string, p *pull.Pull, secret *pull.Secret, finding check.Finding) {
+func (j *pullWalk) blame(rule string, p *pull.Pull, secret *pull.Secret, finding check.Finding) {
 	if !slices.Contains(j.blamed, secret.Name) {
 		j.blamed = append(j.blamed, secret.Name)
 		j.add(rule, p, finding)
@@ -35,7 +35,7 @@ func (j *judge) blame(rule string, p *pull.Pull, secret *pull.Secret, finding ch
 }
 
 // uselessSecrets blames the secret that was most likely meant for the image.
-func (j *judge) uselessSecrets(p *pull.Pull) {
+func (j *pullWalk) uselessSecrets(p *pull.Pull) {
 	var nearest keyring.Entry
 	var difference keyring.Difference
 	for _, secret := range p.Secrets {
@@ -59,7 +59,7 @@ func (j *judge) uselessSecrets(p *pull.Pull) {
 
 // defect finds what makes a secret useless for any image. With the pull that
 // it fails, that is an error.
-func (j *judge) defect(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) (rule string, finding check.Finding, found bool) {
+func (j *pullWalk) defect(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) (rule string, finding check.Finding, found bool) {
 	switch {
 	case secret.Lookup.Absent():
 		return namePullSecretNotFound, j.secretNotFound(pod, secret, failed), true
@@ -70,7 +70,7 @@ func (j *judge) defect(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) (r
 }
 
 // idleSecrets reports the defects that no failed pull has brought out.
-func (j *judge) idleSecrets(pod *pull.Pod) {
+func (j *pullWalk) idleSecrets(pod *pull.Pod) {
 	for _, secret := range pod.Secrets {
 		if slices.Contains(j.blamed, secret.Name) {
 			continue

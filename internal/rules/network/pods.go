@@ -55,7 +55,7 @@ type running struct {
 var deploys = check.NewAnalysis(func(facts *check.Facts) *deploy {
 	d := &deploy{view: facts.Cluster, namespaces: map[string]*namespace{}, pods: make(map[*workload.Workload]*pod, len(facts.Workloads))}
 	add := func(w *workload.Workload) {
-		if w == nil || w.Sketch {
+		if w == nil || w.ImagesOnly {
 			return
 		}
 		p := &pod{

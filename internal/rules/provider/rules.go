@@ -55,7 +55,7 @@ func landsOnACI(pass *check.Pass, w *workload.Workload) (check.Doubts, bool) {
 		other = other || t.Key == providerTaint && t.Value != "" && t.Value != "azure"
 	}
 	// An agent that tolerates every taint is not meant for a virtual node.
-	if w.Sketch || !selects && !tolerates && spec.NodeName == "" && spec.NodeSelector[corev1.LabelHostname] == "" {
+	if w.ImagesOnly || !selects && !tolerates && spec.NodeName == "" && spec.NodeSelector[corev1.LabelHostname] == "" {
 		return check.NoDoubt, false
 	}
 	nodes := placement.Of(pass.Cluster, w.Pod)

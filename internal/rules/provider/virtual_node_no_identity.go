@@ -23,8 +23,8 @@ var virtualNodeNoIdentity = &check.Rule{
 	Doc: `Attaching a registry to an AKS cluster lets its ordinary nodes pull. A virtual node has no such identity, and the pod fails with ` + "`InaccessibleImage`" + ` unless it has a pull secret for the registry.
 
 It is an error if the registry refuses an anonymous pull, and a warning if kcheck could not ask.` + whenBound,
-	Lasting:  true,
-	YieldsTo: []string{"virtual-node-pull-secret"},
+	NeverHeals: true,
+	YieldsTo:   []string{"virtual-node-pull-secret"},
 	Check: func(pass *check.Pass) {
 		for w, doubts := range bound(pass) {
 			for _, image := range w.Images {

@@ -23,7 +23,7 @@ var virtualNodePullSecret = &check.Rule{
 	Doc: `The provider reads every pull secret of the pod, needed or not, and fails the pod if one is missing, is of another type, has no entries, or has an entry without ` + "`username`" + `.
 
 It passes each registry on to Azure as written. A scheme, path or port there is reported to give ` + "`InvalidImageRegistryServer`" + `, which is a warning.` + whenBound,
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for w, doubts := range bound(pass) {
 			for _, reference := range w.PullSecrets {

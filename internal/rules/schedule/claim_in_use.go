@@ -14,6 +14,7 @@ import (
 var claimInUse = &check.Rule{
 	Name:     "claim-in-use",
 	Stage:    check.StageSchedule,
+	Traits:   check.AboutVolume,
 	Predicts: failedScheduling,
 	Summary:  "Several pods need a claim that is ReadWriteOncePod.",
 	Doc: `The scheduler lets one pod in the whole cluster use such a claim, and leaves the others Pending. Give each replica its own through a StatefulSet's ` + "`volumeClaimTemplates`" + `, or use ` + "`ReadWriteOnce`" + `, which pods on one node can share.

@@ -19,6 +19,7 @@ import (
 var noMatchingNode = &check.Rule{
 	Name:     noMatchingNodeName,
 	Stage:    check.StageSchedule,
+	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "No node matches the pod's nodeName, node selector or required node affinity.",
 	Doc:      `A node must have every label of ` + "`nodeSelector`" + `, including those that a RuntimeClass adds, and meet one of the required affinity terms in full. Correct the label, or put it on a node.` + whenWarning,

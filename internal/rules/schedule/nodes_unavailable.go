@@ -11,6 +11,7 @@ import (
 var nodesUnavailable = &check.Rule{
 	Name:     nodesUnavailableName,
 	Stage:    check.StageSchedule,
+	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "Every node that the pod could use is cordoned, not ready or under pressure.",
 	Doc:      `The manifest is sound, but its pods stay Pending until a node recovers or is uncordoned. DaemonSets tolerate cordons and pressure.` + whenWarning,

@@ -15,6 +15,7 @@ import (
 var podTooLarge = &check.Rule{
 	Name:     podTooLargeName,
 	Stage:    check.StageSchedule,
+	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "The pod requests more than any of its nodes has, even when empty.",
 	Doc:      `A pod's request is the sum over its containers and sidecars, or its largest init container if that is more, plus its RuntimeClass's overhead. A limit with no request counts as the request, and a LimitRange fills in what is missing.` + whenWarning,

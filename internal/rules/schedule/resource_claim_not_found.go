@@ -42,9 +42,9 @@ var devicesOptional = &cluster.Unknown{
 func claimNeed(w *workload.Workload, i int, claim corev1.PodResourceClaim) needs.Need {
 	switch at := w.Path.Child("resourceClaims").Index(i); {
 	case claim.ResourceClaimName != nil:
-		return needs.Need{Workload: w, Kind: devices.Claims, Name: *claim.ResourceClaimName, Field: at.Child("resourceClaimName")}
+		return needs.Need{Workload: w, Kind: object.ResourceClaims, Name: *claim.ResourceClaimName, Field: at.Child("resourceClaimName")}
 	case claim.ResourceClaimTemplateName != nil:
-		return needs.Need{Workload: w, Kind: devices.Templates, Name: *claim.ResourceClaimTemplateName, Field: at.Child("resourceClaimTemplateName")}
+		return needs.Need{Workload: w, Kind: object.ResourceClaimTemplates, Name: *claim.ResourceClaimTemplateName, Field: at.Child("resourceClaimTemplateName")}
 	}
 	return needs.Need{}
 }
@@ -67,7 +67,7 @@ func checkClaim(pass *check.Pass, need needs.Need) {
 		return
 	}
 	for _, name := range devices.ClassesOf(claim) {
-		class := needs.Need{Workload: need.Workload, Kind: devices.Classes, Name: name, Field: need.Field}
+		class := needs.Need{Workload: need.Workload, Kind: object.DeviceClasses, Name: name, Field: need.Field}
 		found, unknown := findDeviceObject(pass.Facts, class)
 		if found != nil {
 			continue

@@ -16,6 +16,7 @@ import (
 var resourceNotOffered = &check.Rule{
 	Name:     resourceNotOfferedName,
 	Stage:    check.StageSchedule,
+	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "The pod asks for an extended resource or huge pages that none of its nodes has.",
 	Doc: `A node offers a resource such as ` + "`nvidia.com/gpu`" + ` only while a device plugin on it advertises it. If the deploy itself holds a device plugin, this is a warning.

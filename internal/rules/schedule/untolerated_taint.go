@@ -13,6 +13,7 @@ import (
 var untoleratedTaint = &check.Rule{
 	Name:     untoleratedTaintName,
 	Stage:    check.StageSchedule,
+	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "Every node that the pod could use has a taint that it does not tolerate.",
 	Doc: `A toleration must agree with the taint in key, in effect unless it names none, and in value unless its operator is ` + "`Exists`" + `.

@@ -93,7 +93,7 @@ func (a action) weigh(finding *check.Finding, w *workload.Workload, c *workload.
 }
 
 // actions judges the commands of probes and hooks.
-func (j *judge) actions() {
+func (j *containerWalk) actions() {
 	for _, a := range actionsOf(j.Container) {
 		if a.exec == nil || len(a.exec.Command) == 0 {
 			continue
@@ -110,7 +110,7 @@ func (j *judge) actions() {
 
 // outlastsStart reports whether a file is still at fault once the container
 // runs, which may install or write it. It lowers the fault where that is open.
-func (j *judge) outlastsStart(f *fault) bool {
+func (j *containerWalk) outlastsStart(f *fault) bool {
 	own := j.Container.SecurityContext
 	switch place := j.root.Stat(f.mendable); {
 	case place.Mount != nil:
@@ -137,7 +137,7 @@ func (j *judge) outlastsStart(f *fault) bool {
 
 // mayWriteFiles reports whether the command is a script that kcheck cannot
 // follow. An image's own script is not expected to install tools.
-func (j *judge) mayWriteFiles(name string) bool {
+func (j *containerWalk) mayWriteFiles(name string) bool {
 	if strings.HasPrefix(name, "/tmp/") || len(j.Command) == 0 {
 		return true
 	}

@@ -18,11 +18,11 @@ var argsReplaceCommand = &check.Rule{
 	Doc: "`args` replace the image's `CMD`, and `command` replaces its `ENTRYPOINT` as well. If the image has only a `CMD`, the first of the `args` becomes the program, " +
 		"and the runtime fails with `exec: \"-p\": executable file not found`.\n\n" +
 		"A flag in the program's place is always an error. A word such as `serve` could be a program, so that takes `--deep`, and is reported as `command-not-found`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) flagAsCommand(word launch.Word) *fault {
+func (j *containerWalk) flagAsCommand(word launch.Word) *fault {
 	if !strings.HasPrefix(word.Text, "-") {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (j *judge) flagAsCommand(word launch.Word) *fault {
 	return nil
 }
 
-func (j *judge) nameTheProgram() string {
+func (j *containerWalk) nameTheProgram() string {
 	if len(j.Image.Cmd) == 0 {
 		return "name the program in command"
 	}

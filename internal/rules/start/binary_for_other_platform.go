@@ -18,14 +18,14 @@ var binaryForOtherPlatform = &check.Rule{
 	Doc: "A binary that is compiled on a laptop and copied into an image keeps the laptop's architecture, whatever `--platform` said. It fails with `exec format error`. " +
 		"This needs `--deep`. An image that admits to another platform is reported as `platform-mismatch`.\n\n" +
 		"It is a warning in a desktop VM, which usually emulates other architectures, and where the nodes' platforms are unknown. Declare emulation with `--emulation`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // narrower is the 32-bit architecture that a 64-bit CPU usually runs too.
 var narrower = map[string]string{"amd64": "386", "arm64": "arm"}
 
-func (j *judge) architecture(name string, file launch.File) *fault {
+func (j *containerWalk) architecture(name string, file launch.File) *fault {
 	built, node := file.Program.Architecture(), j.choice.Platform.Architecture
 	// A 32-bit node may well have a 64-bit kernel.
 	if built == "" || node == "" || built == node || built == narrower[node] || node == narrower[built] || j.choice.Foreign() || j.Settings.Emulation {

@@ -36,7 +36,7 @@ const (
 )
 
 // command judges the container's own command, and reports whether it fails.
-func (j *judge) command() bool {
+func (j *containerWalk) command() bool {
 	if len(j.Command) == 0 {
 		return j.noCommand()
 	}
@@ -52,9 +52,9 @@ func (j *judge) command() bool {
 }
 
 // follow judges a program, and then what it is plainly told to run.
-func (j *judge) follow(command launch.Command, by caller) *fault {
+func (j *containerWalk) follow(command launch.Command, by caller) *fault {
 	word := command[0]
-	if word.Unknown || !j.Settings.Final && strings.Contains(word.Text, "{{") {
+	if word.Unknown || !j.Scope.PlaceholdersFilled && strings.Contains(word.Text, "{{") {
 		return nil
 	}
 	file := j.root.Find(word.Text)
@@ -63,14 +63,14 @@ func (j *judge) follow(command launch.Command, by caller) *fault {
 		return j.followArguments(command, file)
 	}
 	f.Field = cmp.Or(f.Field, j.Field(word))
-	if !j.Settings.Final && strings.Contains(word.Text, "${") {
+	if !j.Scope.PlaceholdersFilled && strings.Contains(word.Text, "${") {
 		f.Doubt(check.MayBeSupplied, "A later step may fill in the variable.")
 	}
 	return f
 }
 
 // misworded finds the commands that no image could have.
-func (j *judge) misworded(command launch.Command, file launch.File, by caller) *fault {
+func (j *containerWalk) misworded(command launch.Command, file launch.File, by caller) *fault {
 	if by != byRuntime || file.State == launch.Present && !file.Assumed {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (j *judge) misworded(command launch.Command, file launch.File, by caller) *
 	return f
 }
 
-func (j *judge) program(word launch.Word, file launch.File, by caller) *fault {
+func (j *containerWalk) program(word launch.Word, file launch.File, by caller) *fault {
 	switch file.State {
 	case launch.Unknown:
 		return j.mayBeHidden(word.Text, file)
@@ -97,7 +97,7 @@ func (j *judge) program(word launch.Word, file launch.File, by caller) *fault {
 }
 
 // execute judges a file that is there, as execve would.
-func (j *judge) execute(name string, file launch.File, by caller, depth int) *fault {
+func (j *containerWalk) execute(name string, file launch.File, by caller, depth int) *fault {
 	denied := j.permissions(name, file, by)
 	if denied != nil && denied.Certain() || file.ContentUnknown {
 		return denied
@@ -111,7 +111,7 @@ func (j *judge) execute(name string, file launch.File, by caller, depth int) *fa
 	return cmp.Or(j.script(name, file, by, depth), denied)
 }
 
-func (j *judge) followArguments(command launch.Command, file launch.File) *fault {
+func (j *containerWalk) followArguments(command launch.Command, file launch.File) *fault {
 	if inner, ok := command.Wrapped(); ok && !launch.BuiltIn(file, inner[0].Text) {
 		return j.follow(inner, byProgram)
 	}
@@ -130,9 +130,9 @@ func (j *judge) followArguments(command launch.Command, file launch.File) *fault
 }
 
 // shellOperand judges `sh FILE`, which needs neither an execute bit nor a shebang.
-func (j *judge) shellOperand(command launch.Command) *fault {
+func (j *containerWalk) shellOperand(command launch.Command) *fault {
 	word := command[1]
-	if word.Unknown || strings.HasPrefix(word.Text, "+") || !j.Settings.Final && (strings.Contains(word.Text, "{{") || strings.Contains(word.Text, "${")) {
+	if word.Unknown || strings.HasPrefix(word.Text, "+") || !j.Scope.PlaceholdersFilled && (strings.Contains(word.Text, "{{") || strings.Contains(word.Text, "${")) {
 		return nil
 	}
 	if strings.HasPrefix(word.Text, "-") {

@@ -20,12 +20,12 @@ var commandHidden = &check.Rule{
 	Doc: "A volume hides all that the image has below its `mountPath`. Unlike Docker, Kubernetes copies nothing into it. To add one file to a folder, mount it with `subPath`.\n\n" +
 		"It is an error if the volume is known to lack the program: a ConfigMap, a Secret, or an `emptyDir` that no other container writes. " +
 		"It is a warning for a new claim. Any other volume may supply the program, and is unverified.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // covering finds the mount that lies over a file of the image.
-func (j *judge) covering(name string) *launch.Mount {
+func (j *containerWalk) covering(name string) *launch.Mount {
 	candidates, _ := j.root.Candidates(name)
 	for _, candidate := range candidates {
 		if mount := j.root.Stat(candidate).Mount; mount != nil && j.root.Unmounted(candidate).State == launch.Present {
@@ -35,7 +35,7 @@ func (j *judge) covering(name string) *launch.Mount {
 	return nil
 }
 
-func (j *judge) hidden(word launch.Word, file launch.File) *fault {
+func (j *containerWalk) hidden(word launch.Word, file launch.File) *fault {
 	mount := j.covering(word.Text)
 	// Without its files, an image is trusted to have its own command.
 	if mount == nil && j.root.Image == nil && word.List == "" {
@@ -49,19 +49,19 @@ func (j *judge) hidden(word launch.Word, file launch.File) *fault {
 	return f
 }
 
-func (j *judge) hiddenBy(mount *launch.Mount, name string) *fault {
+func (j *containerWalk) hiddenBy(mount *launch.Mount, name string) *fault {
 	f := failure(nameCommandHidden, fmt.Sprintf("the volume %q, mounted at %s, hides the image's %s", mount.Name, mount.MountPath, brief(name)),
 		"mount it in a folder of its own, or mount single files with subPath")
 	f.Field = j.mountField(mount).Child("mountPath")
 	return f
 }
 
-func (j *judge) mountField(mount *launch.Mount) object.Path {
+func (j *containerWalk) mountField(mount *launch.Mount) object.Path {
 	return j.Container.Path.Child("volumeMounts").Index(mount.Index)
 }
 
 // mayBeHidden judges a program of the image that lies under a volume of unknown content.
-func (j *judge) mayBeHidden(name string, file launch.File) *fault {
+func (j *containerWalk) mayBeHidden(name string, file launch.File) *fault {
 	if file.Mount == nil || j.OthersWrite(file.Mount.Name) || j.covering(name) != file.Mount {
 		return nil
 	}

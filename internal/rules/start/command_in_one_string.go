@@ -19,11 +19,11 @@ var commandInOneString = &check.Rule{
 	Summary:  "A whole command line is written as one item.",
 	Doc: "No shell splits `command`, nor that of a probe or hook. `[\"sleep 3600\"]` names a program with a space in its name. Write `[\"sleep\", \"3600\"]`.\n\n" +
 		"A path may really hold a space, as in `/opt/my app/run`. Where the item could be such a path, this is a warning, and `--deep` settles it.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) oneString(word launch.Word, file launch.File) *fault {
+func (j *containerWalk) oneString(word launch.Word, file launch.File) *fault {
 	if !strings.ContainsAny(word.Text, " \t\n") {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (j *judge) oneString(word launch.Word, file launch.File) *fault {
 }
 
 // flagWithScript finds `sh "-c SCRIPT"`, which the shell reads as many flags.
-func (j *judge) flagWithScript(command launch.Command) *fault {
+func (j *containerWalk) flagWithScript(command launch.Command) *fault {
 	if !strings.HasPrefix(command[1].Text, "-c ") {
 		return nil
 	}

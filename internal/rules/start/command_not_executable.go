@@ -22,11 +22,11 @@ var commandNotExecutable = &check.Rule{
 		"A bare `755` is decimal, and means something else.\n\n" +
 		"With `--deep`, files in the image are judged too, by the container's user and groups. A script must also be readable. " +
 		"containerd lets any user start a binary that someone may execute, until the container drops `DAC_OVERRIDE`, so that case is a warning.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) permissions(name string, file launch.File, by caller) *fault {
+func (j *containerWalk) permissions(name string, file launch.File, by caller) *fault {
 	if !file.Mode.IsRegular() {
 		f := failure(nameCommandNotExecutable, brief(name)+" is a folder, not a program", "name the program in it")
 		if file.Mount != nil && file.Mount.SubPath != "" && file.Path == file.Mount.Place {
@@ -62,7 +62,7 @@ func (j *judge) permissions(name string, file launch.File, by caller) *fault {
 	return f
 }
 
-func (j *judge) denied(name string, file launch.File, message string) *fault {
+func (j *containerWalk) denied(name string, file launch.File, message string) *fault {
 	f := failure(nameCommandNotExecutable, message, "mend it in the Dockerfile:\n  RUN chmod 755 "+name)
 	if !strings.Contains(name, "/") {
 		f.Help = "mend it in the Dockerfile:\n  RUN chmod 755 " + file.Path

@@ -8,6 +8,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 )
 
 const nameCommandNotFound = "command-not-found"
@@ -23,11 +24,11 @@ var commandNotFound = &check.Rule{
 		"A liveness probe that cannot run is a warning, since the kubelet ignores it, and so is a `preStop` hook. " +
 		"A probe's program is not reported if the container's command seems to install or write it.\n\n" +
 		"An image whose layers cannot be read, or exceed `--deep-budget`, is unverified under this rule.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) notFound(word launch.Word, file launch.File, by caller) *fault {
+func (j *containerWalk) notFound(word launch.Word, file launch.File, by caller) *fault {
 	name := word.Text
 	f := failure(nameCommandNotFound, fmt.Sprintf("%s is not in %s", brief(name), j.Container.Image), "add it to the image, or run a program that the image has")
 	switch {
@@ -65,7 +66,7 @@ func (j *judge) notFound(word launch.Word, file launch.File, by caller) *fault {
 }
 
 // meant finds the same name in another place, or a near name in the same one.
-func (j *judge) meant(name string, file launch.File) string {
+func (j *containerWalk) meant(name string, file launch.File) string {
 	folder, base := path.Split(name)
 	if file.Mount != nil {
 		paths := file.Mount.Paths()
@@ -103,16 +104,16 @@ func holdings(mount *launch.Mount) string {
 }
 
 // mayBeFilled allows for whatever could still put a file in a volume.
-func (j *judge) mayBeFilled(f *fault, mount *launch.Mount) {
+func (j *containerWalk) mayBeFilled(f *fault, mount *launch.Mount) {
 	i := j.VolumeIndex(mount.Name)
 	if i < 0 {
 		f.Doubt(check.MayBeSupplied, "The volume may supply it.")
 		return
 	}
 	switch volume := j.Workload.Pod.Spec.Volumes[i]; {
-	case volume.ConfigMap != nil && len(volume.ConfigMap.Items) == 0 && j.Settings.Final:
+	case volume.ConfigMap != nil && len(volume.ConfigMap.Items) == 0 && j.Scope.Incomplete:
 		f.Doubt(check.MayBeSupplied, "A newer ConfigMap may be about to arrive.")
-	case volume.EmptyDir != nil && j.injected():
-		f.Doubt(check.MayBeChanged, "An injected container may fill it.")
+	case volume.EmptyDir != nil:
+		mutation.Allow(j.Cluster, j.Workload, mutation.InjectSidecar, &f.Finding)
 	}
 }

@@ -21,14 +21,14 @@ var exitsAtOnce = &check.Rule{
 	Doc: "Base images such as `busybox`, `ubuntu` and `python` run a shell or a prompt, which ends when it has no input. So does a command that only prints, or that is sent to the background. " +
 		"Under `restartPolicy: Always`, which every Deployment has, even a success leads to CrashLoopBackOff.\n\n" +
 		"Give the container a command that keeps running, or use a Job. With `stdin` or `tty` a shell waits, and is not reported.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // briefPause is the longest sleep that is surely not meant to keep a container up.
 const briefPause = 10 * time.Second
 
-func (j *judge) exits() *fault {
+func (j *containerWalk) exits() *fault {
 	if !restarts(j.Workload, j.Container) {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (j *judge) exits() *fault {
 }
 
 // prompts reports whether the command only reads from an input that is closed.
-func (j *judge) prompts(command launch.Command) bool {
+func (j *containerWalk) prompts(command launch.Command) bool {
 	if len(command) != 1 || j.Container.Stdin || j.Container.TTY {
 		return false
 	}

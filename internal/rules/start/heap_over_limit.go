@@ -22,7 +22,7 @@ var heapOverLimit = &check.Rule{
 	Check: reportVerdicts,
 }
 
-func (j *judge) largeHeap(r *runtime, options []option) {
+func (j *containerWalk) largeHeap(r *runtime, options []option) {
 	limit, ceiling := memoryLimit(j.Workload, j.Container), last(options, heap.Maximum)
 	if ceiling.Bytes == 0 {
 		ceiling = last(options, heap.Initial)
@@ -43,7 +43,7 @@ func (j *judge) largeHeap(r *runtime, options []option) {
 // dotNetLimits are in order of precedence.
 var dotNetLimits = []string{"DOTNET_GCHeapHardLimit", "COMPlus_GCHeapHardLimit", "DOTNET_GCHeapHardLimitPercent", "COMPlus_GCHeapHardLimitPercent"}
 
-func (j *judge) largeDotNetHeap() {
+func (j *containerWalk) largeDotNetHeap() {
 	limit := memoryLimit(j.Workload, j.Container)
 	if limit == nil {
 		return

@@ -20,12 +20,12 @@ var heapSettingInvalid = &check.Rule{
 		"all end the program at its start. Settings come from the command line and from the variables of both the pod and the image.\n\n" +
 		"It is an error if the container evidently runs that runtime: its command names it, or the image sets a variable such as `JAVA_HOME` and runs its own start script. " +
 		"Otherwise it is a warning, as it is for `JAVA_OPTS`, which only scripts pass on.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // invalidHeap reports whether the runtime refuses one of its options.
-func (j *judge) invalidHeap(r *runtime, options []option, complete bool) bool {
+func (j *containerWalk) invalidHeap(r *runtime, options []option, complete bool) bool {
 	refuse := func(o option, message, help string) bool {
 		finding := check.Finding{Rule: nameHeapSettingInvalid, Field: o.field, Message: message, Help: help}
 		if o.unsure || !j.evidently(r) {

@@ -25,7 +25,7 @@ var initNeverEnds = &check.Rule{
 // leaving are the words with which a script may end before its last step.
 var leaving = []string{"exit", "return", "eval", "source", ".", "trap", "kill", "command", "builtin", "alias"}
 
-func (j *judge) staysInInit() *fault {
+func (j *containerWalk) staysInInit() *fault {
 	if j.Container.Role != workload.Init || j.Getenv("BASH_ENV").Set {
 		return nil
 	}

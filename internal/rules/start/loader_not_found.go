@@ -17,11 +17,11 @@ var loaderNotFound = &check.Rule{
 	Summary:  "A dynamically linked program lacks its loader.",
 	Doc: "A binary that is linked against glibc cannot start on Alpine or `scratch`, nor one linked against musl on Debian. " +
 		"It fails with `no such file or directory`, although the program is there.\n\nThis needs `--deep`. Shared libraries other than the loader are not checked.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) loader(name string, file launch.File) *fault {
+func (j *containerWalk) loader(name string, file launch.File) *fault {
 	loader := file.Program.Interpreter
 	if loader == "" || j.root.Stat(loader).State != launch.Absent {
 		return nil

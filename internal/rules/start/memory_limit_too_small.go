@@ -22,7 +22,7 @@ var memoryLimitTooSmall = &check.Rule{
 	Doc: "`128m` is 128 thousandths of a byte, and a bare `512` is 512 bytes. Mebibytes are written `Mi`. The API server accepts both slips. " +
 		"The pod then fails wherever it first needs memory: the service account's token, the sandbox, or the container.\n\n" +
 		"A limit of up to 1Mi is an error. One below 4Mi is a warning, since the runtime itself needs about that much to start a container.",
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			if own := w.Pod.Spec.Resources; own != nil {

@@ -21,7 +21,7 @@ var memoryVolumeOverLimit = &check.Rule{
 		for _, w := range pass.Workloads {
 			for i, volume := range w.Pod.Spec.Volumes {
 				dir := volume.EmptyDir
-				if dir == nil || dir.Medium != corev1.StorageMediumMemory || dir.SizeLimit == nil || w.Sketch {
+				if dir == nil || dir.Medium != corev1.StorageMediumMemory || dir.SizeLimit == nil || w.ImagesOnly {
 					continue
 				}
 				if limit := writersLimit(w, volume.Name); limit.Sign() > 0 && limit.Cmp(*dir.SizeLimit) < 0 {

@@ -17,12 +17,12 @@ var mountTypeMismatch = &check.Rule{
 	Summary:  "A folder is mounted on a file of the image, or a file on a folder.",
 	Doc: "A volume is a folder, even if it has one key. Mounted on a file such as `/etc/nginx/nginx.conf`, it fails with `not a directory`. " +
 		"Name the key in `subPath`. A `subPath` that is no key is made as a folder, and fails alike.\n\nThis needs `--deep`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // mountTypes reports whether a mount fails.
-func (j *judge) mountTypes() (failed bool) {
+func (j *containerWalk) mountTypes() (failed bool) {
 	if j.root.Image == nil {
 		return false
 	}
@@ -62,7 +62,7 @@ func (j *judge) mountTypes() (failed bool) {
 }
 
 // fileAbove gives the image's file that stands where the mount needs a folder, or "".
-func (j *judge) fileAbove(mount *launch.Mount) string {
+func (j *containerWalk) fileAbove(mount *launch.Mount) string {
 	for folder := path.Dir(mount.Place); folder != "/"; folder = path.Dir(folder) {
 		if file := j.root.Stat(folder); file.State != launch.Absent {
 			if file.State == launch.Present && file.Mount == nil && file.Mode.IsRegular() {

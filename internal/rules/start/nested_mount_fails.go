@@ -26,14 +26,14 @@ var nestedMountFails = &check.Rule{
 		"Nothing can be mounted inside an emptyDir that is `readOnly` and stays empty.\n\n" +
 		"Kubernetes has mounts of its own. A ConfigMap on `/etc` leaves no place for `/etc/hosts`. A Secret on `/run/secrets`, as Docker Compose has it, " +
 		"leaves none for the ServiceAccount's token if the image links `/var/run` to `/run`, as most do. That one needs `--deep`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 const tokenFolder = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 // nestedMounts reports whether a mount fails.
-func (j *judge) nestedMounts() bool {
+func (j *containerWalk) nestedMounts() bool {
 	for _, outer := range j.root.Mounts() {
 		i := j.VolumeIndex(outer.Name)
 		if i < 0 || outer.SubPath != "" || outer.SubPathExpr != "" {
@@ -54,14 +54,14 @@ func (j *judge) nestedMounts() bool {
 	return false
 }
 
-func (j *judge) hasSubPathIn(volume string) bool {
+func (j *containerWalk) hasSubPathIn(volume string) bool {
 	return slices.ContainsFunc(j.Workload.Containers, func(c workload.Container) bool {
 		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && m.SubPath+m.SubPathExpr != "" })
 	})
 }
 
 // directlyInside lists the mounts of other volumes whose mount points lie in this one.
-func (j *judge) directlyInside(outer *launch.Mount) (inner []*launch.Mount) {
+func (j *containerWalk) directlyInside(outer *launch.Mount) (inner []*launch.Mount) {
 	for _, mount := range j.root.Mounts() {
 		if mount.Name != outer.Name && strings.HasPrefix(mount.Place, outer.Place+"/") && j.root.Stat(path.Dir(mount.Place)).Mount == outer {
 			inner = append(inner, mount)
@@ -77,7 +77,7 @@ func prepared(inner, outer *launch.Mount) bool {
 }
 
 // fileInside fails since what the kubelet prepares is always a folder.
-func (j *judge) fileInside(outer *launch.Mount) *fault {
+func (j *containerWalk) fileInside(outer *launch.Mount) *fault {
 	for _, inner := range j.directlyInside(outer) {
 		if file := j.root.Stat(inner.Place); prepared(inner, outer) && file.State == launch.Present && !file.Mode.IsDir() {
 			f := failure(nameNestedMountFails, fmt.Sprintf("the file %s cannot be mounted inside the read-only volume %q", inner.MountPath, outer.Name),
@@ -93,7 +93,7 @@ func (j *judge) fileInside(outer *launch.Mount) *fault {
 }
 
 // addedTokenInside judges a pod that has been admitted.
-func (j *judge) addedTokenInside(outer *launch.Mount) *fault {
+func (j *containerWalk) addedTokenInside(outer *launch.Mount) *fault {
 	for _, inner := range j.directlyInside(outer) {
 		if !prepared(inner, outer) && j.root.Stat(path.Dir(inner.Place)).State == launch.Absent && inner.MountPath == tokenFolder {
 			return j.tokenFault(outer)
@@ -102,7 +102,7 @@ func (j *judge) addedTokenInside(outer *launch.Mount) *fault {
 	return nil
 }
 
-func (j *judge) anythingInside(outer *launch.Mount) *fault {
+func (j *containerWalk) anythingInside(outer *launch.Mount) *fault {
 	inner := j.directlyInside(outer)
 	// The kubelet makes the folder that a subPath names.
 	if len(inner) == 0 || j.hasSubPathIn(outer.Name) {
@@ -114,7 +114,7 @@ func (j *judge) anythingInside(outer *launch.Mount) *fault {
 	return f
 }
 
-func (j *judge) kubeletFileInside(outer *launch.Mount) *fault {
+func (j *containerWalk) kubeletFileInside(outer *launch.Mount) *fault {
 	for _, name := range []string{"/etc/hosts", "/etc/resolv.conf", cmp.Or(j.Container.TerminationMessagePath, corev1.TerminationMessagePathDefault)} {
 		if !strings.HasPrefix(name, outer.Place+"/") {
 			continue
@@ -129,7 +129,7 @@ func (j *judge) kubeletFileInside(outer *launch.Mount) *fault {
 	return nil
 }
 
-func (j *judge) tokenFault(outer *launch.Mount) *fault {
+func (j *containerWalk) tokenFault(outer *launch.Mount) *fault {
 	f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so the ServiceAccount's token cannot be mounted", outer.Name, outer.MountPath),
 		fmt.Sprintf("the image links /var/run to /run. Mount it at /var%s, which is the same folder, or set automountServiceAccountToken to false", outer.Place))
 	f.Field = j.mountField(outer).Child("mountPath")
@@ -137,7 +137,7 @@ func (j *judge) tokenFault(outer *launch.Mount) *fault {
 }
 
 // tokenInside judges the mount that admission is going to add.
-func (j *judge) tokenInside(outer *launch.Mount) *fault {
+func (j *containerWalk) tokenInside(outer *launch.Mount) *fault {
 	linked := strings.TrimPrefix(tokenFolder, "/var")
 	if !strings.HasPrefix(linked, outer.Place+"/") || j.root.Stat(linked).Mount != outer || j.root.Stat(linked).State == launch.Present {
 		return nil
@@ -159,7 +159,7 @@ func (j *judge) tokenInside(outer *launch.Mount) *fault {
 	return f
 }
 
-func (j *judge) mountsToken() (mounted, sure bool) {
+func (j *containerWalk) mountsToken() (mounted, sure bool) {
 	if own := j.Workload.Pod.Spec.AutomountServiceAccountToken; own != nil {
 		return *own, true
 	}

@@ -7,16 +7,16 @@ import (
 const nameNoCommand = "no-command"
 
 var noCommand = &check.Rule{
-	Name:     nameNoCommand,
-	Stage:    check.StageStart,
-	Predicts: []check.Status{check.CreateContainerError},
-	Summary:  "Neither the container nor its image says what to run.",
-	Doc:      "Base images such as distroless and `scratch` have no `ENTRYPOINT` and no `CMD`. The runtime then fails with `no command specified`.",
-	Lasting:  true,
-	Check:    reportVerdicts,
+	Name:       nameNoCommand,
+	Stage:      check.StageStart,
+	Predicts:   []check.Status{check.CreateContainerError},
+	Summary:    "Neither the container nor its image says what to run.",
+	Doc:        "Base images such as distroless and `scratch` have no `ENTRYPOINT` and no `CMD`. The runtime then fails with `no command specified`.",
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) noCommand() bool {
+func (j *containerWalk) noCommand() bool {
 	if j.Image == nil {
 		return false
 	}

@@ -18,12 +18,12 @@ var nonRootUnmet = &check.Rule{
 	Doc: "With `runAsNonRoot: true` the kubelet needs a number other than 0: `runAsUser`, or else the image's `USER`. " +
 		"It does not look names up, so even `USER nonroot` fails.\n\n" +
 		"OpenShift gives each pod a user, so the image's own is not judged there. It is a warning where a mutating webhook may set `runAsUser`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // nonRoot reports whether the kubelet refuses the container's user.
-func (j *judge) nonRoot() bool {
+func (j *containerWalk) nonRoot() bool {
 	security := j.Security()
 	if !security.NonRoot {
 		return false
@@ -49,8 +49,8 @@ func (j *judge) nonRoot() bool {
 			}
 		}
 	}
-	if why := mutation.MayAdd(j.Facts, j.Workload); why != "" && security.User == nil {
-		finding.Doubt(check.MayBeChanged, why)
+	if security.User == nil {
+		mutation.Allow(j.Cluster, j.Workload, mutation.SetUser, &finding)
 	}
 	j.add(finding)
 	return true

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/placement"
 )
@@ -18,8 +19,8 @@ var podOSMismatch = &check.Rule{
 	Summary:  "The pod's spec.os is not that of the nodes that it can land on.",
 	Doc: "The scheduler ignores `spec.os`, and the kubelet refuses a pod that names another system than its own. A controller then makes new pods without end.\n\n" +
 		"It is an error if no node that the pod can land on has that system, and a warning if some do. Add a `nodeSelector` on `kubernetes.io/os`.",
-	Lasting:  true,
-	YieldsTo: []string{"no-node-for-platform", "platform-mismatch"},
+	NeverHeals: true,
+	YieldsTo:   []string{"no-node-for-platform", "platform-mismatch"},
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			if os := w.Pod.Spec.OS; os != nil && (os.Name == corev1.Linux || os.Name == corev1.Windows) {
@@ -36,7 +37,7 @@ func checkOS(pass *check.Pass, w *workload.Workload, wanted string) {
 	}
 	if len(pass.Cluster.Nodes().Items) == 0 {
 		for _, platform := range pass.Settings.Platforms {
-			if placement.Permits(w.Pod, placement.PlatformLabels(platform.OS, platform.Architecture)) {
+			if placement.Permits(w.Pod, cluster.PlatformLabels(platform.OS, platform.Architecture)) {
 				systems = append(systems, platform.OS)
 			}
 		}

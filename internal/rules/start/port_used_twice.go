@@ -21,12 +21,12 @@ var portUsedTwice = &check.Rule{
 	Doc: "The containers of a pod share one network, so the second to bind a port fails with `address already in use`.\n\n" +
 		"Declaring a port binds nothing, so it is a warning if both declare it, or run an image that exposes it with nothing changed. " +
 		"It is an error if both also run the same command with the same variables and mounts, and that command names the port.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // listens lists the TCP ports that the container is likely to bind.
-func (j *judge) listens() []int32 {
+func (j *containerWalk) listens() []int32 {
 	if j.idle() {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (j *judge) listens() []int32 {
 	})...)
 }
 
-func (j *judge) sharedPorts() {
+func (j *containerWalk) sharedPorts() {
 	for _, earlier := range j.peers {
 		if earlier.Container == j.Container {
 			return
@@ -54,7 +54,7 @@ func (j *judge) sharedPorts() {
 	}
 }
 
-func (j *judge) sharedPort(earlier *judge, port int32) {
+func (j *containerWalk) sharedPort(earlier *containerWalk, port int32) {
 	finding := check.Finding{
 		Rule: namePortUsedTwice, Doubts: check.Inferred,
 		Message: fmt.Sprintf("the containers %q and %q both use port %d", earlier.Container.Name, j.Container.Name, port),

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 )
 
 const nameProbeHostIsNode = "probe-host-is-node"
@@ -16,11 +17,11 @@ var probeHostIsNode = &check.Rule{
 	Summary:  "A probe's host is localhost, which is the node and not the pod.",
 	Doc: "The kubelet sends HTTP and TCP probes from the node. Without `host` they go to the pod.\n\n" +
 		"It is a warning, since something on the node may answer. Pods with `hostNetwork`, a `hostPort` or injected sidecars are passed over.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) probeHost(a action) {
+func (j *containerWalk) probeHost(a action) {
 	var host, field string
 	switch {
 	case a.probe == nil:
@@ -33,7 +34,7 @@ func (j *judge) probeHost(a action) {
 	if host == "" || j.Workload.Pod.Spec.HostNetwork || j.usesHostPort() {
 		return
 	}
-	if address, _ := netip.ParseAddr(host); (host == "localhost" || address.IsLoopback()) && !j.injected() {
+	if address, _ := netip.ParseAddr(host); (host == "localhost" || address.IsLoopback()) && mutation.May(j.Cluster, j.Workload, mutation.InjectSidecar) == "" {
 		j.add(check.Finding{
 			Rule: nameProbeHostIsNode, Doubts: check.Inferred, Field: j.Container.Path.Child(a.field).Child(field),
 			Message: fmt.Sprintf("the %s goes to %s, which for the kubelet is the node and not the pod", a.label, host),
@@ -42,7 +43,7 @@ func (j *judge) probeHost(a action) {
 	}
 }
 
-func (j *judge) usesHostPort() bool {
+func (j *containerWalk) usesHostPort() bool {
 	for _, port := range j.Container.Ports {
 		if port.HostPort != 0 {
 			return true

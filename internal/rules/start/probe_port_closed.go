@@ -14,6 +14,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -28,16 +29,16 @@ var probePortClosed = &check.Rule{
 		"and the number to appear in no `ports`, `EXPOSE`, command, variable or ConfigMap of the pod. " +
 		"A declared port counts for nothing if the image's own command names another, which the pod does not declare.\n\n" +
 		"It is an error if the pod's containers only sleep. Pods with injected sidecars or an unknown image are passed over.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) closedPort(a action, number int32) {
+func (j *containerWalk) closedPort(a action, number int32) {
 	finding := check.Finding{Rule: nameProbePortClosed, Doubts: check.Inferred}
 	if j.nobodyServes(nil) {
 		finding.Doubts, finding.Help = check.NoDoubt, "remove the probe, or run the server"
 		finding.Message = fmt.Sprintf("the %s goes to port %d, but the container only sleeps", a.label, number)
-	} else if others := j.portsInstead(number); len(others) > 0 && !j.injected() && !slices.ContainsFunc(j.peers, func(p *judge) bool { return p.mentions(number) }) {
+	} else if others := j.portsInstead(number); len(others) > 0 && mutation.May(j.Cluster, j.Workload, mutation.InjectSidecar) == "" && !slices.ContainsFunc(j.peers, func(p *containerWalk) bool { return p.mentions(number) }) {
 		finding.Message = fmt.Sprintf("the %s goes to port %d, but the container seems to listen on %s", a.label, number, suggest.List(others, 5))
 		finding.Help = "probe the port that the program listens on"
 		if len(others) == 1 {
@@ -55,20 +56,20 @@ func (j *judge) closedPort(a action, number int32) {
 }
 
 // nobodyServes reports whether nothing in the pod can listen, bar one container.
-func (j *judge) nobodyServes(except *workload.Container) bool {
-	return !slices.ContainsFunc(j.peers, func(p *judge) bool {
+func (j *containerWalk) nobodyServes(except *workload.Container) bool {
+	return !slices.ContainsFunc(j.peers, func(p *containerWalk) bool {
 		return p.Container.Lifecycle != nil && p.Container.Lifecycle.PostStart != nil || p.Container != except && !p.idle()
-	}) && !j.Workload.Pod.Spec.HostNetwork && !j.Workload.Custom && !j.injected()
+	}) && !j.Workload.Pod.Spec.HostNetwork && !j.Workload.Custom && mutation.May(j.Cluster, j.Workload, mutation.InjectSidecar) == ""
 }
 
 // idle reports whether the container only sleeps.
-func (j *judge) idle() bool {
+func (j *containerWalk) idle() bool {
 	pause, idle := onlyWaits(j.Command)
 	return idle && pause > briefPause
 }
 
 // declared lists the TCP ports in the container's spec.
-func (j *judge) declared() []int32 {
+func (j *containerWalk) declared() []int32 {
 	var ports []int32
 	for _, port := range j.Container.Ports {
 		if cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
@@ -79,7 +80,7 @@ func (j *judge) declared() []int32 {
 }
 
 // exposed lists the TCP ports in the image's config.
-func (j *judge) exposed() []int32 {
+func (j *containerWalk) exposed() []int32 {
 	if j.Image == nil {
 		return nil
 	}
@@ -94,7 +95,7 @@ func (j *judge) exposed() []int32 {
 }
 
 // portsInstead lists the ports that speak against a number.
-func (j *judge) portsInstead(number int32) []string {
+func (j *containerWalk) portsInstead(number int32) []string {
 	var ports []int32
 	for _, p := range j.peers {
 		if p.Image == nil || slices.Contains(p.exposed(), number) {
@@ -120,7 +121,7 @@ func (j *judge) portsInstead(number int32) []string {
 }
 
 // mentions reports whether the container's command or configuration has the number, or may.
-func (j *judge) mentions(number int32) bool {
+func (j *containerWalk) mentions(number int32) bool {
 	texts := slices.Concat(j.Command.Texts(), j.Image.Env)
 	var configMaps []string
 	for _, variable := range j.Container.Env {

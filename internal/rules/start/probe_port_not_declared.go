@@ -21,11 +21,11 @@ var probePortNotDeclared = &check.Rule{
 	Summary:  "A probe or hook names a port that its container does not declare.",
 	Doc: "The kubelet looks the name up in the `ports` of the same container, and not in those of another container or a Service. The pod then never becomes ready.\n\n" +
 		"For a liveness probe it is a warning: the kubelet ignores a probe that it cannot run, so the pod starts.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) probePorts() {
+func (j *containerWalk) probePorts() {
 	for _, a := range actionsOf(j.Container) {
 		j.probeHost(a)
 		switch number, declared := j.portOf(a); {
@@ -39,7 +39,7 @@ func (j *judge) probePorts() {
 }
 
 // portOf gives the number that an action connects to, or 0.
-func (j *judge) portOf(a action) (number int32, declared bool) {
+func (j *containerWalk) portOf(a action) (number int32, declared bool) {
 	if a.port == nil {
 		return 0, true
 	}
@@ -54,7 +54,7 @@ func (j *judge) portOf(a action) (number int32, declared bool) {
 	return 0, false
 }
 
-func (j *judge) undeclaredPort(a action) {
+func (j *containerWalk) undeclaredPort(a action) {
 	name := a.port.StrVal
 	if len(validation.IsValidPortName(name)) > 0 {
 		return // The API server refuses it.

@@ -20,8 +20,8 @@ var probeTooEarly = &check.Rule{
 	Doc: "The kubelet restarts a container once its liveness or startup probe has failed `failureThreshold` times. A short allowance is reported only with evidence of a slow start.\n\n" +
 		"It is an error if the command sleeps for longer than that before it serves. It is a warning for a JVM with no startup probe, " +
 		"whose CPU limit gives it at most 10 seconds of CPU time by then, or under 15 if the liveness probe is a copy of the readiness probe.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // The CPU time that a JVM is likely to need. A liveness probe that is a copy of
@@ -31,7 +31,7 @@ const (
 	applicationStart = 15 * time.Second
 )
 
-func (j *judge) probeTiming() {
+func (j *containerWalk) probeTiming() {
 	first := liveness
 	if j.Container.StartupProbe != nil {
 		first = startup
@@ -55,7 +55,7 @@ func (j *judge) probeTiming() {
 	}
 }
 
-func (j *judge) slowStart(a action, allowed time.Duration) (check.Finding, bool) {
+func (j *containerWalk) slowStart(a action, allowed time.Duration) (check.Finding, bool) {
 	if script, ok := j.Command.Script(); ok && a.port != nil {
 		_, declared := j.portOf(a)
 		if main, delay, _ := script.Main(); declared && main != nil && delay > allowed && j.nobodyServes(j.Container) {

@@ -18,6 +18,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
 	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 	"github.com/kcheck-dev/kcheck/internal/model/placement"
 	"github.com/kcheck-dev/kcheck/internal/model/pull"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -42,17 +43,15 @@ const podsAtOnce = 16
 var verdicts = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
 	all := check.Verdicts{}
 	for _, findings := range parallel.Map(pull.Of(facts), podsAtOnce, func(pod *pull.Pod) []check.Finding { return judgePod(facts, pod) }) {
-		for _, finding := range findings {
-			all.Add(finding.Rule, finding)
-		}
+		all.AddAll(findings)
 	}
 	return all
 })
 
 func reportVerdicts(pass *check.Pass) { verdicts.Of(pass.Facts).Report(pass) }
 
-// judge looks at one container on one kind of node.
-type judge struct {
+// containerWalk looks at one container on one kind of node.
+type containerWalk struct {
 	*check.Facts
 	*launch.Process
 	pull *pull.Pull
@@ -60,17 +59,17 @@ type judge struct {
 	choice pull.Choice
 	root   *launch.Root
 	// peers are the pod's containers that run side by side, perhaps with this one.
-	peers []*judge
+	peers []*containerWalk
 	found []check.Finding
 }
 
 func judgePod(facts *check.Facts, pod *pull.Pod) []check.Finding {
 	// A snapshot leaves out the commands, users and probes of its workloads.
-	if pod.Workload.Sketch || pod.Workload.Object.Withheld != object.NothingWithheld {
+	if pod.Workload.ImagesOnly || pod.Workload.Object.Withheld != object.NothingWithheld {
 		return nil
 	}
-	var containers [][]*judge
-	var peers []*judge
+	var containers [][]*containerWalk
+	var peers []*containerWalk
 	for _, p := range pod.Pulls {
 		if p.Image.Container == nil {
 			continue
@@ -85,7 +84,9 @@ func judgePod(facts *check.Facts, pod *pull.Pod) []check.Finding {
 	for _, judges := range containers {
 		for _, j := range judges {
 			j.peers = peers
-			j.container()
+			for _, broken := range check.RunSteps(facts, steps, j) {
+				j.add(broken)
+			}
 		}
 		findings = append(findings, acrossPlatforms(judges)...)
 	}
@@ -93,11 +94,11 @@ func judgePod(facts *check.Facts, pod *pull.Pod) []check.Finding {
 }
 
 // judgesOf gives one judge for each platform that pulls the image, and at least one.
-func judgesOf(facts *check.Facts, p *pull.Pull) []*judge {
-	var judges []*judge
+func judgesOf(facts *check.Facts, p *pull.Pull) []*containerWalk {
+	var judges []*containerWalk
 	add := func(choice pull.Choice, config *ocispec.ImageConfig, files imagefs.FS) {
 		process := launch.New(facts.Cluster, p.Workload, p.Image.Container, config)
-		judges = append(judges, &judge{Facts: facts, Process: process, pull: p, choice: choice, root: process.Root(facts.Context, files)})
+		judges = append(judges, &containerWalk{Facts: facts, Process: process, pull: p, choice: choice, root: process.Root(facts.Context, files)})
 	}
 	for _, choice := range p.Choices {
 		if !p.Runs() || choice.Variant == nil {
@@ -116,7 +117,7 @@ func judgesOf(facts *check.Facts, p *pull.Pull) []*judge {
 }
 
 // acrossPlatforms keeps each finding once, as a warning if only some nodes have it.
-func acrossPlatforms(judges []*judge) []check.Finding {
+func acrossPlatforms(judges []*containerWalk) []check.Finding {
 	if len(judges) == 1 {
 		return judges[0].found
 	}
@@ -146,46 +147,44 @@ func acrossPlatforms(judges []*judge) []check.Finding {
 	return merged
 }
 
-func (j *judge) container() {
-	if j.linux() {
-		if !j.nonRoot() {
-			j.user()
-		}
-		// A fault of the command, such as its architecture, is often that of its probes too.
-		if !j.mountTypes() && !j.nestedMounts() && !j.command() {
-			j.actions()
-		}
-		j.variables()
-		j.claims()
-		j.unread()
-	}
-	j.heaps()
-	if j.keepsRunning() {
-		j.probePorts()
-		j.probeTiming()
-		j.sharedPorts()
-	}
+// steps are the questions asked of each container, in the order in which its start can fail.
+var steps = []check.Step[*containerWalk]{
+	{Rule: nameNonRootUnmet, When: (*containerWalk).linux, Judge: (*containerWalk).nonRoot},
+	{Rule: nameUserNotFound, When: (*containerWalk).linux, Unless: []string{nameNonRootUnmet}, Judge: check.Always((*containerWalk).user)},
+	{Rule: nameMountTypeMismatch, When: (*containerWalk).linux, Judge: (*containerWalk).mountTypes},
+	{Rule: nameNestedMountFails, When: (*containerWalk).linux, Unless: []string{nameMountTypeMismatch}, Judge: (*containerWalk).nestedMounts},
+	{
+		Rule: nameCommandNotFound, When: (*containerWalk).linux, Unless: []string{nameMountTypeMismatch, nameNestedMountFails},
+		Judge: (*containerWalk).command,
+	},
+	{
+		// A fault of the command, such as its architecture, is often that of its probes and hooks too.
+		Rule: nameCommandNotExecutable, When: (*containerWalk).linux, Unless: []string{nameMountTypeMismatch, nameNestedMountFails, nameCommandNotFound},
+		Judge: check.Always((*containerWalk).actions),
+	},
+	{Rule: nameVariableUnusable, When: (*containerWalk).linux, Judge: check.Always((*containerWalk).variables)},
+	{Rule: nameVolumeNotWritable, When: (*containerWalk).linux, Judge: check.Always((*containerWalk).claims)},
+	{Rule: nameCommandNotFound, When: (*containerWalk).linux, Judge: check.Always((*containerWalk).unread)},
+	{Rule: nameHeapOverLimit, Judge: check.Always((*containerWalk).heaps)},
+	{Rule: nameProbePortClosed, When: (*containerWalk).keepsRunning, Judge: check.Always((*containerWalk).probePorts)},
+	{Rule: nameProbeTooEarly, When: (*containerWalk).keepsRunning, Judge: check.Always((*containerWalk).probeTiming)},
+	{Rule: namePortUsedTwice, When: (*containerWalk).keepsRunning, Judge: check.Always((*containerWalk).sharedPorts)},
 }
 
 // add files a finding that names its rule, at the image unless it says otherwise.
-func (j *judge) add(finding check.Finding) {
+func (j *containerWalk) add(finding check.Finding) {
 	finding.Object, finding.Container = j.Workload.Object, j.Container.Name
 	finding.Field = cmp.Or(finding.Field, j.pull.Image.Path)
-	if j.Workload.Custom && !slices.Contains(faithfulOperators, j.Workload.Object.GVK.Group) {
-		finding.Doubt(check.MayBeChanged, "Its operator may change the pod.")
-	}
+	mutation.Allow(j.Cluster, j.Workload, mutation.ChangeProcess, &finding)
 	j.found = append(j.found, finding)
 }
 
-// faithfulOperators are the groups of resources whose containers run as written.
-var faithfulOperators = []string{"argoproj.io", "apps.openshift.io", "keda.sh", "serving.knative.dev"}
-
-func (j *judge) keepsRunning() bool {
+func (j *containerWalk) keepsRunning() bool {
 	return j.Container.Role == workload.Regular || j.Container.Role == workload.Sidecar
 }
 
 // linux is true unless something says otherwise. Windows and WebAssembly start programs by other rules.
-func (j *judge) linux() bool {
+func (j *containerWalk) linux() bool {
 	if variant := j.choice.Variant; variant != nil {
 		return cmp.Or(variant.Platform.OS, "linux") == "linux" && variant.Platform.Architecture != "wasm"
 	}
@@ -196,7 +195,7 @@ func (j *judge) linux() bool {
 var linuxLabel = map[string]string{corev1.LabelOSStable: "linux"}
 
 // unread tells of a question that the image's files did not answer.
-func (j *judge) unread() {
+func (j *containerWalk) unread() {
 	failure := j.root.Err
 	if failure == nil {
 		return

@@ -62,7 +62,7 @@ func (o option) String() string {
 
 // evidently reports whether the container runs this runtime: by name, or as an
 // image that holds it and runs its own command.
-func (j *judge) evidently(r *runtime) bool {
+func (j *containerWalk) evidently(r *runtime) bool {
 	program := j.Command.Effective().Program()
 	if slices.Contains(r.programs, program) {
 		return true
@@ -74,14 +74,14 @@ func (j *judge) evidently(r *runtime) bool {
 }
 
 // handsOverTo reports that a start script is given no other program to run.
-func (j *judge) handsOverTo(r *runtime) bool {
+func (j *containerWalk) handsOverTo(r *runtime) bool {
 	rest := j.Command.Effective()[1:]
 	return len(rest) == 0 || slices.Contains(r.programs, rest.Program()) || strings.HasPrefix(rest[0].Text, "-")
 }
 
 // options lists a runtime's settings, the one that wins last. It is not
 // complete if a value that cannot be seen may override them.
-func (j *judge) options(r *runtime) (options []option, complete bool) {
+func (j *containerWalk) options(r *runtime) (options []option, complete bool) {
 	complete = true
 	read := func(variables []string, customary bool) {
 		for _, name := range variables {
@@ -135,7 +135,7 @@ func last(options []option, kind heap.Kind) option {
 	return option{}
 }
 
-func (j *judge) heaps() {
+func (j *containerWalk) heaps() {
 	for _, r := range runtimes {
 		if options, complete := j.options(r); len(options) > 0 && !j.invalidHeap(r, options, complete) && complete {
 			j.largeHeap(r, options)

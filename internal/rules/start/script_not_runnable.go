@@ -20,11 +20,11 @@ var scriptNotRunnable = &check.Rule{
 	Doc: "A script that is run as a program must begin with `#!` and the path of an interpreter that the image has. " +
 		"With no such line it fails with `exec format error`. With Windows line ends, or `#!/bin/bash` on Alpine, it fails with `no such file or directory`, " +
 		"although the script is there.\n\nScripts in ConfigMaps and Secrets are always checked. Those in the image, and all interpreters, need `--deep`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) script(name string, file launch.File, by caller, depth int) *fault {
+func (j *containerWalk) script(name string, file launch.File, by caller, depth int) *fault {
 	program := file.Program
 	switch {
 	// A RuntimeClass may run other formats, such as WebAssembly.

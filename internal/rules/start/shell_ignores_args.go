@@ -20,11 +20,11 @@ var shellIgnoresArgs = &check.Rule{
 	Doc: "`sh -c` runs one item. Further items only become `$0`, `$1` and so on, so `[\"sh\", \"-c\", \"sleep\", \"3600\"]` runs `sleep` with no argument. " +
 		"The same happens to `args` when the image's `ENTRYPOINT` is written in shell form.\n\n" +
 		"It is a warning, since the program may do without them, and an error for `sleep`, which cannot.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) ignoredArgs(script launch.Script) *fault {
+func (j *containerWalk) ignoredArgs(script launch.Script) *fault {
 	if !script.Complete || len(script.Steps) != 1 || len(script.Extra) == 0 || script.Extra[0].List == "" {
 		return nil
 	}

@@ -14,24 +14,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
 
-// injected reports a sign that a webhook adds containers or files to the pod.
-func (j *judge) injected() bool {
-	marks := []map[string]string{j.Workload.Pod.Labels, j.Workload.Pod.Annotations}
-	if namespace := cluster.Get[*corev1.Namespace](j.Cluster, "", j.Workload.Namespace()); namespace.Present() {
-		marks = append(marks, namespace.Value.Labels, namespace.Value.Annotations)
-	}
-	for _, set := range marks {
-		for key, value := range set {
-			if (strings.Contains(key, "inject") || key == "istio.io/rev" || key == "dapr.io/enabled") && value != "false" && value != "disabled" {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // onOpenShift reports a sign of OpenShift, which gives pods a user and an fsGroup.
-func (j *judge) onOpenShift() bool {
+func (j *containerWalk) onOpenShift() bool {
 	namespace := cluster.Get[*corev1.Namespace](j.Cluster, "", j.Workload.Namespace())
 	nodes := j.pull.Placement.Likely()
 	return namespace.Present() && namespace.Value.Annotations["openshift.io/sa.scc.uid-range"] != "" ||

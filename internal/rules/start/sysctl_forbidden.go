@@ -25,7 +25,7 @@ var sysctlForbidden = &check.Rule{
 	Doc: "A sysctl of the whole node, such as `vm.max_map_count`, cannot be set by any pod: that is an error. A controller then makes new pods without end.\n\n" +
 		"An unsafe one, such as `net.core.somaxconn`, needs the kubelet's `allowedUnsafeSysctls`, which the API does not show. " +
 		"That is a warning, unless a pod with it runs on a node that this one may use.",
-	Lasting:       true,
+	NeverHeals:    true,
 	YieldsTo:      []string{"pod-security-violation"},
 	YieldsAtField: []string{"invalid-name", "conflicting-fields", "duplicate-entry"},
 	Check: func(pass *check.Pass) {

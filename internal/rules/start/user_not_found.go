@@ -20,11 +20,11 @@ var userNotFound = &check.Rule{
 	Summary:  "The image's USER is a name that its /etc/passwd lacks.",
 	Doc: "This happens when the last stage of a build names a user that only an earlier stage created. A number needs no entry, and `runAsUser` overrides the name.\n\n" +
 		"This needs `--deep`.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
-func (j *judge) user() {
+func (j *containerWalk) user() {
 	name, _ := j.ImageUser()
 	if name == "" || j.root.Image == nil || j.Security().User != nil {
 		return

@@ -24,14 +24,14 @@ var variableUnusable = &check.Rule{
 	Summary:  "A Secret or ConfigMap gives a variable a value that no process can be started with.",
 	Doc: "This is usually a file, such as a key store, in an object that `envFrom` reads whole. A value with a zero byte is an error.\n\n" +
 		"One that is not UTF-8 is a warning, since that depends on the release, and so is one of 128 KiB or more, since a few kernels take it.",
-	Lasting: true,
-	Check:   reportVerdicts,
+	NeverHeals: true,
+	Check:      reportVerdicts,
 }
 
 // maxVariable is Linux's limit for NAME=VALUE and its closing zero, with pages of 4 KiB.
 const maxVariable = 128 * kibibyte
 
-func (j *judge) variables() {
+func (j *containerWalk) variables() {
 	for i, source := range j.Container.EnvFrom {
 		field := j.Container.Path.Child("envFrom").Index(i)
 		if source.ConfigMapRef != nil {
@@ -61,7 +61,7 @@ func (j *judge) variables() {
 	}
 }
 
-func judgeAll[V string | []byte](j *judge, field object.Path, prefix string, source *object.Object, data map[string]V) {
+func judgeAll[V string | []byte](j *containerWalk, field object.Path, prefix string, source *object.Object, data map[string]V) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		if j.judgeValue(field, prefix+key, source, string(data[key])) {
 			return
@@ -70,7 +70,7 @@ func judgeAll[V string | []byte](j *judge, field object.Path, prefix string, sou
 }
 
 // judgeValue reports whether it found a fault. The value may be secret, so only its form is told.
-func (j *judge) judgeValue(field object.Path, name string, source *object.Object, value string) bool {
+func (j *containerWalk) judgeValue(field object.Path, name string, source *object.Object, value string) bool {
 	finding := check.Finding{Rule: nameVariableUnusable, Doubts: check.Inferred, Field: field}
 	switch {
 	case strings.Contains(value, "\x00"):

@@ -34,7 +34,7 @@ var (
 )
 
 // claimOf finds the claim behind a volume of the pod, or gives nil.
-func (j *judge) claimOf(volume string) *binding.Claim {
+func (j *containerWalk) claimOf(volume string) *binding.Claim {
 	name := volume
 	if i := j.VolumeIndex(volume); i >= 0 {
 		source := j.Workload.Pod.Spec.Volumes[i].PersistentVolumeClaim
@@ -58,7 +58,7 @@ func startsEmpty(claim *binding.Claim) bool {
 	return claim.Outcome == binding.Dynamic && claim.Class != nil && claim.Spec.DataSource == nil && claim.Spec.DataSourceRef == nil && len(claim.Users) <= 1
 }
 
-func (j *judge) claims() {
+func (j *containerWalk) claims() {
 	if len(j.Container.VolumeMounts) == 0 {
 		return
 	}
@@ -93,7 +93,7 @@ func (j *judge) claims() {
 }
 
 // writesTo reports a plain sign that the container writes below a folder.
-func (j *judge) writesTo(folder string) bool {
+func (j *containerWalk) writesTo(folder string) bool {
 	within := func(name string) bool { return name == folder || strings.HasPrefix(name, folder+"/") }
 	if j.Image != nil && slices.ContainsFunc(slices.Collect(maps.Keys(j.Image.Volumes)), within) {
 		return true

@@ -24,7 +24,7 @@ var accessModeUnsupported = &check.Rule{
 	Doc: "Cloud disks (EBS, Persistent Disk, Azure Disk) attach to one node, so they refuse a file system that is `ReadWriteMany`. EBS also refuses `ReadOnlyMany`. " +
 		"The local-path provisioner of kind and k3s refuses both, unless its configuration has a `sharedFileSystemPath`.\n\n" +
 		"Other provisioners are not judged.",
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, claim := range binding.Of(pass.Facts).Claims {
 			if claim.Outcome != binding.Dynamic || len(claim.Volumes) > 0 {

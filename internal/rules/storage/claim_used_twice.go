@@ -6,10 +6,8 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/model/binding"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
-
-// sharedClaimsMinor is the release that mended it, in kubernetes/kubernetes#122140.
-const sharedClaimsMinor = 35
 
 var claimUsedTwice = &check.Rule{
 	Name:     "claim-used-twice",
@@ -18,10 +16,10 @@ var claimUsedTwice = &check.Rule{
 	Summary:  "Two volumes of a pod name the same claim.",
 	Doc: "Before 1.35 the kubelet sets up only one of them. The pod stays in `ContainerCreating`, often with no event. " +
 		"Keep one volume, and mount it twice.\n\nIt is a warning if the cluster's version is unknown.",
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		minor := pass.Cluster.Target.Minor
-		if minor >= sharedClaimsMinor {
+		if apis.ClaimSharedByVolumes.In(minor) {
 			return
 		}
 		for _, w := range pass.Workloads {
@@ -39,7 +37,7 @@ var claimUsedTwice = &check.Rule{
 					Help:    fmt.Sprintf("remove this volume, and use %q in its mounts", mounts[first].Volume),
 				}
 				if minor == 0 {
-					finding.Doubt(check.DependsOnCluster, fmt.Sprintf("Kubernetes allows this from 1.%d on.", sharedClaimsMinor))
+					finding.Doubt(check.DependsOnCluster, fmt.Sprintf("Kubernetes allows this from 1.%d on.", apis.ClaimSharedByVolumes))
 				}
 				pass.Report(finding)
 			}

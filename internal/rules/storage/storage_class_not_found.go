@@ -20,7 +20,7 @@ var storageClassNotFound = &check.Rule{
 	Doc: "Class names differ between clusters: `standard` on minikube and kind, `local-path` on k3s, `gp2` on EKS. EKS clusters from 1.30 have no default.\n\n" +
 		"A class needs no object if an existing PersistentVolume matches the claim, so that draws no finding. " +
 		"It is a warning if volumes cannot be listed, or if the deploy has pods and none of them mounts the claim.",
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, claim := range binding.Of(pass.Facts).Claims {
 			switch {

@@ -19,7 +19,7 @@ var volumeMediumInvalid = &check.Rule{
 	Summary:  "An emptyDir has a medium that the kubelet cannot set up.",
 	Doc: "The API server accepts any text, but the kubelet knows only `Memory` and `HugePages`, in this spelling. For the node's disk, leave `medium` out.\n\n" +
 		"`HugePages` with no container that asks for any is a warning, since a webhook may add the request.",
-	Lasting: true,
+	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for i, volume := range w.Pod.Spec.Volumes {

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/rules"
 )
 
 const banner = "<!-- Generated from the rules' source by `make docs`. -->\n\n"
@@ -30,7 +30,7 @@ func main() {
 func pages() map[string]string {
 	all := map[string]string{"README.md": banner + "# Rules\n\n`kcheck rules RULE` prints the same. To start from a status, see [symptoms](../symptoms.md).\n\n" +
 		"| Rule | Predicts | When |\n|---|---|---|\n"}
-	for _, rule := range rules.Documented() {
+	for _, rule := range catalog.Rules() {
 		page := string(rule.Stage) + ".md"
 		if all[page] == "" {
 			all[page] = fmt.Sprintf("%s# Rules: %s\n", banner, rule.Stage)
@@ -45,7 +45,7 @@ func atAdmission(rule *check.Rule) string {
 	switch {
 	case rule.Check == nil:
 		return "The webhook does not use it."
-	case rule.Lasting:
+	case rule.NeverHeals:
 		return "By default the webhook denies on its errors."
 	}
 	return "By default the webhook does not deny on it."

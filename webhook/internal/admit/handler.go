@@ -19,25 +19,19 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // Options are what a Handler works with.
 type Options struct {
-	Policy   Policy
-	Rules    []*check.Rule
-	Settings check.Settings
-	Cluster  Cluster
+	Policy Policy
+	// Checker needs no Target. Its OnPanic is required, and also hears of a bug
+	// outside all rules, with an empty name.
+	Checker check.Checker
+	Cluster Cluster
 	// Minor is the x of Kubernetes 1.x, or 0 if unknown.
 	Minor int
-	// Registry is nil if no registry is to be contacted.
-	Registry registry.Resolver
-	// Files is nil unless the files inside images are to be read.
-	Files check.Files
 	// MaxInFlight bounds the requests that are checked at once. Others wait.
 	MaxInFlight int
-	// OnPanic hears of a bug. The rule is empty if it lies outside all rules.
-	OnPanic func(rule string, cause error, stack []byte)
 }
 
 // Handler is safe for concurrent use.
@@ -49,12 +43,9 @@ type Handler struct {
 	slots              chan struct{}
 }
 
-// New returns a handler. MaxInFlight and OnPanic are required.
+// New returns a handler. MaxInFlight is required.
 func New(options Options) *Handler {
-	h := &Handler{options: options, rules: map[string]*check.Rule{}, slots: make(chan struct{}, options.MaxInFlight)}
-	for _, rule := range options.Rules {
-		h.rules[rule.Name] = rule
-	}
+	h := &Handler{options: options, rules: check.ByName(options.Checker.Rules), slots: make(chan struct{}, options.MaxInFlight)}
 	h.checker, h.rechecker = options.checker(false), options.checker(true)
 	return h
 }
@@ -71,7 +62,7 @@ var ChartValues = map[check.Setting]string{
 	check.SettingPlainHTTP:       "the kcheck chart's registry.plainHTTP",
 	check.SettingDeep:            "the kcheck chart's registry.deep",
 	check.SettingDeepBudget:      "the kcheck chart's registry.deepBudget",
-	check.SettingElsewhere:       "the kcheck chart's existing",
+	check.SettingExisting:        "the kcheck chart's existing",
 }
 
 // Outcome sums up a decision.
@@ -111,7 +102,7 @@ type Decision struct {
 func (h *Handler) Decide(ctx context.Context, raw *admissionv1.AdmissionRequest, deadline time.Time) (decision Decision) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			h.options.OnPanic("", fmt.Errorf("the handler broke: %v", cause), debug.Stack())
+			h.options.Checker.OnPanic("", fmt.Errorf("the handler broke: %v", cause), debug.Stack())
 			decision = unverified("kcheck broke, which is a bug: please report it")
 		}
 	}()

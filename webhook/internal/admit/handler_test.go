@@ -191,7 +191,7 @@ func TestOneNamespaceLendsNothingToAnother(t *testing.T) {
 
 func withRule(run func(*check.Pass)) func(*Options) {
 	return func(o *Options) {
-		o.Rules = append([]*check.Rule{{Name: "under-test", Predicts: []check.Status{check.Rejected}, Check: run}}, o.Rules...)
+		o.Checker.Rules = append([]*check.Rule{{Name: "under-test", Predicts: []check.Status{check.Rejected}, Check: run}}, o.Checker.Rules...)
 	}
 }
 
@@ -212,7 +212,7 @@ func TestRulesSeeTheOldObjectAndNoForeignSecret(t *testing.T) {
 func TestAPanicCostsOneRule(t *testing.T) {
 	var broke []string
 	r := newRig(t, withRule(func(*check.Pass) { panic("oops") }), func(o *Options) {
-		o.OnPanic = func(rule string, _ error, _ []byte) { broke = append(broke, rule) }
+		o.Checker.OnPanic = func(rule string, _ error, _ []byte) { broke = append(broke, rule) }
 	})
 	r.expect(attempt{object: deployment(good)}, Unverified, "rule under-test broke")
 	r.expect(attempt{object: deployment(missing)}, Denied)

@@ -63,7 +63,7 @@ func (h *Handler) judge(ctx context.Context, r *request, deadline time.Time) (gr
 // check runs even the rules that are off, and drops their findings afterwards,
 // or what merely follows from those would surface under another rule's name.
 func (h *Handler) check(ctx context.Context, checker *check.Checker, r *request, o *object.Object) []check.Finding {
-	findings := checker.Check(ctx, &object.Scope{Objects: []*object.Object{o}}).Findings
+	findings := checker.Check(ctx, &object.Scope{Objects: []*object.Object{o}, PlaceholdersFilled: true, Incomplete: true}).Findings
 	return slices.DeleteFunc(findings, func(f check.Finding) bool {
 		return h.options.Policy.Actions[f.Rule] == ActionOff ||
 			// Whoever debugs a broken pod need not hear that it is broken.
@@ -72,12 +72,12 @@ func (h *Handler) check(ctx context.Context, checker *check.Checker, r *request,
 }
 
 func (o *Options) checker(second bool) *check.Checker {
-	checker := &check.Checker{Rules: o.Rules, Files: o.Files, Settings: o.Settings, OnPanic: o.OnPanic, Target: &cluster.Target{
-		Source: requestSource{o.Cluster, second}, Origin: cluster.Live, Description: "this cluster", Minor: o.Minor, Elsewhere: true,
-	}}
-	checker.Settings.Final, checker.Settings.Spelling = true, ChartValues
-	if o.Registry != nil {
-		checker.Registry = requestResolver{o.Registry}
+	checker := o.Checker
+	checker.Target = &cluster.Target{
+		Source: requestSource{o.Cluster, second}, Origin: cluster.Live, Description: "this cluster", Minor: o.Minor, RemoteNodes: true, Confidential: true,
 	}
-	return checker
+	if checker.Registry != nil {
+		checker.Registry = requestResolver{checker.Registry}
+	}
+	return &checker
 }

@@ -81,7 +81,7 @@ func FuzzRequest(f *testing.F) {
 	r := newRig(f)
 	f.Fuzz(func(t *testing.T, kind uint8, document, old []byte, ephemeral bool) {
 		options := r.options
-		options.OnPanic = func(_ string, cause error, stack []byte) { t.Errorf("%v\n%s", cause, stack) }
+		options.Checker.OnPanic = func(_ string, cause error, stack []byte) { t.Errorf("%v\n%s", cause, stack) }
 		request := &admissionv1.AdmissionRequest{Operation: admissionv1.Create, Namespace: "default", Kind: kinds[int(kind)%len(kinds)]}
 		request.Object.Raw = document
 		if len(old) > 0 {

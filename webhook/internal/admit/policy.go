@@ -109,5 +109,5 @@ func (p *Policy) denies(rule *check.Rule, f *check.Finding, dryRun bool) bool {
 	if action, chosen := p.Actions[rule.Name]; chosen {
 		return action == ActionDeny
 	}
-	return rule.Lasting && (f.Absent == nil || !slices.Contains(arriveLate, f.Absent.Kind))
+	return rule.NeverHeals && (f.Absent == nil || !slices.Contains(arriveLate, f.Absent.Kind))
 }

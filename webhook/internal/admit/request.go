@@ -47,7 +47,7 @@ func decodeRequest(raw *admissionv1.AdmissionRequest) (*request, error) {
 // decode leaves Object.JSON unset: the API server has merged and defaulted the
 // object already, so there is no manifest to lay over the live one.
 func (r *request) decode(document []byte) (*object.Object, error) {
-	o := &object.Object{GVK: schema.GroupVersionKind(r.Kind)}
+	o := &object.Object{GVK: schema.GroupVersionKind(r.Kind), Validated: true}
 	if kind, builtin := object.Builtin(o.GVK); builtin {
 		o.Value = kind.New()
 	} else {

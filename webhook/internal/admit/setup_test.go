@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/rules"
@@ -67,9 +68,11 @@ func newRig(t testing.TB, adjust ...func(*Options)) *rig {
 	}
 	t.Cleanup(client.Close)
 	r.options = Options{
-		Policy: Policy{Mode: ModeEnforce, Actions: map[string]Action{}}, Rules: rules.All(), Cluster: r.api.Start(t), Minor: 34,
-		Registry: client, MaxInFlight: 4,
-		OnPanic: func(_ string, cause error, stack []byte) { t.Errorf("%v\n%s", cause, stack) },
+		Policy: Policy{Mode: ModeEnforce, Actions: map[string]Action{}}, Cluster: r.api.Start(t), Minor: 34, MaxInFlight: 4,
+		Checker: check.Checker{
+			Rules: rules.All(), Registry: client, Settings: check.Settings{Spelling: ChartValues},
+			OnPanic: func(_ string, cause error, stack []byte) { t.Errorf("%v\n%s", cause, stack) },
+		},
 	}
 	for _, change := range adjust {
 		change(&r.options)

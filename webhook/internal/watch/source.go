@@ -7,11 +7,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
@@ -20,17 +19,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
-
-// Essential lists the kinds that are read before the webhook is ready. Other
-// built-in kinds are followed from when a rule first asks for them.
-func Essential() []object.Kind {
-	return []object.Kind{
-		object.KindOf[*corev1.Namespace](), object.KindOf[*corev1.Node](), object.KindOf[*corev1.Pod](),
-		object.KindOf[*corev1.ServiceAccount](), object.KindOf[*corev1.LimitRange](), object.KindOf[*corev1.ResourceQuota](),
-		object.KindOf[*corev1.PersistentVolumeClaim](), object.KindOf[*corev1.PersistentVolume](), object.KindOf[*storagev1.StorageClass](),
-		object.KindOf[*schedulingv1.PriorityClass](), object.KindOf[*nodev1.RuntimeClass](),
-	}
-}
 
 // API reaches an API server.
 type API interface {
@@ -54,28 +42,24 @@ type Source struct {
 	recent recent
 }
 
-// Start begins to follow the essential kinds, until the context ends.
+// Start begins to follow the awaited kinds, until the context ends.
 func Start(ctx context.Context, api API, log *slog.Logger) *Source {
 	s := &Source{api: api, life: ctx, log: log, recent: newRecent(clock.RealClock{}), stores: map[schema.GroupVersionKind]func() *store{}}
-	for _, kind := range object.Builtins() {
-		if !byNameOnly(kind) && kind.Resource != "events" {
-			s.stores[kind.GroupVersionKind] = sync.OnceValue(func() *store { return s.follow(kind) })
-		}
+	for _, row := range object.Rows(object.Watched) {
+		s.stores[row.GroupVersionKind] = sync.OnceValue(func() *store { return s.follow(row.Kind) })
 	}
-	for _, kind := range Essential() {
+	for _, kind := range object.Rows(object.Awaited) {
 		s.stores[kind.GroupVersionKind]()
 	}
 	return s
 }
 
-func byNameOnly(kind object.Kind) bool {
-	return kind.Group == "" && (kind.Kind == "Secret" || kind.Kind == "ConfigMap")
-}
+var byNameOnly = object.Rows(object.ByName)
 
-// Ready fails while an essential kind is still being read. One that the API
+// Ready fails while an awaited kind is still being read. One that the API
 // server refuses does not hold it up: look-ups of that kind are unknown.
 func (s *Source) Ready() error {
-	for _, kind := range Essential() {
+	for _, kind := range object.Rows(object.Awaited) {
 		if !s.stores[kind.GroupVersionKind]().isSettled() {
 			return fmt.Errorf("still reading %s", kind.Resource)
 		}
@@ -113,7 +97,7 @@ func (s *Source) List(ctx context.Context, kind object.Kind, namespace string) (
 	if followed, ok := s.stores[kind.GroupVersionKind]; ok {
 		return followed().list(ctx, namespace)
 	}
-	if byNameOnly(kind) {
+	if slices.ContainsFunc(byNameOnly, func(row object.Row) bool { return row.Kind == kind }) {
 		return nil, &cluster.Unknown{Cause: "the webhook reads " + kind.Resource + " by name only", Remedy: "run kcheck --cluster"}
 	}
 	q := question{operation: opList, kind: kind.GroupVersionKind, namespace: namespace}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 // checkContainer leaves the image and its pull policy to the image rules.
@@ -37,15 +38,15 @@ func (v *validator) checkContainer(at object.Path, c *corev1.Container, init boo
 
 // containerRestart reports whether it is clear what kind of container is meant.
 func (v *validator) containerRestart(field object.Path, policy corev1.ContainerRestartPolicy, init bool) (valid bool) {
-	// Before sidecars the field was dropped, and 1.34 drops it from all but them.
-	dropped := v.Minor == 34 || v.Minor != 0 && v.Minor < 29
+	sidecar := init && policy == corev1.ContainerRestartPolicyAlways
+	dropped := apis.DropsRestartPolicy(v.Minor, sidecar)
 	for _, f := range v.during(func() { valid = oneOf(v, field, policy, "Always", "OnFailure", "Never") }) {
 		if dropped {
 			f.Doubt(check.DependsOnCluster, "This release drops the field, and others refuse it.")
 		}
 	}
-	if valid && !dropped && (!init || policy != corev1.ContainerRestartPolicyAlways) {
-		v.before(34, func() {
+	if valid && !dropped && !sidecar {
+		v.before(apis.AnyRestartPolicyAccepted, func() {
 			v.conflict(field, "only a sidecar can have a restartPolicy of its own", `indent it less, so that it lines up with "containers:"`)
 		})
 	}
@@ -99,7 +100,7 @@ func (v *validator) variableName(field object.Path, name string) {
 		shown, _, _ := strings.Cut(name, "=")
 		v.fail(InvalidName, field, fmt.Sprintf(`the name of the variable %q has "=" or a character that is not printable ASCII`, shown), `write "name:" and "value:" on lines of their own`)
 	case v.Minor != 0:
-		v.before(32, func() { v.spelt(InvalidName, field, "variable name", name, &variableName) })
+		v.before(apis.RelaxedVariableNames, func() { v.spelt(InvalidName, field, "variable name", name, &variableName) })
 	}
 }
 

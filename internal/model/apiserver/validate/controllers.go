@@ -16,6 +16,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 const templateSpec object.Path = "spec.template.spec"
@@ -144,22 +145,22 @@ func (v *validator) statefulSet(set *appsv1.StatefulSet) {
 	default:
 		atLeast(v, "spec.updateStrategy.rollingUpdate", "partition", strategy.RollingUpdate.Partition, 0)
 	}
-	if retention := spec.PersistentVolumeClaimRetentionPolicy; retention != nil && (v.Minor == 0 || v.Minor >= 27) {
+	if retention := spec.PersistentVolumeClaimRetentionPolicy; retention != nil && !apis.ClaimRetentionPolicy.NotIn(v.Minor) {
 		oneOf(v, "spec.persistentVolumeClaimRetentionPolicy.whenDeleted", retention.WhenDeleted, "Retain", "Delete")
 		oneOf(v, "spec.persistentVolumeClaimRetentionPolicy.whenScaled", retention.WhenScaled, "Retain", "Delete")
 	}
-	v.validatedSince(33, func() { v.name("spec", "serviceName", "Service name", spec.ServiceName, &dnsLabel) })
+	v.validatedSince(apis.ServiceNameValidated, func() { v.name("spec", "serviceName", "Service name", spec.ServiceName, &dnsLabel) })
 	var claims []string
 	for i := range spec.VolumeClaimTemplates {
 		claim, at := &spec.VolumeClaimTemplates[i], object.Path("spec.volumeClaimTemplates").Index(i)
 		claims = append(claims, claim.Name)
-		v.validatedSince(34, func() { v.claim(at.Child("spec"), &claim.Spec) })
-		v.validatedSince(34, func() { v.requiredName(at.Child("metadata"), "name", "volume name", claim.Name, &dnsLabel) })
+		v.validatedSince(apis.StatefulSetSpecValidated, func() { v.claim(at.Child("spec"), &claim.Spec) })
+		v.validatedSince(apis.StatefulSetSpecValidated, func() { v.requiredName(at.Child("metadata"), "name", "volume name", claim.Name, &dnsLabel) })
 	}
 	// The controller overwrites these two.
 	pod := spec.Template.Spec
 	pod.Hostname, pod.Subdomain = "", ""
-	v.validatedSince(34, func() { v.podSpec(templateSpec, &pod, claims) })
+	v.validatedSince(apis.StatefulSetSpecValidated, func() { v.podSpec(templateSpec, &pod, claims) })
 
 	if v.failedWithin("metadata.name") {
 		return
@@ -167,7 +168,7 @@ func (v *validator) statefulSet(set *appsv1.StatefulSet) {
 	if f := v.shorterThan(53, "its pods get a label of the name and a hash of up to 10 characters, and a label value may have 63"); f != nil {
 		// About one hash in four is shorter.
 		if f.Predicts = check.FailedCreate; len(set.Name) < 56 {
-			f.Doubts |= check.DependsOnCluster
+			f.Doubts |= check.Inferred
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 func (v *validator) job(at object.Path, spec *batchv1.JobSpec) {
@@ -91,7 +92,7 @@ func (v *validator) cronJob(spec *batchv1.CronJobSpec) {
 func (v *validator) schedule(schedule string) {
 	const field, form = "spec.schedule", `write minute, hour, day of month, month and day of week (0 to 6), such as "*/5 * * * *", or a word such as @daily`
 	if strings.Contains(schedule, "TZ") {
-		if v.Minor == 0 || v.Minor >= 29 {
+		if !apis.ZoneInScheduleRefused.NotIn(v.Minor) {
 			v.fail(InvalidSchedule, field, "a schedule cannot name its time zone", "move the zone to spec.timeZone")
 		}
 		return

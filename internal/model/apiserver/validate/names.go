@@ -13,6 +13,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 // grammar is a form of name. Kubernetes' own function judges it. The other
@@ -103,7 +104,7 @@ func (v *validator) requiredName(parent object.Path, field, noun, value string, 
 
 func (v *validator) serviceName(field object.Path, name string) {
 	if v.spelt(InvalidName, field, "Service name", name, &dnsLabel) && name[0] <= '9' {
-		v.before(36, func() {
+		v.before(apis.RelaxedServiceNames, func() {
 			v.fail(InvalidName, field, fmt.Sprintf("%q is not a valid Service name: it starts with a digit", name), "start it with a letter")
 		})
 	}
@@ -123,7 +124,7 @@ func (v *validator) metadata() {
 	case name == "" || plainWord(name):
 	case builtin && kind == "Service":
 		v.serviceName("metadata.name", name)
-	case builtin && (kind == "Namespace" || kind == "StatefulSet" && (v.Minor == 0 || v.Minor >= 27)):
+	case builtin && (kind == "Namespace" || kind == "StatefulSet" && !apis.StatefulSetNameIsLabel.NotIn(v.Minor)):
 		v.name("metadata", "name", kind+" name", name, &dnsLabel)
 	case builtin && slices.Contains(namedAsSubdomain, kind), !builtin && definedByCRD(o.GVK.Group):
 		v.name("metadata", "name", kind+" name", name, &dnsSubdomain)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 func (v *validator) placement(at object.Path, spec *corev1.PodSpec) {
@@ -39,7 +40,7 @@ func (v *validator) toleration(at object.Path, t *corev1.Toleration) {
 		v.conflict(at.Child("tolerationSeconds"), "tolerationSeconds goes only with the effect NoExecute", "remove it, or change the effect")
 	}
 	switch operator := at.Child("operator"); {
-	case (t.Operator == "Lt" || t.Operator == "Gt") && (v.Minor == 0 || v.Minor >= 35):
+	case (t.Operator == "Lt" || t.Operator == "Gt") && !apis.NumericTolerations.NotIn(v.Minor):
 	case !oneOf(v, operator, t.Operator, "Equal", "Exists"):
 	case t.Operator == corev1.TolerationOpExists:
 		if t.Value != "" && !v.pending(t.Value) {
@@ -60,7 +61,7 @@ const (
 func (v *validator) nodeAffinity(at object.Path, affinity *corev1.NodeAffinity) {
 	if selector := affinity.RequiredDuringSchedulingIgnoredDuringExecution; selector != nil {
 		v.nodeSelector(at.Child(required), selector)
-		for i := 0; i < len(selector.NodeSelectorTerms) && v.Minor >= 33; i++ {
+		for i := 0; i < len(selector.NodeSelectorTerms) && apis.NodeSelectorValuesValidated.In(v.Minor); i++ {
 			for j, e := range selector.NodeSelectorTerms[i].MatchExpressions {
 				v.values(at.Child(required).Child("nodeSelectorTerms").Index(i).Child("matchExpressions").Index(j), e.Values)
 			}

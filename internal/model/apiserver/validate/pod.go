@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 // podSpec checks all but the restart policy. The claims are the names of a
@@ -26,10 +27,10 @@ func (v *validator) podSpec(at object.Path, spec *corev1.PodSpec, claims []strin
 		v.checkContainer(at.Child("initContainers").Index(i), &spec.InitContainers[i], true, names, volumes)
 	}
 	v.hostPorts(at, spec)
-	if spec.Resources != nil && (v.Minor == 0 || v.Minor >= 34) {
+	if spec.Resources != nil && !apis.PodResources.NotIn(v.Minor) {
 		v.resources(at.Child("resources"), spec.Resources)
 	}
-	if v.Minor == 0 || v.Minor >= 34 {
+	if !apis.DeviceClaims.NotIn(v.Minor) {
 		v.resourceClaims(at, spec)
 	}
 	if spec.ServiceAccountName == "" {

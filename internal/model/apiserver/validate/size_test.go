@@ -13,23 +13,25 @@ import (
 
 func TestSizeOfAConfigMap(t *testing.T) {
 	for name, c := range map[string]struct {
-		bytes   int
-		manager string
-		final   bool
-		want    check.Severity
+		bytes     int
+		manager   string
+		validated bool
+		want      check.Severity
 	}{
 		"fits the annotation":          {bytes: 200 << 10},
 		"too large for kubectl apply":  {bytes: 300 << 10, want: check.Warning},
 		"Helm keeps no copy":           {bytes: 300 << 10, manager: "Helm"},
-		"has reached admission":        {bytes: 300 << 10, final: true},
+		"has reached admission":        {bytes: 300 << 10, validated: true},
 		"too large for the API server": {bytes: 1<<20 + 1, manager: "Helm", want: check.Error},
 	} {
 		var got check.Severity
-		for _, f := range Object(object.Of(&corev1.ConfigMap{
+		big := object.Of(&corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Name: "big", Namespace: "default", Labels: map[string]string{"app.kubernetes.io/managed-by": c.manager}},
 			Data:       map[string]string{"text": strings.Repeat("a", c.bytes)},
-		}), Options{Minor: 34, Final: c.final}) {
-			got = f.Severity
+		})
+		big.Validated = c.validated
+		for _, f := range Object(big, Options{Minor: 34}) {
+			got = f.Grade()
 		}
 		if got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)

@@ -15,8 +15,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -39,8 +39,8 @@ const (
 type Options struct {
 	// Minor is the x of Kubernetes 1.x, or 0 if unknown.
 	Minor int
-	// Final means that no tool will fill in a placeholder any more.
-	Final bool
+	// PlaceholdersFilled means that no tool will fill in a placeholder any more.
+	PlaceholdersFilled bool
 }
 
 // Object gives one finding for each mistake, with its Rule set.
@@ -105,5 +105,5 @@ func Object(o *object.Object, options Options) []check.Finding {
 // Placeholder reports whether a later step is going to replace part of a value.
 func Placeholder(value string) bool {
 	// Helm 2 and early Helm 3 rendered this where no release was named.
-	return manifest.FindPlaceholder(value) != "" || strings.Contains(value, "RELEASE-NAME")
+	return placeholder.Find(value) != "" || strings.Contains(value, "RELEASE-NAME")
 }

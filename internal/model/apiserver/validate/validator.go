@@ -8,6 +8,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 type validator struct {
@@ -29,17 +30,17 @@ func (v *validator) fail(rule string, field object.Path, message, help string) *
 
 // pending reports whether one of the values is not yet what will be applied.
 func (v *validator) pending(values ...string) bool {
-	return !v.Final && slices.ContainsFunc(values, Placeholder)
+	return !v.PlaceholdersFilled && slices.ContainsFunc(values, Placeholder)
 }
 
 // before runs checks that Kubernetes dropped in a release. If the target's
 // release is unknown, their findings are warnings.
-func (v *validator) before(minor int, checks func()) {
-	if v.Minor >= minor {
+func (v *validator) before(feature apis.Feature, checks func()) {
+	if feature.In(v.Minor) {
 		return
 	}
 	for _, f := range v.during(checks) {
-		f.Help += fmt.Sprintf("\nKubernetes accepts this from 1.%d on.", minor)
+		f.Help += fmt.Sprintf("\nKubernetes accepts this from 1.%d on.", feature)
 		if v.Minor == 0 {
 			f.Doubts |= check.DependsOnCluster
 		}
@@ -54,8 +55,8 @@ func (v *validator) atCreation(checks func()) {
 }
 
 // validatedSince runs checks of a template that older releases store unseen.
-func (v *validator) validatedSince(minor int, checks func()) {
-	if v.Minor != 0 && v.Minor < minor {
+func (v *validator) validatedSince(feature apis.Feature, checks func()) {
+	if feature.NotIn(v.Minor) {
 		v.atCreation(checks)
 	} else {
 		checks()

@@ -24,8 +24,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/model/placement"
 )
 
-// subject is a workload of the deploy, as the scheduler sees its pods.
-type subject struct {
+// candidate is a workload of the deploy, as the scheduler sees its pods.
+type candidate struct {
 	*workload.Workload
 	labels                 labels.Set
 	requests               amounts
@@ -46,10 +46,10 @@ type subject struct {
 	forced bool
 }
 
-func newSubject(view *cluster.View, w *workload.Workload) *subject {
+func newSubject(view *cluster.View, w *workload.Workload) *candidate {
 	// No cluster holds more pods, and the simulation has to end.
 	const mostReplicas = 200_000
-	s := &subject{
+	s := &candidate{
 		Workload: w, labels: PodLabels(w), ports: HostPorts(w.Pod),
 		placement: placement.Of(view, w.Pod), wanted: min(int(w.Replicas), mostReplicas),
 	}
@@ -103,9 +103,9 @@ func PodLabels(w *workload.Workload) labels.Set {
 	return labels.Merge(added, w.Pod.Labels)
 }
 
-func (s *subject) holder() Holder { return Holder{Ref: s.Object.Ref()} }
+func (s *candidate) holder() Holder { return Holder{Ref: s.Object.Ref()} }
 
-func (s *subject) matchedBy(view *cluster.View, t term, ifUnknown bool) bool {
+func (s *candidate) matchedBy(view *cluster.View, t term, ifUnknown bool) bool {
 	return t.selector.Matches(s.labels) && t.covers(view, s.Namespace(), ifUnknown)
 }
 
@@ -123,7 +123,7 @@ func selectsItself(view *cluster.View, w *workload.Workload, written []corev1.Po
 	if len(written) == 0 {
 		return false
 	}
-	s := subject{Workload: w, labels: PodLabels(w)}
+	s := candidate{Workload: w, labels: PodLabels(w)}
 	return slices.ContainsFunc(compileTerms(written, w.Namespace(), s.labels), func(t term) bool {
 		return t.key == corev1.LabelHostname && !t.perRevision && s.matchedBy(view, t, false)
 	})
@@ -239,7 +239,7 @@ func unchanged(view *cluster.View, w *workload.Workload) bool {
 
 // priority is the highest that the pod may have, and the lowest possible if it
 // never preempts.
-func (s *subject) priority(view *cluster.View) int32 {
+func (s *candidate) priority(view *cluster.View) int32 {
 	const system = 2_000_000_000
 	spec := &s.Pod.Spec
 	critical := strings.HasPrefix(spec.PriorityClassName, "system-")

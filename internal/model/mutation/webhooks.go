@@ -1,43 +1,16 @@
-// Package mutation looks for webhooks that change pods after kcheck has seen them.
+// Package mutation says what may change a pod after kcheck has seen it.
 package mutation
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 )
-
-// injectors are parts of the names of widespread webhooks that add sidecars,
-// tokens or variables, and leave a container's resources and rights alone.
-var injectors = []string{
-	"pod-identity", "vpc-resource", "vpc.k8s.aws", "elbv2.k8s.aws", "istio", "linkerd", "vault.hashicorp.com", "azure-workload-identity",
-	"datadog", "opentelemetry", "dapr", "consul", "cloudwatch", "gcp-auth",
-}
-
-// MayAdd says, in a sentence, which webhook may add to the pod's resources or
-// rights. It is empty if there is no sign of one.
-func MayAdd(facts *check.Facts, w *workload.Workload) string {
-	hooks, unknown := Reaching(facts.Cluster, w.Namespace(), w.Pod.Labels)
-	for _, hook := range hooks {
-		if !slices.ContainsFunc(injectors, func(part string) bool { return strings.Contains(hook.Configuration+" "+hook.Name, part) }) {
-			return fmt.Sprintf("The mutating webhook %q may add what is missing.", hook.Name)
-		}
-	}
-	// A refusal by kcheck would keep such a webhook from ever seeing the pod.
-	if facts.Settings.Final && unknown != nil {
-		return "A mutating webhook may add what is missing."
-	}
-	return ""
-}
 
 // Webhook names a mutating webhook.
 type Webhook struct{ Configuration, Name string }

@@ -1,0 +1,35 @@
+// Package catalog lists every name that a finding can carry.
+package catalog
+
+import (
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/app/audit"
+	"github.com/kcheck-dev/kcheck/internal/app/suppress"
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/rules"
+)
+
+// Rules gives the checker's rules, and those about a run itself, which no checker runs.
+func Rules() []*check.Rule {
+	return slices.Concat(rules.All(), suppress.Rules(), []*check.Rule{audit.NotAudited})
+}
+
+// Named finds a rule, or returns nil.
+func Named(name string) *check.Rule {
+	for _, rule := range Rules() {
+		if rule.Name == name {
+			return rule
+		}
+	}
+	return nil
+}
+
+// Names lists the names of all rules.
+func Names() []string {
+	var names []string
+	for _, rule := range Rules() {
+		names = append(names, rule.Name)
+	}
+	return names
+}
