@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -78,6 +79,12 @@ var meantDifferences = []difference{
 	{"no tool fills in a placeholder after admission", func(_ fixture.Case, o *object.Object, _ []check.Finding) bool {
 		return regexp.MustCompile(`\$\{|\$[A-Z]|\{\{|ko://|__[A-Z]|#\{|\$\(`).Match(o.JSON)
 	}},
+	{"a newer ConfigMap of the same deploy may be on its way", func(c fixture.Case, o *object.Object, _ []check.Finding) bool {
+		return c.Rule == "command-not-found" && bytes.Contains(o.JSON, []byte(`"configMap"`))
+	}},
+	{"the command judges a manifest without the fields that the live object keeps", func(c fixture.Case, _ *object.Object, _ []check.Finding) bool {
+		return c.Name == "the live workload is recreated"
+	}},
 }
 
 func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*object.Object, granted []rbacv1.PolicyRule, differed map[string]int) (findings int, compared bool) {
@@ -88,7 +95,7 @@ func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*obje
 		return slices.Contains(forbidden, kind.Resource)
 	})
 	checker := c.Checker(t, live)
-	alone := &object.Scope{Objects: []*object.Object{o}}
+	alone := &object.Scope{Objects: []*object.Object{o}, PlaceholdersFilled: o.Validated}
 
 	api := watchtest.New(fixture.Cluster(t, live)...)
 	api.Forbidden = forbidden
