@@ -124,6 +124,14 @@ func (n *Network) Route(request *http.Request) (*http.Transport, error) {
 	return n.transport(proxied), n.vet(request.Context(), target.Hostname())
 }
 
+// Vet judges a request that another program, such as git, will make.
+func (n *Network) Vet(request *http.Request) error {
+	if _, err := n.Route(request); err != nil || Loopback(request.URL.Host) {
+		return err
+	}
+	return n.vet(request.Context(), request.URL.Hostname())
+}
+
 // carriesLogin counts a POST, which is how an identity token is exchanged.
 func carriesLogin(request *http.Request) bool {
 	_, _, hasPassword := request.BasicAuth()
