@@ -1,26 +1,18 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
 
-const (
-	maxTokenBytes = 64 << 10
-	// tokenLifetime is the least that the token specification promises. A
-	// token that ends sooner is replaced when it is refused.
-	tokenLifetime = time.Minute
-)
+// tokenLifetime is the least that the token specification promises. A token
+// that ends sooner is replaced when it is refused.
+const tokenLifetime = time.Minute
 
 // grantKey includes the repository, because a registry may ask for a login on
 // some and not on others, and a stale login harms only where it asks.
@@ -41,7 +33,8 @@ type authorization struct {
 	obtained time.Time
 }
 
-// authorized makes one hop of a request, and logs in only if it is challenged.
+// authorized makes one hop of a request, and logs in only if it is challenged,
+// as containerd does. transport.New would log in first, and so fail on a stale login.
 func (s *session) authorized(ctx context.Context, req request) (*response, error) {
 	key := grantKey{s.access, req.url.Scheme + "://" + req.url.Host, s.ref.Repository}
 	if s.endpoint.Mirror || !s.atEndpoint(req.url) {
@@ -120,86 +113,6 @@ func (s *session) login(ctx context.Context, key grantKey, offered challenge, as
 	shared.current.Store(&authorization{header: header, obtained: time.Now()})
 	s.client.grants.Put(key, shared, 1+int64(len(header)/recordBytes), 0)
 	return header, nil
-}
-
-func (s *session) fetchToken(ctx context.Context, credential Credential, offered challenge) (string, error) {
-	if credential.RegistryToken != "" {
-		return credential.RegistryToken, nil
-	}
-	realm, err := url.Parse(offered.parameters["realm"])
-	if err != nil || !egress.WebURL(realm) {
-		return "", failure(BadResponse, "it names no valid token service")
-	}
-	realm.User = nil
-	req := s.tokenRequest(realm, credential, offered)
-	secret := req.authorization != "" || req.form != nil
-	resp, err := follow(req, func(hop request) (*response, error) {
-		switch {
-		case secret && !egress.Confidential(hop.url):
-			return nil, errClearText
-		case secret && !sameHost(hop.url, realm):
-			return nil, failure(NotAllowed, "it redirects to %s, and kcheck does not pass a login on", displayHost(hop.url))
-		}
-		return s.client.network.send(ctx, hop)
-	})
-	if err != nil {
-		return "", failure(elsewhere(ReasonOf(err)), "token service %s: %s", displayHost(realm), err)
-	}
-	// A limit on tokens stops every look-up, as one on HEAD does.
-	if err := s.allowance().note(request{method: http.MethodHead}, resp, s.client.options.Cooldown); err != nil {
-		return "", err
-	}
-	return readToken(resp, req.form != nil)
-}
-
-func (s *session) tokenRequest(realm *url.URL, credential Credential, offered challenge) request {
-	scopes := strings.Fields(offered.parameters["scope"])
-	if own := "repository:" + s.ref.Repository + ":pull"; !slices.Contains(scopes, own) {
-		scopes = append(scopes, own)
-	}
-	req := request{kind: KindToken, method: http.MethodGet, url: new(*realm), limit: maxTokenBytes}
-	service := offered.parameters["service"]
-	if credential.IdentityToken != "" {
-		req.method = http.MethodPost
-		req.form = url.Values{
-			"grant_type": {"refresh_token"}, "refresh_token": {credential.IdentityToken},
-			"client_id": {"kcheck"}, "service": {service}, "scope": {strings.Join(scopes, " ")},
-		}
-		return req
-	}
-	query := realm.Query()
-	if service != "" {
-		query.Set("service", service)
-	}
-	query["scope"] = append(query["scope"], scopes...)
-	req.url.RawQuery = query.Encode()
-	req.authorization = credential.basic()
-	return req
-}
-
-func readToken(resp *response, oauth bool) (string, error) {
-	switch {
-	case resp.status == http.StatusNotFound && resp.code() == "NAME_UNKNOWN":
-		return "", errRepositoryMissing
-	case resp.status == http.StatusBadRequest && oauth:
-		return "", failure(Denied, "access denied (HTTP 400)") // OAuth's answer to a bad grant
-	case resp.status != http.StatusOK:
-		err := resp.refusal()
-		if conclusive(err) {
-			return "", err
-		}
-		return "", failure(ReasonOf(err), "token service %s: %s", displayHost(resp.url), err)
-	}
-	var body struct {
-		Token       string `json:"token"`
-		AccessToken string `json:"access_token"`
-	}
-	err := json.Unmarshal(resp.body, &body)
-	token := cmp.Or(body.AccessToken, body.Token)
-	if err != nil || token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return "", failure(BadResponse, "token service %s gave no token", displayHost(resp.url))
-	}
-	return token, nil
 }
 
 // hasPassword is false for half a login, with which containerd pulls anonymously.

@@ -10,6 +10,7 @@ type challenge struct {
 }
 
 // bestChallenge prefers Bearer to Basic, as containerd does, and knows no others.
+// go-containerregistry takes the first, and reads challenges only from a ping.
 func bestChallenge(headers []string) (best challenge, ok bool) {
 	for _, header := range headers {
 		for _, offered := range parseChallenges(header) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/opencontainers/go-digest"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/base/cache"
 )
@@ -50,7 +50,7 @@ type access struct {
 // a registry of its own claim the digest.
 type contentKey struct {
 	tenant string
-	digest digest.Digest
+	digest v1.Hash
 }
 
 // New checks the options and returns a client. It does no I/O.
@@ -87,6 +87,9 @@ func (c *Client) Close() {
 	c.network.CloseIdleConnections()
 }
 
+// Options returns what the client was made with, and the defaults of the rest.
+func (c *Client) Options() Options { return c.options }
+
 // CacheError says why the cache folder could not be written, if so. Answers do
 // not depend on the cache, so this deserves a note and no more.
 func (c *Client) CacheError() error { return c.disk.Err() }
@@ -95,7 +98,7 @@ func (c *Client) CacheError() error { return c.disk.Err() }
 func (c *Client) Resolve(ctx context.Context, ref Reference, credential Credential) (*Image, error) {
 	key := lookup{access{tenantOf(ctx), credential}, ref}
 	return c.images.do(ctx, key, func(ctx context.Context) (*Image, error) {
-		return ask(ctx, c, key, (*session).resolve)
+		return ask(ctx, c, key, func(ctx context.Context, s *session) (*Image, error) { return s.resolve(ctx) })
 	})
 }
 
@@ -114,7 +117,7 @@ func (c *Client) Select(ctx context.Context, image *Image, node Node) (*Variant,
 	key := image.lookup()
 	key.ref.Tag, key.ref.Digest = "", chosen.digest.String()
 	content, err := c.runnables.do(ctx, key, func(ctx context.Context) (*runnable, error) {
-		return ask(ctx, c, key, (*session).readChild)
+		return ask(ctx, c, key, func(ctx context.Context, s *session) (*runnable, error) { return s.readChild(ctx, chosen.digest) })
 	})
 	if err != nil {
 		return nil, err
@@ -131,18 +134,18 @@ func (c *Client) Tags(ctx context.Context, ref Reference, credential Credential)
 	ref.Tag, ref.Digest = "", ""
 	key := lookup{access{tenantOf(ctx), credential}, ref}
 	return c.tags.do(ctx, key, func(ctx context.Context) ([]string, error) {
-		return ask(ctx, c, key, (*session).listTags)
+		return ask(ctx, c, key, func(ctx context.Context, s *session) ([]string, error) { return s.listTags(ctx) })
 	})
 }
 
 func (i *Image) lookup() lookup { return lookup{access{i.tenant, i.Credential}, i.Reference} }
 
 // cached returns content that was verified against its digest before.
-func (s *session) cached(kind Kind, id digest.Digest) ([]byte, bool) {
+func (s *session) cached(kind Kind, id v1.Hash) ([]byte, bool) {
 	data, ok := s.client.content.Get(contentKey{s.tenant, id})
 	if !ok {
 		data, ok = s.client.disk.Get(s.diskKey(id))
-		ok = ok && id.Algorithm().FromBytes(data) == id
+		ok = ok && hasDigest(data, id)
 	}
 	if ok {
 		s.client.options.Observe(Event{Kind: kind, Cached: true, Host: s.ref.Host})
@@ -150,9 +153,9 @@ func (s *session) cached(kind Kind, id digest.Digest) ([]byte, bool) {
 	return data, ok
 }
 
-func (s *session) remember(id digest.Digest, data []byte) {
+func (s *session) remember(id v1.Hash, data []byte) {
 	s.client.content.Put(contentKey{s.tenant, id}, data, int64(cap(data))+entryOverhead, 0)
 	s.client.disk.Put(s.diskKey(id), data)
 }
 
-func (s *session) diskKey(id digest.Digest) string { return "content/" + s.tenant + "/" + id.String() }
+func (s *session) diskKey(id v1.Hash) string { return "content/" + s.tenant + "/" + id.String() }

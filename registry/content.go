@@ -1,13 +1,15 @@
 package registry
 
 import (
+	"bytes"
 	"context"
+	"encoding/hex"
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
 
-	"github.com/opencontainers/go-digest"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
@@ -40,7 +42,7 @@ func (s *session) requestManifest(ctx context.Context, method, name string) (*re
 		return resp, resp.refusal()
 	case resp.webPage():
 		return resp, errWebPage
-	case strings.HasPrefix(resp.mediaType(), dockerSchema1):
+	case resp.mediaType().IsSchema1():
 		return resp, errSchema1
 	case resp.tooLarge:
 		return resp, failure(Unsupported, "its manifest is over 4 MiB, which containerd refuses")
@@ -48,24 +50,21 @@ func (s *session) requestManifest(ctx context.Context, method, name string) (*re
 	return resp, nil
 }
 
-// head proves access to a manifest and returns its digest, or "" where the
-// registry leaves that to GET.
-func (s *session) head(ctx context.Context, name string) (digest.Digest, error) {
+// head proves access to a manifest and returns its digest, unless the registry
+// leaves that to GET. containerd allows this, and remote.Head does not.
+func (s *session) head(ctx context.Context, name string) (id v1.Hash, told bool, err error) {
 	resp, err := s.requestManifest(ctx, http.MethodHead, name)
 	if resp != nil && (resp.status == http.StatusMethodNotAllowed || resp.status == http.StatusNotImplemented) {
-		return "", nil
+		return id, false, nil
 	}
 	if err != nil {
-		return "", err
+		return id, false, err
 	}
-	id, err := digest.Parse(resp.header.Get("Docker-Content-Digest"))
-	if err != nil {
-		return "", nil // the header is optional in older registries
+	id, err = v1.NewHash(resp.header.Get("Docker-Content-Digest"))
+	if err == nil && s.ref.Digest == name {
+		id, err = v1.NewHash(name) // the registry may prefer another algorithm
 	}
-	if s.ref.Digest == name {
-		return digest.Digest(name), nil // the registry may prefer another algorithm
-	}
-	return id, nil
+	return id, err == nil, nil
 }
 
 // download gets a manifest by tag or digest, at the cost of so many of a quota's pulls.
@@ -77,10 +76,10 @@ func (s *session) download(ctx context.Context, name string, pulls int) (*manife
 	if err != nil {
 		return nil, err
 	}
-	id, err := digest.Parse(name)
+	id, err := v1.NewHash(name)
 	if err != nil {
-		id = digest.FromBytes(resp.body)
-	} else if id.Algorithm().FromBytes(resp.body) != id {
+		id, _, _ = v1.SHA256(bytes.NewReader(resp.body)) // reading memory cannot fail
+	} else if !hasDigest(resp.body, id) {
 		return nil, failure(BadResponse, "it sent a manifest that does not match its digest")
 	}
 	parsed, err := parseManifest(id, resp.body)
@@ -90,17 +89,26 @@ func (s *session) download(ctx context.Context, name string, pulls int) (*manife
 	return parsed, err
 }
 
+func hasDigest(data []byte, id v1.Hash) bool {
+	hasher, err := v1.Hasher(id.Algorithm)
+	if err != nil {
+		return false
+	}
+	hasher.Write(data)
+	return hex.EncodeToString(hasher.Sum(nil)) == id.Hex
+}
+
 // topManifest finds what the reference names: by HEAD alone, if the content is cached.
 func (s *session) topManifest(ctx context.Context) (*manifest, error) {
 	name := s.ref.Digest
 	if name == "" {
 		name = s.ref.Tag
 	}
-	id, err := s.head(ctx, name)
+	id, told, err := s.head(ctx, name)
 	var found *manifest
 	switch {
 	case err != nil:
-	case id == "":
+	case !told:
 		found, err = s.download(ctx, name, 1)
 	default:
 		if data, ok := s.cached(KindManifest, id); ok {
@@ -117,13 +125,13 @@ func (s *session) topManifest(ctx context.Context) (*manifest, error) {
 }
 
 // childManifest reads an entry of an index. Even cached, it must still be in the registry.
-func (s *session) childManifest(ctx context.Context, id digest.Digest) (*manifest, error) {
+func (s *session) childManifest(ctx context.Context, id v1.Hash) (*manifest, error) {
 	if data, ok := s.cached(KindManifest, id); ok {
-		confirmed, err := s.head(ctx, id.String())
+		_, confirmed, err := s.head(ctx, id.String())
 		if err != nil {
 			return nil, err
 		}
-		if confirmed != "" {
+		if confirmed {
 			return parseManifest(id, data)
 		}
 	}
@@ -131,7 +139,7 @@ func (s *session) childManifest(ctx context.Context, id digest.Digest) (*manifes
 	return s.download(ctx, id.String(), 0)
 }
 
-func (s *session) config(ctx context.Context, id digest.Digest) ([]byte, error) {
+func (s *session) config(ctx context.Context, id v1.Hash) ([]byte, error) {
 	if data, ok := s.cached(KindBlob, id); ok {
 		return data, nil
 	}
@@ -141,14 +149,14 @@ func (s *session) config(ctx context.Context, id digest.Digest) ([]byte, error) 
 		return nil, err
 	case resp.tooLarge:
 		return nil, failure(BadResponse, "the image's config is larger than the 8 MiB that kcheck reads")
-	case id.Algorithm().FromBytes(resp.body) != id:
+	case !hasDigest(resp.body, id):
 		return nil, failure(BadResponse, "it sent a config that does not match its digest")
 	}
 	s.remember(id, resp.body)
 	return resp.body, nil
 }
 
-func (s *session) requestBlob(ctx context.Context, id digest.Digest, what string, limit int64) (*response, error) {
+func (s *session) requestBlob(ctx context.Context, id v1.Hash, what string, limit int64) (*response, error) {
 	resp, err := s.fetch(ctx, request{kind: KindBlob, method: http.MethodGet, url: s.url("blobs/"+id.String(), nil), limit: limit})
 	switch {
 	case err != nil:
@@ -182,7 +190,7 @@ func (s *session) explainAbsence(ctx context.Context, name string) error {
 			return absent
 		}
 		switch code := resp.code(); {
-		case code == "NAME_UNKNOWN", code == "NOT_FOUND" && probe.kind == KindTags:
+		case code == transport.NameUnknownErrorCode, code == "NOT_FOUND" && probe.kind == KindTags:
 			return errRepositoryMissing
 		case resp.status == http.StatusOK && !resp.webPage(), probe.kind == KindManifest && (code != "" || resp.fromRegistry()):
 			return absent

@@ -15,7 +15,7 @@ const (
 )
 
 // ask puts a question to each endpoint in turn, within that host's concurrency bound.
-func ask[T any](ctx context.Context, c *Client, key lookup, question func(*session, context.Context) (T, error)) (T, error) {
+func ask[T any](ctx context.Context, c *Client, key lookup, question func(context.Context, *session) (T, error)) (T, error) {
 	return firstAnswer(c, key, func(s *session) (none T, err error) {
 		server := c.network.host(&s.endpoint.Root)
 		if err := server.acquire(ctx); err != nil {
@@ -24,7 +24,7 @@ func ask[T any](ctx context.Context, c *Client, key lookup, question func(*sessi
 		defer server.release()
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeouts*c.options.Timeout)
 		defer cancel()
-		return question(s, ctx)
+		return question(ctx, s)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,9 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
@@ -131,9 +133,9 @@ func (r *response) refusal() error {
 	return failure(BadResponse, "it answered %s", egress.StatusName(r.status))
 }
 
-func (r *response) mediaType() string {
+func (r *response) mediaType() types.MediaType {
 	mediaType, _, _ := strings.Cut(r.header.Get("Content-Type"), ";")
-	return strings.ToLower(strings.TrimSpace(mediaType))
+	return types.MediaType(strings.ToLower(strings.TrimSpace(mediaType)))
 }
 
 func (r *response) webPage() bool { return r.mediaType() == "text/html" }
@@ -141,9 +143,11 @@ func (r *response) webPage() bool { return r.mediaType() == "text/html" }
 func (r *response) fromRegistry() bool { return r.header.Get("Docker-Distribution-Api-Version") != "" }
 
 // code is the first error code of the distribution specification in the body, or "".
-func (r *response) code() string {
-	var body struct{ Errors []struct{ Code string } }
-	if json.Unmarshal(r.body, &body) != nil || len(body.Errors) == 0 {
+// Nothing else of a transport.Error is kept, since its text quotes the body.
+func (r *response) code() transport.ErrorCode {
+	var body transport.Error
+	_ = decodeJSON(r.body, &body) // what could be read is enough
+	if len(body.Errors) == 0 {
 		return ""
 	}
 	return body.Errors[0].Code

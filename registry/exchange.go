@@ -30,7 +30,8 @@ type request struct {
 	// limit bounds the body of a success. If it is 0, the body is streamed.
 	limit         int64
 	authorization string
-	form          url.Values
+	// form is a URL-encoded body.
+	form string
 }
 
 type response struct {
@@ -43,7 +44,8 @@ type response struct {
 	stream   io.ReadCloser
 }
 
-// send makes a request, and once more after a fault that often passes.
+// send makes a request, and once more after a fault that often passes. The
+// retries of transport.NewRetry ignore Retry-After, and outlast an admission request.
 func (n *network) send(ctx context.Context, req request) (*response, error) {
 	resp, err := n.exchange(ctx, req)
 	if !transient(resp, err) {
@@ -154,7 +156,7 @@ func (n *network) roundTrip(ctx context.Context, server *host, req request) (res
 }
 
 func (r request) build(ctx context.Context, userAgent string) (*http.Request, error) {
-	outgoing, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), strings.NewReader(r.form.Encode()))
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), strings.NewReader(r.form))
 	if err != nil {
 		return nil, failure(BadResponse, "its address is not a valid URL")
 	}
@@ -165,7 +167,7 @@ func (r request) build(ctx context.Context, userAgent string) (*http.Request, er
 	if r.authorization != "" {
 		outgoing.Header.Set("Authorization", r.authorization)
 	}
-	if r.form != nil {
+	if r.form != "" {
 		outgoing.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	return outgoing, nil

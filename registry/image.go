@@ -5,8 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/opencontainers/go-digest"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/base/mediatype"
 )
 
 const (
@@ -17,18 +19,24 @@ const (
 
 // child is a manifest that an index offers.
 type child struct {
-	digest   digest.Digest
+	digest   v1.Hash
 	platform ocispec.Platform
 	// unlabelled is set when the platform comes from the config, which ranks last.
 	unlabelled bool
+}
+
+// configOf is the part of an image's config that decides how it starts.
+type configOf[C v1.Config | ocispec.ImageConfig] struct {
+	ocispec.Platform
+	Config C `json:"config"`
 }
 
 // runnable is a single manifest with its config.
 type runnable struct {
 	artifact string
 	platform ocispec.Platform
-	config   ocispec.ImageConfig
-	layers   []ocispec.Descriptor
+	config   v1.Config
+	layers   []v1.Descriptor
 	weight   int64
 }
 
@@ -62,8 +70,8 @@ func (s *session) resolve(ctx context.Context) (*Image, error) {
 	return image, nil
 }
 
-func (s *session) readChild(ctx context.Context) (*runnable, error) {
-	found, err := s.childManifest(ctx, digest.Digest(s.ref.Digest))
+func (s *session) readChild(ctx context.Context, id v1.Hash) (*runnable, error) {
+	found, err := s.childManifest(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +89,10 @@ func (s *session) readRunnable(ctx context.Context, m *manifest) (*runnable, err
 	if err != nil {
 		return nil, err
 	}
-	var config struct {
-		ocispec.Platform
-		Config ocispec.ImageConfig `json:"config"`
-	}
-	if decodeJSON(data, &config) != nil {
+	// Not a v1.ConfigFile, whose dates and history need not parse for an image to run.
+	var config configOf[v1.Config]
+	// containerd reads only OCI's fields, so a malformed one of Docker's, such as Healthcheck, does no harm.
+	if decodeJSON(data, &config) != nil && decodeJSON(data, new(configOf[ocispec.ImageConfig])) != nil {
 		return nil, failure(BadResponse, "the image's config cannot be read")
 	}
 	return &runnable{
@@ -107,18 +114,18 @@ func (w *indexWalk) add(ctx context.Context, index *manifest, depth int) error {
 	w.image.weight += index.weight
 	for _, entry := range index.Manifests {
 		platform := entry.Platform
-		isManifest := entry.MediaType == ocispec.MediaTypeImageManifest || entry.MediaType == dockerManifest || entry.MediaType == ""
+		isManifest := entry.MediaType.IsImage() || entry.MediaType == ""
 		switch {
 		case platform != nil && (platform.OS == "unknown" || platform.Architecture == "unknown"):
 			w.artifact = cmp.Or(w.artifact, "an attestation")
-		case isIndexType(entry.MediaType), isManifest && platform == nil:
+		case entry.MediaType.IsIndex(), isManifest && platform == nil:
 			if err := w.read(ctx, entry.Digest, depth); err != nil {
 				return err
 			}
 		case platform != nil:
-			w.offer(child{digest: entry.Digest, platform: normalize(*platform)})
+			w.offer(child{digest: entry.Digest, platform: fromDescriptor(platform)})
 		default:
-			if name, recognised := nameArtifact(entry.MediaType); recognised || w.artifact == "" {
+			if name, recognised := mediatype.NameArtifact(entry.MediaType); recognised || w.artifact == "" {
 				w.artifact = name
 			}
 		}
@@ -127,7 +134,7 @@ func (w *indexWalk) add(ctx context.Context, index *manifest, depth int) error {
 }
 
 // read opens an entry whose platforms the index does not tell.
-func (w *indexWalk) read(ctx context.Context, id digest.Digest, depth int) error {
+func (w *indexWalk) read(ctx context.Context, id v1.Hash, depth int) error {
 	if w.reads++; w.reads > maxIndexReads || depth > maxIndexDepth {
 		return failure(BadResponse, "its index is nested more deeply or widely than kcheck reads")
 	}

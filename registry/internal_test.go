@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
 )
 
@@ -56,12 +58,12 @@ func FuzzChallenge(f *testing.F) {
 }
 
 func FuzzManifest(f *testing.F) {
-	id := digest.FromString("")
-	f.Add([]byte(`{"config":{"mediaType":"` + dockerConfig + `","digest":"` + id + `"},"layers":[]}`))
-	f.Add([]byte(`{"manifests":[{"digest":"` + id + `","platform":{"os":"linux"}}]}`))
+	id := v1.Hash{Algorithm: "sha256", Hex: strings.Repeat("0", 64)}
+	f.Add([]byte(`{"config":{"mediaType":"` + string(types.DockerConfigJSON) + `","digest":"` + id.String() + `"},"layers":[]}`))
+	f.Add([]byte(`{"manifests":[{"digest":"` + id.String() + `","platform":{"os":"linux"}}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		parsed, err := parseManifest(id, data)
-		if err == nil && !parsed.index() && parsed.artifact() == "" && parsed.Config.Digest.Validate() != nil {
+		if err == nil && !parsed.index() && parsed.artifact() == "" && digest.Digest(parsed.Config.Digest.String()).Validate() != nil {
 			t.Error("an image has no valid config digest")
 		}
 	})

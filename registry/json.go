@@ -14,9 +14,12 @@ const (
 	valueBytes = 48
 )
 
+var errTooManyValues = errors.New("too many values")
+
+// decodeJSON stands in for v1.ParseManifest and its like, which have no bound.
 func decodeJSON[T any](data []byte, into *T) error {
 	if countValues(data) > maxValues {
-		return errors.New("too many values")
+		return errTooManyValues
 	}
 	return json.Unmarshal(data, into)
 }

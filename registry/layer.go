@@ -4,15 +4,13 @@ import (
 	"context"
 	"io"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
-	"github.com/kcheck-dev/kcheck/internal/base/cache"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // OpenLayer streams one of a variant's layers as stored, with the access that
 // resolved the image. Each read has a deadline, and fails with an *Error. The
 // caller verifies the digest and bounds how many layers are open at once.
-func (c *Client) OpenLayer(ctx context.Context, variant *Variant, layer ocispec.Descriptor) (io.ReadCloser, error) {
+func (c *Client) OpenLayer(ctx context.Context, variant *Variant, layer v1.Descriptor) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	detach := context.AfterFunc(c.flights.running, cancel)
 	release := func() { detach(); cancel() }
@@ -35,9 +33,6 @@ func (l openLayer) Close() error {
 	defer l.release()
 	return l.ReadCloser.Close()
 }
-
-// Disk is the cache folder, for what others derive from content. It may be nil, which is usable.
-func (c *Client) Disk() *cache.Disk { return c.disk }
 
 // Tenant is on whose behalf the image was resolved: see WithTenant.
 func (i *Image) Tenant() string { return i.tenant }

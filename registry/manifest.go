@@ -2,117 +2,75 @@ package registry
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"slices"
-	"strings"
 
-	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/kcheck-dev/kcheck/internal/base/mediatype"
 )
 
 const (
-	dockerSchema1  = "application/vnd.docker.distribution.manifest.v1"
-	dockerManifest = "application/vnd.docker.distribution.manifest.v2+json"
-	dockerList     = "application/vnd.docker.distribution.manifest.list.v2+json"
-	dockerConfig   = "application/vnd.docker.container.image.v1+json"
-
 	maxIndexEntries = 2048
 
-	acceptManifests = dockerManifest + ", " + dockerList + ", " +
-		ocispec.MediaTypeImageManifest + ", " + ocispec.MediaTypeImageIndex + ", */*"
+	// acceptManifests is containerd's list, in its order.
+	acceptManifests = string(types.DockerManifestSchema2 + ", " + types.DockerManifestList + ", " +
+		types.OCIManifestSchema1 + ", " + types.OCIImageIndex + ", */*")
 )
 
-// manifest is an index or a single manifest, in Docker's format or OCI's.
-type manifest struct {
-	SchemaVersion int                  `json:"schemaVersion"`
-	MediaType     string               `json:"mediaType"`
-	ArtifactType  string               `json:"artifactType"`
-	Manifests     []ocispec.Descriptor `json:"manifests"`
-	Config        *ocispec.Descriptor  `json:"config"`
-	Layers        []ocispec.Descriptor `json:"layers"`
+var errInvalidDigest = &Error{Reason: BadResponse, Detail: "it sent a manifest that holds an invalid digest"}
 
-	digest digest.Digest
+// manifest is a v1.Manifest or a v1.IndexManifest. Only its content tells which, since mediaType is optional.
+type manifest struct {
+	v1.Manifest
+	Manifests []v1.Descriptor `json:"manifests"`
+
+	digest v1.Hash
 	weight int64
 }
 
-func parseManifest(id digest.Digest, data []byte) (*manifest, error) {
+func parseManifest(id v1.Hash, data []byte) (*manifest, error) {
 	m := &manifest{digest: id, weight: decodedWeight(data)}
 	err := decodeJSON(data, m)
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
+	case err != nil && !notJSON && !misshapen && !errors.Is(err, errTooManyValues):
+		return nil, errInvalidDigest // v1.Hash has no error type
 	case err == nil && m.SchemaVersion == 1:
 		return nil, errSchema1
-	case err != nil, !m.index() && m.Config == nil && m.ArtifactType == "":
+	case err != nil, !m.index() && !m.hasConfig() && m.ArtifactType == "":
 		return nil, failure(BadResponse, "it sent something that is not an image manifest")
-	}
-	if len(m.Manifests) > maxIndexEntries {
+	case len(m.Manifests) > maxIndexEntries:
 		return nil, failure(BadResponse, "its index has more entries than kcheck reads")
-	}
-	parts := slices.Concat(m.Manifests, m.Layers)
-	if m.Config != nil {
-		parts = append(parts, *m.Config)
-	}
-	// Digests go into URLs, so none may pass unchecked.
-	if slices.ContainsFunc(parts, func(part ocispec.Descriptor) bool { return part.Digest.Validate() != nil }) {
-		return nil, failure(BadResponse, "it sent a manifest that holds an invalid digest")
+	case slices.ContainsFunc(slices.Concat(m.Manifests, m.Layers), lacksDigest), m.hasConfig() && lacksDigest(m.Config):
+		return nil, errInvalidDigest
 	}
 	return m, nil
 }
 
-// index goes by the content, since the mediaType field is optional.
-func (m *manifest) index() bool {
-	return isIndexType(m.MediaType) || m.Config == nil && m.Manifests != nil
-}
+func lacksDigest(part v1.Descriptor) bool { return part.Digest == v1.Hash{} }
 
-func isIndexType(mediaType string) bool {
-	return mediaType == ocispec.MediaTypeImageIndex || mediaType == dockerList
-}
+func (m *manifest) hasConfig() bool { return m.Config.MediaType != "" || !lacksDigest(m.Config) }
+
+func (m *manifest) index() bool { return m.MediaType.IsIndex() || !m.hasConfig() && m.Manifests != nil }
 
 // artifact says what a single manifest holds, or "" for a container image.
 func (m *manifest) artifact() string {
-	types := []string{m.ArtifactType}
-	imageConfig := false
-	if m.Config != nil {
-		types = append(types, m.Config.MediaType)
-		imageConfig = m.Config.MediaType == ocispec.MediaTypeImageConfig || m.Config.MediaType == dockerConfig ||
-			// Early Docker releases pushed configs with no proper type.
-			m.MediaType == dockerManifest && cmp.Or(m.Config.MediaType, "application/octet-stream") == "application/octet-stream"
-	}
+	// Early Docker releases pushed configs with no proper type.
+	const untyped = "application/octet-stream"
+	earlyDocker := m.MediaType == types.DockerManifestSchema2 && m.hasConfig() && cmp.Or(m.Config.MediaType, untyped) == untyped
+	imageConfig := m.Config.MediaType.IsConfig() || earlyDocker
+
+	mediaTypes := []types.MediaType{types.MediaType(m.ArtifactType), m.Config.MediaType}
 	for _, layer := range m.Layers {
-		types = append(types, layer.MediaType)
+		mediaTypes = append(mediaTypes, layer.MediaType)
 	}
-	name, recognised := nameArtifact(types...)
-	hasFiles := slices.ContainsFunc(m.Layers, func(layer ocispec.Descriptor) bool { return IsFileLayer(layer.MediaType) })
-	if imageConfig && (hasFiles || !recognised) {
+	name, recognised := mediatype.NameArtifact(mediaTypes...)
+	if imageConfig && (slices.ContainsFunc(mediaTypes[2:], mediatype.IsFileLayer) || !recognised) {
 		return ""
 	}
 	return name
-}
-
-// IsFileLayer reports whether a layer of this media type is part of a container's file system.
-func IsFileLayer(mediaType string) bool {
-	return strings.HasPrefix(mediaType, "application/vnd.oci.image.layer.") ||
-		strings.HasPrefix(mediaType, "application/vnd.docker.image.rootfs.")
-}
-
-// nameArtifact uses kcheck's own words, since media types are the registry's text.
-func nameArtifact(mediaTypes ...string) (name string, recognised bool) {
-	all := strings.Join(mediaTypes, " ")
-	for _, known := range [][2]string{
-		{"cncf.helm", "a Helm chart"},
-		{"cncf.flux", "a Flux artifact"},
-		{"wasm", "a WebAssembly module"},
-		{"cosign", "a signature"},
-		{"sigstore", "a signature"},
-		{"notary", "a signature"},
-		{"in-toto", "an attestation"},
-		{"dsse", "an attestation"},
-		{"spdx", "a software bill of materials"},
-		{"cyclonedx", "a software bill of materials"},
-		{"buildkit.cacheconfig", "a build cache"},
-		{"docker.plugin", "a Docker plugin"},
-	} {
-		if strings.Contains(all, known[0]) {
-			return known[1], true
-		}
-	}
-	return "an OCI artifact", false
 }

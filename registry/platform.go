@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/containerd/platforms"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/base/cache"
@@ -95,6 +96,11 @@ func normalize(platform ocispec.Platform) ocispec.Platform {
 		platform.OS = "linux"
 	}
 	return platforms.Normalize(platform)
+}
+
+// fromDescriptor gives the type of containerd's matcher. v1.Platform.Satisfies knows no fallback to older variants.
+func fromDescriptor(p *v1.Platform) ocispec.Platform {
+	return normalize(ocispec.Platform{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, OSVersion: p.OSVersion, OSFeatures: p.OSFeatures})
 }
 
 // ParseNodes is ParseNode for a list.

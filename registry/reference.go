@@ -8,6 +8,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/kcheck-dev/kcheck/internal/base/egress"
+	"github.com/kcheck-dev/kcheck/registry/internal/imagename"
 )
 
 // DockerHub is the Host of every Docker Hub reference.
@@ -26,9 +27,11 @@ func (e *NameError) Error() string { return e.Cause }
 // ParseReference validates and normalises an image name as the kubelet does.
 // The error is a *NameError.
 func ParseReference(name string) (Reference, error) {
+	// The kubelet's own parser: go-containerregistry's accepts other names, such as the tag ".1".
 	named, err := reference.ParseNormalizedNamed(name)
 	if err != nil {
-		return Reference{}, explainName(name)
+		cause, suggestion := imagename.Explain(name)
+		return Reference{}, &NameError{Cause: cause, Suggestion: suggestion}
 	}
 	ref := Reference{Host: reference.Domain(named), Repository: reference.Path(named)}
 	if ref.Host == "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -61,7 +62,7 @@ func (s *session) fetch(ctx context.Context, req request) (*response, error) {
 	return resp, nil
 }
 
-// follow sends a request to wherever it is redirected.
+// follow sends a request to wherever it is redirected. http.Client would pass a login on to subdomains and other ports.
 func follow(req request, send func(request) (*response, error)) (*response, error) {
 	for range maxRedirects {
 		resp, err := send(req)
@@ -103,9 +104,11 @@ func sameHost(a, b *url.URL) bool {
 	return strings.EqualFold(strings.TrimSuffix(a.Host, ":443"), strings.TrimSuffix(b.Host, ":443"))
 }
 
+var harmlessHost = regexp.MustCompile(`^[][\w.:-]+$`).MatchString
+
 // displayHost names a host that a registry chose, if it is a harmless name.
 func displayHost(target *url.URL) string {
-	if _, odd := firstOutside(target.Host, ".-_:[]"); odd || len(target.Host) > 100 {
+	if len(target.Host) > 100 || !harmlessHost(target.Host) {
 		return "another host"
 	}
 	return target.Host

@@ -4,9 +4,12 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/kcheck-dev/kcheck/internal/base/egress"
 )
@@ -19,6 +22,9 @@ const (
 	maxTagsBytes = 8 << 20
 )
 
+var tagLike = regexp.MustCompile(`^[\w.-]+$`).MatchString
+
+// listTags pages by itself, since remote.List has no bound on pages or time.
 func (s *session) listTags(ctx context.Context) ([]string, error) {
 	var tags []string
 	// Suggestions are not worth a long wait.
@@ -41,7 +47,7 @@ func (s *session) tagPage(ctx context.Context, page *url.URL) (tags []string, ne
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case resp.status == http.StatusNotFound && resp.code() == "NAME_UNKNOWN":
+	case resp.status == http.StatusNotFound && resp.code() == transport.NameUnknownErrorCode:
 		return nil, nil, errRepositoryMissing
 	case resp.status != http.StatusOK:
 		return nil, nil, resp.refusal()
@@ -51,10 +57,7 @@ func (s *session) tagPage(ctx context.Context, page *url.URL) (tags []string, ne
 		return nil, nil, failure(BadResponse, "its list of tags cannot be read")
 	}
 	// Tags are shown to users, so only well-formed ones pass.
-	return slices.DeleteFunc(list.Tags, func(tag string) bool {
-		_, odd := firstOutside(tag, "._-")
-		return odd || tag == "" || len(tag) > 128
-	}), nextPage(resp), nil
+	return slices.DeleteFunc(list.Tags, func(tag string) bool { return len(tag) > 128 || !tagLike(tag) }), nextPage(resp), nil
 }
 
 func nextPage(resp *response) *url.URL {

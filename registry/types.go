@@ -1,16 +1,21 @@
-// Package registry asks registries about images the way a node pulls them.
+// Package registry asks registries about images the way a node pulls them, and
+// tells a failure that a node would share from one that proves nothing.
 //
-// It speaks HTTP itself rather than through go-containerregistry's remote
-// package, whose choices differ from containerd's where verdicts depend on
-// them: that package pings /v2/ and logs in before a repository asks, races
-// plain HTTP against TLS on private addresses, refuses a HEAD with no digest
-// header, and hides rate-limit headers. Names and platforms come from the
-// libraries that nodes use.
+// Make a [Client] with [New]. [Client.Resolve] finds what a name points at, and
+// [Client.Select] reads the manifest that one kind of [Node] would run.
+//
+// Manifests, configs, digests, logins, token exchange and error codes are those
+// of go-containerregistry. Names and platforms come from the libraries that nodes
+// use. Requests do not go through go-containerregistry's remote package, since
+// verdicts depend on where it differs from containerd: it pings /v2/ and logs in
+// before a repository asks, races plain HTTP against TLS on private addresses,
+// knows no mirrors, and hides rate-limit headers.
 package registry
 
 import (
 	"context"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
@@ -40,7 +45,8 @@ type Reference struct {
 	Digest string
 }
 
-// Credential is a login. It prints as a placeholder in every format.
+// Credential is a login, and an authn.Authenticator. Unlike an authn.AuthConfig,
+// it prints as a placeholder in every format.
 type Credential struct {
 	Username, Password string
 	// IdentityToken and RegistryToken come only from the user's Docker login;
@@ -87,9 +93,9 @@ type Variant struct {
 	Image    *Image
 	Digest   string
 	Platform ocispec.Platform
-	Config   ocispec.ImageConfig
+	Config   v1.Config
 	// Layers run from the base up.
-	Layers []ocispec.Descriptor
+	Layers []v1.Descriptor
 }
 
 // Reason classifies a failed look-up.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/opencontainers/go-digest"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
@@ -35,14 +35,14 @@ func (s *byteSize) Set(text string) error {
 // downloads sums up the layers that have been read, or are being read.
 type downloads struct {
 	mu     sync.Mutex
-	layers map[digest.Digest]imagefs.Progress
+	layers map[v1.Hash]imagefs.Progress
 }
 
 func (d *downloads) observe(layer imagefs.Progress) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.layers == nil {
-		d.layers = map[digest.Digest]imagefs.Progress{}
+		d.layers = map[v1.Hash]imagefs.Progress{}
 	}
 	d.layers[layer.Layer] = layer
 }

@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/opencontainers/go-digest"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/testkit/registrytest"
@@ -28,7 +28,8 @@ func sampleLayer(t testing.TB, mediaType string) []byte {
 }
 
 func scanBytes(data []byte) (*index, error) {
-	layer := ocispec.Descriptor{Digest: digest.FromBytes(data), Size: int64(len(data))}
+	id, size, _ := v1.SHA256(bytes.NewReader(data))
+	layer := v1.Descriptor{Digest: id, Size: size}
 	return scanLayer(bytes.NewReader(data), layer, limits{entries: 200, expanded: 1 << 20}, func(int64) {})
 }
 

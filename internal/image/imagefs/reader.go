@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/base/cache"
 	"github.com/kcheck-dev/kcheck/registry"
@@ -53,7 +52,7 @@ type Options struct {
 // Progress is the state of one layer's download.
 type Progress struct {
 	Image      registry.Reference
-	Layer      digest.Digest
+	Layer      v1.Hash
 	Read, Size int64
 	// Done is set on the last call, whether or not the download succeeded.
 	Done bool
@@ -64,6 +63,7 @@ type Progress struct {
 type Reader struct {
 	client    *registry.Client
 	options   Options
+	disk      *cache.Disk
 	downloads chan struct{}
 	indexes   *cache.Memory[layerKey, *index]
 	failures  *cache.Memory[failureKey, error]
@@ -76,7 +76,7 @@ type Reader struct {
 // layerKey includes the tenant: anyone can write a manifest that lists another's layer.
 type layerKey struct {
 	tenant string
-	digest digest.Digest
+	digest v1.Hash
 }
 
 // failureKey tells one way of getting a layer from another, which may work.
@@ -97,6 +97,7 @@ func NewReader(client *registry.Client, options Options) *Reader {
 	}
 	return &Reader{
 		client: client, options: options,
+		disk:      cache.NewDisk(client.Options().CacheDir, client.Options().CacheBytes),
 		downloads: make(chan struct{}, options.Downloads),
 		indexes:   cache.NewMemory[layerKey, *index](cmp.Or(options.MemoryBytes, 32<<20)),
 		failures:  cache.NewMemory[failureKey, error](maxFailures),
@@ -116,7 +117,7 @@ func (r *Reader) tooManyEntries() error {
 }
 
 // fetch is called by whoever put the layer in r.loading.
-func (r *Reader) fetch(ctx context.Context, variant *registry.Variant, layer ocispec.Descriptor, attempt failureKey) (*index, error) {
+func (r *Reader) fetch(ctx context.Context, variant *registry.Variant, layer v1.Descriptor, attempt failureKey) (*index, error) {
 	key := attempt.layerKey
 	defer func() {
 		r.mu.Lock()
@@ -134,8 +135,8 @@ func (r *Reader) fetch(ctx context.Context, variant *registry.Variant, layer oci
 }
 
 // readStored prefers the cache folder, and fills it.
-func (r *Reader) readStored(ctx context.Context, variant *registry.Variant, layer ocispec.Descriptor) (*index, error) {
-	disk, key := r.client.Disk(), indexVersion+"/"+variant.Image.Tenant()+"/"+layer.Digest.String()
+func (r *Reader) readStored(ctx context.Context, variant *registry.Variant, layer v1.Descriptor) (*index, error) {
+	disk, key := r.disk, indexVersion+"/"+variant.Image.Tenant()+"/"+layer.Digest.String()
 	if data, ok := disk.Get(key); ok {
 		if stored, ok := decodeIndex(data); ok {
 			return stored, nil
@@ -164,7 +165,7 @@ func (r *Reader) readStored(ctx context.Context, variant *registry.Variant, laye
 	return nil, unavailable(layer, err)
 }
 
-func (r *Reader) download(ctx context.Context, variant *registry.Variant, layer ocispec.Descriptor) (*index, error) {
+func (r *Reader) download(ctx context.Context, variant *registry.Variant, layer v1.Descriptor) (*index, error) {
 	select {
 	case r.downloads <- struct{}{}:
 		defer func() { <-r.downloads }()
@@ -192,7 +193,8 @@ func (r *Reader) download(ctx context.Context, variant *registry.Variant, layer 
 
 // warm reads all of an image's layers in the background, unless too many images are waiting.
 func (r *Reader) warm(variant *registry.Variant) {
-	key := layerKey{variant.Image.Tenant(), digest.Digest(variant.Digest)}
+	manifest, _ := v1.NewHash(variant.Digest) // Select has checked it
+	key := layerKey{variant.Image.Tenant(), manifest}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.warming[key] || len(r.warming) >= warmingPerDownload*r.options.Downloads {
@@ -216,15 +218,15 @@ func (r *Reader) warm(variant *registry.Variant) {
 	}()
 }
 
-func unavailable(layer ocispec.Descriptor, err error) error {
+func unavailable(layer v1.Descriptor, err error) error {
 	return &UnknownError{Cause: Unavailable, Detail: fmt.Sprintf("%s could not be downloaded: %v", name(layer), err), Err: err}
 }
 
-func interrupted(layer ocispec.Descriptor) error {
+func interrupted(layer v1.Descriptor) error {
 	return unavailable(layer, &registry.Error{Reason: registry.Timeout, Detail: "time ran out"})
 }
 
-func name(layer ocispec.Descriptor) string { return fmt.Sprintf("layer %.19s", layer.Digest) }
+func name(layer v1.Descriptor) string { return fmt.Sprintf("layer %.19s", layer.Digest) }
 
 func formatBytes(size int64) string {
 	for power := 3; power > 0; power-- {

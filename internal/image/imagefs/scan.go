@@ -4,15 +4,15 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"hash"
 	"io"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 const (
@@ -54,9 +54,12 @@ func (d *download) Read(buffer []byte) (int, error) {
 
 // scanLayer indexes a layer and verifies it. The error is the source's own, or
 // an *UnknownError whose detail has the layer as its subject.
-func scanLayer(source io.Reader, layer ocispec.Descriptor, bounds limits, progress func(read int64)) (*index, error) {
-	algorithm := layer.Digest.Algorithm()
-	stored := &download{source: source, hash: algorithm.Hash(), size: layer.Size, progress: progress}
+func scanLayer(source io.Reader, layer v1.Descriptor, bounds limits, progress func(read int64)) (*index, error) {
+	hasher, err := v1.Hasher(layer.Digest.Algorithm)
+	if err != nil {
+		return nil, unknown(Unsupported, "has an unknown kind of digest")
+	}
+	stored := &download{source: source, hash: hasher, size: layer.Size, progress: progress}
 	scanned, err := scanCompressed(bufio.NewReaderSize(stored, 128<<10), bounds)
 	if _, overLimit := errors.AsType[*UnknownError](err); overLimit {
 		return nil, err
@@ -70,7 +73,7 @@ func scanLayer(source io.Reader, layer ocispec.Descriptor, bounds limits, progre
 		return nil, stored.err
 	case ended && stored.read < layer.Size:
 		return nil, unknown(Corrupt, "is truncated: the registry sent %d of its %d bytes", stored.read, layer.Size)
-	case ended && digest.NewDigest(algorithm, stored.hash) != layer.Digest:
+	case ended && hex.EncodeToString(hasher.Sum(nil)) != layer.Digest.Hex:
 		return nil, unknown(Corrupt, "does not match its digest")
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return nil, unknown(Unsupported, "takes more than %d MiB of memory to decompress", maxWindowBytes>>20)

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/base/mediatype"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -15,7 +16,7 @@ import (
 type stack struct {
 	reader     *Reader
 	variant    *registry.Variant
-	layers     []ocispec.Descriptor
+	layers     []v1.Descriptor
 	background bool
 
 	mu     sync.Mutex
@@ -64,11 +65,11 @@ func (s *stack) admit(level int) error {
 	switch layer := s.layers[level]; {
 	case s.variant.Platform.OS == "windows":
 		return unknown(Unsupported, "kcheck does not read the files of Windows images")
-	case strings.Contains(layer.MediaType, "encrypted"):
+	case strings.Contains(string(layer.MediaType), "encrypted"):
 		return unknown(Unsupported, "%s is encrypted", name(layer))
 	case len(layer.URLs) > 0:
 		return unknown(Unsupported, "%s is stored outside the registry", name(layer))
-	case !registry.IsFileLayer(layer.MediaType):
+	case !mediatype.IsFileLayer(layer.MediaType):
 		return unknown(Unsupported, "%s is in a format that kcheck does not read", name(layer))
 	}
 	left := s.reader.options.Budget
@@ -81,7 +82,7 @@ func (s *stack) admit(level int) error {
 	return nil
 }
 
-func (s *stack) load(ctx context.Context, layer ocispec.Descriptor) (*index, error) {
+func (s *stack) load(ctx context.Context, layer v1.Descriptor) (*index, error) {
 	r, image := s.reader, s.variant.Image
 	key := layerKey{image.Tenant(), layer.Digest}
 	attempt := failureKey{key, layer.Size, image.Reference.Name(), image.Credential}

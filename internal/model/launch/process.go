@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
@@ -19,7 +19,7 @@ type Process struct {
 	Workload  *workload.Workload
 	Container *workload.Container
 	// Image is nil if the image is unknown.
-	Image *ocispec.ImageConfig
+	Image *v1.Config
 	// Command is empty if there is none, or if it is that of an unknown image.
 	Command Command
 
@@ -62,7 +62,7 @@ func (c Command) Texts() []string {
 }
 
 // New combines a container with its image, which is nil if it is unknown.
-func New(view *cluster.View, w *workload.Workload, container *workload.Container, image *ocispec.ImageConfig) *Process {
+func New(view *cluster.View, w *workload.Workload, container *workload.Container, image *v1.Config) *Process {
 	p := &Process{Workload: w, Container: container, Image: image, view: view}
 	switch {
 	case len(container.Command) > 0:

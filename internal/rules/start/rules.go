@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
@@ -96,7 +96,7 @@ func judgePod(facts *check.Facts, pod *pull.Pod) []check.Finding {
 // judgesOf gives one judge for each platform that pulls the image, and at least one.
 func judgesOf(facts *check.Facts, p *pull.Pull) []*containerWalk {
 	var judges []*containerWalk
-	add := func(choice pull.Choice, config *ocispec.ImageConfig, files imagefs.FS) {
+	add := func(choice pull.Choice, config *v1.Config, files imagefs.FS) {
 		process := launch.New(facts.Cluster, p.Workload, p.Image.Container, config)
 		judges = append(judges, &containerWalk{Facts: facts, Process: process, pull: p, choice: choice, root: process.Root(facts.Context, files)})
 	}

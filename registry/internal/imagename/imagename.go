@@ -1,4 +1,5 @@
-package registry
+// Package imagename explains why the kubelet refuses an image name.
+package imagename
 
 import (
 	"fmt"
@@ -45,19 +46,19 @@ func validName(name string) bool {
 	return err == nil
 }
 
-// explainName names the first fault, and mends every fault that it can.
-func explainName(name string) *NameError {
+// Explain names the first fault, and suggests a valid name if it can mend them all.
+func Explain(name string) (cause, suggestion string) {
 	cause, mended := diagnoseName(name)
 	for range 6 {
 		if mended == "" {
 			break
 		}
 		if validName(mended) {
-			return &NameError{Cause: cause, Suggestion: mended}
+			return cause, mended
 		}
 		_, mended = diagnoseName(mended)
 	}
-	return &NameError{Cause: cause}
+	return cause, ""
 }
 
 func diagnoseName(name string) (cause, mended string) {
