@@ -152,6 +152,21 @@ func TestMirrors(t *testing.T) {
 	}
 }
 
+func TestAMirrorThatWantsALoginMayHoldWhatTheRegistryLacks(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t), func(o *registry.Options) { o.Mirrors = map[string][]string{"_default": {"private.registry.test"}} })
+	for name, want := range map[string]registry.Reason{
+		"registry.test/shop/web":      works,
+		"registry.test/shop/web:gone": registry.Denied,
+		"registry.test/shop/gone":     registry.Denied,
+		"registry.test/pruned:1.0":    registry.Denied,
+		"registry.test/arm-index:1.0": registry.NoPlatform,
+		"nowhere.test/shop/web":       registry.NoSuchHost,
+	} {
+		expectPull(t.Context(), t, client, name, anonymous, want)
+	}
+}
+
 func TestBadOptions(t *testing.T) {
 	t.Parallel()
 	for want, options := range map[string]registry.Options{

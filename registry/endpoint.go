@@ -41,7 +41,7 @@ func firstAnswer[T any](c *Client, key lookup, try func(*session) (T, error)) (n
 		return none, failure(NotAllowed, "the login is longer than the 16 KiB that kcheck sends")
 	}
 	endpoints := c.network.Endpoints(key.ref.Host)
-	var doubt error
+	var doubt, locked error
 	for _, endpoint := range endpoints {
 		var value T
 		if value, err = try(&session{client: c, lookup: key, endpoint: endpoint, started: time.Now()}); err == nil {
@@ -50,12 +50,18 @@ func firstAnswer[T any](c *Client, key lookup, try func(*session) (T, error)) (n
 		if endpoint.Mirror && doubt == nil && !conclusive(err) {
 			doubt = failure(ReasonOf(err), "mirror %s: %s", endpoint.Root.Host, err)
 		}
+		if endpoint.Mirror && locked == nil && ReasonOf(err) == Denied {
+			locked = failure(Denied, "mirror %s: %s", endpoint.Root.Host, err)
+		}
 	}
 	if len(endpoints) == 1 {
 		return none, err
 	}
-	if doubt != nil {
+	switch {
+	case doubt != nil:
 		err = doubt
+	case locked != nil && conclusive(err) && ReasonOf(err) != Denied:
+		err = locked // nodes may log in to the mirror, which may hold what the registry does not
 	}
 	return none, &Error{Reason: ReasonOf(err), Detail: err.Error(), Mirrored: true}
 }

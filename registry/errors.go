@@ -120,9 +120,12 @@ func certificateFault(err error) string {
 func (r *response) refusal() error {
 	switch r.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		if r.webPage() && r.header.Get("WWW-Authenticate") == "" && !r.fromRegistry() {
-			// A firewall that stops kcheck may well let nodes through.
+		// A firewall that stops kcheck may well let nodes through.
+		switch {
+		case r.webPage() && (r.fenced() || r.header.Get("WWW-Authenticate") == "" && !r.fromRegistry()):
 			return failure(BadResponse, "a web page, not a registry, answered %s", egress.StatusName(r.status))
+		case r.fenced():
+			return failure(Unreachable, "it answered HTTP 403 without asking for a login, as an IP allow list does")
 		}
 		return failure(Denied, "access denied (HTTP %d)", r.status)
 	case http.StatusPreconditionFailed:
@@ -131,6 +134,14 @@ func (r *response) refusal() error {
 		return failure(RateLimited, "too many requests (HTTP 429)")
 	}
 	return failure(BadResponse, "it answered %s", egress.StatusName(r.status))
+}
+
+// fenced is a 403 from something that stands before the registry. No login can
+// mend it, since a node sends one only when challenged.
+func (r *response) fenced() bool {
+	unasked := r.status == http.StatusForbidden && !r.challenged && r.header.Get("WWW-Authenticate") == ""
+	// The usual nginx set-up adds the registry's header to its own pages too.
+	return unasked && r.code() == "" && (r.webPage() || !r.fromRegistry())
 }
 
 func (r *response) mediaType() types.MediaType {

@@ -38,10 +38,12 @@ type response struct {
 	status int
 	header http.Header
 	// url is the one that answered.
-	url      *url.URL
-	body     []byte
-	tooLarge bool
-	stream   io.ReadCloser
+	url *url.URL
+	// challenged is set when the request followed a demand for a login.
+	challenged bool
+	body       []byte
+	tooLarge   bool
+	stream     io.ReadCloser
 }
 
 // send makes a request, and once more after a fault that often passes. The
@@ -132,7 +134,7 @@ func (n *network) roundTrip(ctx context.Context, server *host, req request) (res
 	deadline := server.watch(cancel)
 	incoming, err := transport.RoundTrip(outgoing)
 	if err == nil {
-		resp = &response{status: incoming.StatusCode, header: incoming.Header, url: req.url}
+		resp = &response{status: incoming.StatusCode, header: incoming.Header, url: req.url, challenged: req.authorization != "" || req.kind == KindToken}
 		if req.limit == 0 && resp.status == http.StatusOK {
 			resp.stream = &stream{ctx: ctx, cancel: cancel, host: server, body: incoming.Body}
 		} else {

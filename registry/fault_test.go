@@ -40,6 +40,13 @@ func either(first, second handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) bool { return first(w, r) || second(w, r) }
 }
 
+func asRegistry(then handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		w.Header().Set("Docker-Distribution-Api-Version", "registry/2.0")
+		return then(w, r)
+	}
+}
+
 func once(then handler) handler {
 	var done atomic.Bool
 	return func(w http.ResponseWriter, r *http.Request) bool { return !done.Swap(true) && then(w, r) }
@@ -95,6 +102,10 @@ func TestFaultyRegistries(t *testing.T) {
 		"mistyped login page":    {answer(200, "text/plain", page), registry.BadResponse, "not an image manifest"},
 		"unrelated JSON":         {answer(200, json, `{"a":"MARKER"}`), registry.BadResponse, "not an image manifest"},
 		"firewall page":          {answer(403, "text/html", page), registry.BadResponse, "web page"},
+		"IP allow list":          {answer(403, "text/plain", "MARKER"), registry.Unreachable, "IP allow list"},
+		"IP allow list on blobs": {on("/blobs/", answer(403, "", "")), registry.Unreachable, "IP allow list"},
+		"nginx's deny":           {asRegistry(answer(403, "text/html", page)), registry.BadResponse, "web page"},
+		"the registry's own 403": {asRegistry(coded(403, "DENIED")), registry.Denied, "403"},
 		"web server":             {answer(404, "text/html", page), registry.BadResponse, "not as a registry"},
 		"no digest header":       {noDigest, works, ""},
 		"no HEAD":                {on("HEAD", answer(405, json, "")), works, ""},

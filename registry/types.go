@@ -118,7 +118,7 @@ const (
 	// Denied is a 401 or 403, which may also hide a missing repository.
 	Denied
 
-	// Unreachable: the connection was refused or broke.
+	// Unreachable: the connection was refused or broke, or an IP allow list answered.
 	Unreachable
 	// NoSuchHost: DNS says that the name does not exist.
 	NoSuchHost
