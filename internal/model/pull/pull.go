@@ -163,6 +163,9 @@ func (p *Pull) ask(facts *check.Facts) {
 			p.Err, p.Access = err, credential
 		}
 	}
+	if p.mayBeHidden(facts) {
+		p.Err = &registry.Error{Reason: registry.Denied, Detail: "not found, or hidden (HTTP 404)", Mirrored: p.Err.Mirrored}
+	}
 	if p.Err.Reason == registry.Denied {
 		p.lookBehind(facts)
 	}
