@@ -39,7 +39,7 @@ var pullSecretRequired = &check.Rule{
 
 // denied finds the step at which the pod's access broke.
 func (j *pullWalk) denied(p *pull.Pull) {
-	declared, grant := hostMatches(p.Ref.Host, j.Settings.NodeCredentials...), nodeGrant(p.Ref.Host)
+	declared, grant := p.NodesLogIn(j.Facts), nodeGrant(p.Ref.Host)
 	unverified := func(unknown *cluster.Unknown, message string) {
 		j.add(namePullSecretRequired, p, check.Finding{Message: message, Unknown: unknown})
 	}
@@ -67,7 +67,7 @@ func (j *pullWalk) denied(p *pull.Pull) {
 }
 
 func (j *pullWalk) nodesMayLogIn(p *pull.Pull) bool {
-	return hostMatches(p.Ref.Host, j.Settings.NodeCredentials...) || nodeGrant(p.Ref.Host) != "" || p.Err.Mirrored
+	return p.NodesLogIn(j.Facts) || nodeGrant(p.Ref.Host) != "" || p.Err.Mirrored
 }
 
 func hostMatches(host string, patterns ...string) bool {
