@@ -57,6 +57,9 @@ var differing = map[string][]string{
 func TestPackagingChangesNoVerdict(t *testing.T) {
 	for _, c := range fixture.All(t) {
 		scope, live := c.Objects(t)
+		if scope.PlaceholdersFilled {
+			continue // No file holds an admitted object.
+		}
 		var documents []string
 		for _, o := range scope.Objects {
 			// The JSON of an encrypted object no longer says that it is.

@@ -12,8 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"sigs.k8s.io/yaml"
-
-	"github.com/kcheck-dev/kcheck/internal/check"
 )
 
 const sample = "testdata/version-1.yaml"
@@ -47,7 +45,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if c.Rules["image-only-on-nodes"] != Off {
 		t.Errorf("a bare off became %q", c.Rules["image-only-on-nodes"])
 	}
-	if memory := c.AddTo(check.Settings{}).Pools[0].Allocatable.Memory(); memory.String() != "32Gi" {
+	if memory := c.NodePools[0].Allocatable.Memory(); memory.String() != "32Gi" {
 		t.Errorf("the pool has %s of memory", memory)
 	}
 	for path, want := range map[string]bool{"testdata/vendor/a.yaml": true, "testdata/a/testdata": true, "testdata/vendored.yaml": false} {
