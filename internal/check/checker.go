@@ -53,6 +53,7 @@ func (c *Checker) findings(facts *Facts) []Finding {
 	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return run(rule, facts) })
 	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
 	doubtIdleWorkloads(findings, facts)
+	doubtUnseen(findings, facts.Scope)
 	return findings
 }
 
@@ -60,6 +61,7 @@ func (c *Checker) findings(facts *Facts) []Finding {
 func (c *Checker) Facts(ctx context.Context, scope *object.Scope) *Facts {
 	whole := *scope
 	whole.Neighbours = slices.Concat(expected.Objects(scope, c.Settings.Existing), scope.Neighbours)
+	whole.Environment = withProducts(scope.Environment)
 	view := c.Target.View(ctx, &whole)
 	workloads := parallel.Map(scope.Objects, c.concurrency(len(scope.Objects)), func(o *object.Object) *workload.Workload {
 		return workload.Build(view, o, c.Settings.Shapes)

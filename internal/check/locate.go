@@ -30,6 +30,11 @@ func Locate(findings []Finding) {
 		}
 		return struct{}{}
 	})
+	for i := range findings {
+		if f := &findings[i]; f.Position.Advice != "" {
+			f.Help, f.Position.Advice = strings.TrimPrefix(f.Help+"\n"+f.Position.Advice, "\n"), ""
+		}
+	}
 	Sort(findings)
 }
 

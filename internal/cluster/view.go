@@ -164,6 +164,12 @@ func ListKind[T object.Value](v *View, kind object.Kind, namespace string) Listi
 func (v *View) list(kind object.Kind, namespace string) ([]*object.Object, *Unknown) {
 	written := v.AllPlanned(kind, namespace)
 	live, err := v.Target.Source.List(v.ctx, kind, namespace)
+	if kind.Kind == "Node" && kind.Group == "" {
+		// A kubelet makes a node. A manifest of one only changes its labels.
+		written = slices.DeleteFunc(slices.Clone(written), func(o *object.Object) bool {
+			return !slices.ContainsFunc(live, func(node *object.Object) bool { return node.Name() == o.Name() })
+		})
+	}
 	if err != nil {
 		return written, AsUnknown(err)
 	}

@@ -115,7 +115,9 @@ func (l *loader) result(units, neighbours []*unit) *Result {
 		}
 	}
 	introduceReleases(result.Scopes, rendered)
-	shareGroundwork(result.Scopes)
+	if len(result.Scopes) > 1 {
+		share(&object.Environment{}, result.Scopes, rivals(result.Scopes), true)
+	}
 	for _, scope := range result.Scopes {
 		applyCustomScopes(scope)
 	}

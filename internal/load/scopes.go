@@ -203,9 +203,7 @@ func reconcile(own, neighbours []*object.Object) []*object.Object {
 		if !seen {
 			places[identify(o)], kept = len(kept), append(kept, o)
 		} else if place != isOwn && !bytes.Equal(kept[place].JSON, o.JSON) {
-			unsure := *kept[place]
-			unsure.Partial, unsure.Withheld = true, object.KeysWithheld
-			kept[place] = &unsure
+			kept[place] = unsure(kept[place])
 		}
 	}
 	return kept
@@ -230,20 +228,5 @@ func introduceReleases(scopes []*object.Scope, rendered []*unit) {
 			release.Neighbours = reconcile(release.Objects, slices.Concat(home.Objects, home.Neighbours))
 			home.Neighbours = reconcile(home.Objects, slices.Concat(home.Neighbours, release.Objects))
 		}
-	}
-}
-
-// shareGroundwork shows every scope what the others lay down for it.
-func shareGroundwork(scopes []*object.Scope) {
-	var groundwork []*object.Object
-	for _, scope := range scopes {
-		for _, o := range scope.Objects {
-			if o.GVK.Kind == "Namespace" || o.GVK.Kind == "CustomResourceDefinition" || isDeployer(o) {
-				groundwork = append(groundwork, o)
-			}
-		}
-	}
-	for _, scope := range scopes {
-		scope.Groundwork = groundwork
 	}
 }

@@ -113,9 +113,8 @@ type Scope struct {
 	Deployer *Object
 	// Release is nil unless the scope is a rendered chart.
 	Release *Release
-	// Groundwork is what the whole input has of namespaces, definitions of kinds
-	// and deployers. Another scope may apply them first.
-	Groundwork []*Object
+	// Doubt, if set, is a sentence on why the tool may render other objects than these.
+	Doubt string
 	// PlaceholdersFilled means that no tool will fill in a variable any more.
 	PlaceholdersFilled bool
 	// Incomplete means that further objects of the same deploy may be on their way.

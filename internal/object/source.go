@@ -32,6 +32,8 @@ type Position struct {
 	// Unwritable means that File is not on disk: it is inside a chart archive or
 	// a remote base.
 	Unwritable bool
+	// Advice is a sentence on how to change a field that is not written here. It joins a finding's help.
+	Advice string
 }
 
 // ProblemKind classifies a fault in reading a manifest.
@@ -66,6 +68,10 @@ type Problem struct {
 	Kind          ProblemKind
 	Message, Help string
 	Position      Position
+	// Cause is what like problems share, so that they are told as one.
+	Cause string
+	// Doubt, if set, is a sentence on why the deploy gets past the problem.
+	Doubt string
 	// Field is the offending field, if the document parsed.
 	Field Path
 	// Intended is where a misplaced or misspelt field belongs.

@@ -22,22 +22,28 @@ type Addition struct {
 // Additions knows the keys that a scope's producers add to Secrets. Several
 // may write to one Secret, which may be written in the deploy as well.
 type Additions struct {
-	promises map[object.Ref][]promise
-	existing []object.Ref
+	// own are the promises of the scope, and around those of its environment.
+	own, around map[object.Ref][]promise
+	existing    []object.Ref
 }
 
 // NewAdditions reads the scope's producers.
 func NewAdditions(scope *object.Scope, existing []object.Ref) Additions {
-	additions := Additions{map[object.Ref][]promise{}, existing}
-	for _, o := range slices.Concat(scope.Neighbours, scope.Objects) {
+	type key struct{}
+	return Additions{promisesOf(slices.Concat(scope.Neighbours, scope.Objects)), object.Shared(scope.Environment, key{}, promisesOf), existing}
+}
+
+func promisesOf(objects []*object.Object) map[object.Ref][]promise {
+	all := map[object.Ref][]promise{}
+	for _, o := range objects {
 		for _, made := range promises(o) {
 			if made.name != "" {
 				secret := object.Ref{Kind: "Secret", Namespace: cmp.Or(made.namespace, o.Namespace()), Name: made.name}
-				additions.promises[secret] = append(additions.promises[secret], made)
+				all[secret] = append(all[secret], made)
 			}
 		}
 	}
-	return additions
+	return all
 }
 
 // To gives what producers and controllers add to the object.
@@ -50,7 +56,7 @@ func (a Additions) To(o *object.Object) Addition {
 	if TokenAccount(o) != "" {
 		addition.Keys = []string{corev1.ServiceAccountTokenKey, corev1.ServiceAccountRootCAKey, corev1.ServiceAccountNamespaceKey}
 	}
-	for _, made := range a.promises[ref] {
+	for _, made := range slices.Concat(a.own[ref], a.around[ref]) {
 		addition.Keys, addition.Open = append(addition.Keys, made.keys...), addition.Open || made.open
 	}
 	return addition

@@ -11,7 +11,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-var definitionKind = object.Kind{
+// DefinitionKind is the kind of a CustomResourceDefinition.
+var DefinitionKind = object.Kind{
 	GroupVersionKind: schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"},
 	Resource:         "customresourcedefinitions",
 }
@@ -20,20 +21,22 @@ var definitionKind = object.Kind{
 type Definition struct {
 	Versions   []string
 	Namespaced bool
+	Object     *object.Object
 }
 
 type definitionsKey struct{}
 
 // Defined finds the definition of a kind in the scope or its environment.
 func Defined(view *cluster.View, kind schema.GroupKind) (Definition, bool) {
-	if len(view.AllPlanned(definitionKind, "")) == 0 {
+	if len(view.AllPlanned(DefinitionKind, "")) == 0 {
 		return Definition{}, false
 	}
-	definition, ok := cluster.Derive(view, definitionsKey{}, []object.Kind{definitionKind}, func() (map[schema.GroupKind]Definition, bool) {
+	definition, ok := cluster.Derive(view, definitionsKey{}, []object.Kind{DefinitionKind}, func() (map[schema.GroupKind]Definition, bool) {
 		all := map[schema.GroupKind]Definition{}
-		for _, o := range view.AllPlanned(definitionKind, "") {
+		for _, o := range view.AllPlanned(DefinitionKind, "") {
 			if resource, ok := o.Value.(*unstructured.Unstructured); ok {
 				defined, definition := readDefinition(resource.Object)
+				definition.Object = o
 				all[defined] = definition
 			}
 		}

@@ -23,8 +23,8 @@ type grant struct {
 	holders []*workload.Workload
 }
 
-// NewWriters reads the deploy's bindings.
-func NewWriters(view *cluster.View, workloads []*workload.Workload) *Writers {
+// NewWriters reads what some bindings grant to some workloads.
+func NewWriters(view *cluster.View, workloads []*workload.Workload, bindings []*object.Object) *Writers {
 	byAccount := map[[2]string][]*workload.Workload{}
 	for _, w := range workloads {
 		account := [2]string{w.Namespace(), w.Pod.Spec.ServiceAccountName}
@@ -50,7 +50,7 @@ func NewWriters(view *cluster.View, workloads []*workload.Workload) *Writers {
 			}
 		}
 	}
-	for _, o := range slices.Concat(view.Written(object.KindOf[*rbacv1.RoleBinding](), ""), view.Written(object.KindOf[*rbacv1.ClusterRoleBinding](), "")) {
+	for _, o := range bindings {
 		switch binding := o.Value.(type) {
 		case *rbacv1.RoleBinding:
 			bind(binding.Namespace, binding.RoleRef, binding.Subjects)
@@ -65,12 +65,12 @@ func NewWriters(view *cluster.View, workloads []*workload.Workload) *Writers {
 // name shows that it only reads.
 func rulesOf(view *cluster.View, namespace string, ref rbacv1.RoleRef) []rbacv1.PolicyRule {
 	if ref.Kind == "Role" {
-		if written := view.WrittenAs(object.KindOf[*rbacv1.Role](), namespace, ref.Name); written != nil {
+		if written := view.Planned(object.KindOf[*rbacv1.Role](), namespace, ref.Name); written != nil {
 			if role, ok := written.Value.(*rbacv1.Role); ok {
 				return role.Rules
 			}
 		}
-	} else if written := view.WrittenAs(object.KindOf[*rbacv1.ClusterRole](), "", ref.Name); written != nil {
+	} else if written := view.Planned(object.KindOf[*rbacv1.ClusterRole](), "", ref.Name); written != nil {
 		if role, ok := written.Value.(*rbacv1.ClusterRole); ok && role.AggregationRule == nil {
 			return role.Rules
 		}

@@ -1,6 +1,7 @@
 package needs
 
 import (
+	"cmp"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -11,10 +12,10 @@ import (
 
 // Installer finds an object of the deploy that may add kinds or drivers to the
 // cluster later.
-func Installer(facts *check.Facts) *object.Object { return installer.Of(facts) }
+func Installer(facts *check.Facts) *object.Object { return cmp.Or(installer.Of(facts)...) }
 
-var installer = check.NewAnalysis(func(facts *check.Facts) *object.Object {
-	for _, o := range slices.Concat(facts.Scope.Objects, facts.Scope.Neighbours, facts.Scope.Groundwork) {
+var installer = check.NewSurvey(func(objects []*object.Object) *object.Object {
+	for _, o := range objects {
 		role, isRole := o.Value.(*rbacv1.ClusterRole)
 		if isRole && slices.ContainsFunc(role.Rules, createsDefinitions) || slices.Contains(installers, o.GVK.GroupKind().String()) {
 			return o

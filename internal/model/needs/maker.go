@@ -10,9 +10,9 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-var customResources = check.NewAnalysis(func(facts *check.Facts) map[string][]*object.Object {
+var customResources = check.NewSurvey(func(objects []*object.Object) map[string][]*object.Object {
 	byNamespace := map[string][]*object.Object{}
-	for _, o := range slices.Concat(facts.Scope.Objects, facts.Scope.Neighbours) {
+	for _, o := range objects {
 		if _, builtin := object.Builtin(o.GVK); !builtin && operated(o) {
 			namespace := o.Namespace()
 			// With no definition to say so, these have been given a namespace.
@@ -41,8 +41,12 @@ func operated(o *object.Object) bool {
 // make the object: operators name what they make after the resource, or as the
 // resource says.
 func (n Need) LikelyMaker(facts *check.Facts) *object.Object {
-	all, quoted := customResources.Of(facts), []byte(`"`+n.Name+`"`)
-	for _, resources := range [][]*object.Object{all[n.Workload.Namespace()], all[""]} {
+	var near [][]*object.Object
+	for _, all := range customResources.Of(facts) {
+		near = append(near, all[n.Workload.Namespace()], all[""])
+	}
+	quoted := []byte(`"` + n.Name + `"`)
+	for _, resources := range near {
 		for _, o := range resources[:min(len(resources), maxCandidates)] {
 			if o != n.Workload.Object && (o.Name() != "" && strings.Contains(n.Name, o.Name()) || bytes.Contains(o.JSON, quoted)) {
 				return o

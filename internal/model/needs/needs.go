@@ -92,7 +92,7 @@ func (n Need) candidates(facts *check.Facts, most int) []string {
 		}
 		return names
 	}
-	written := facts.Cluster.Written(n.Kind, n.Namespace())
+	written := facts.Cluster.AllPlanned(n.Kind, n.Namespace())
 	for _, o := range written[:min(len(written), most)] {
 		names = append(names, o.Name())
 	}

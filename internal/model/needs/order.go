@@ -12,7 +12,10 @@ import (
 // finished or is healthy, which it never is without it.
 func (n Need) TooLate(facts *check.Facts) (check.Finding, bool) {
 	written := facts.Cluster.WrittenAs(n.Kind, n.Namespace(), n.Name)
-	if written == nil || written.Declared {
+	if written == nil {
+		return n.inLaterUnit(facts)
+	}
+	if written.Declared {
 		return check.Finding{}, false
 	}
 	applied, kind := cmp.Or(written.Producer, written), n.Workload.Object.GVK.Kind
@@ -35,6 +38,19 @@ func (n Need) TooLate(facts *check.Facts) (check.Finding, bool) {
 		finding.Message += ", and Helm runs hooks of one weight in the order of their names"
 	}
 	return finding, late
+}
+
+// inLaterUnit reports an object of a unit that waits for the workload's own.
+func (n Need) inLaterUnit(facts *check.Facts) (check.Finding, bool) {
+	environment, workload := facts.Scope.Environment, n.Workload.Object
+	early, late := environment.UnitOf(workload), environment.UnitOf(facts.Cluster.Planned(n.Kind, n.Namespace(), n.Name))
+	if workload.GVK.Kind == "CronJob" || !environment.HoldsBack(early, late) {
+		return check.Finding{}, false
+	}
+	return n.unlessLive(facts, check.Finding{
+		Message: fmt.Sprintf("%s comes too late for a first install: %s applies it, but only once this %s is ready", n, late.Name, workload.GVK.Kind),
+		Help:    fmt.Sprintf("move the %s to a unit that comes earlier, or turn the order of the two units round", n.Kind.Kind),
+	})
 }
 
 // AfterPod reports an object that kubectl applies after the bare Pod that

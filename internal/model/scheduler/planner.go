@@ -82,6 +82,11 @@ func (p *planner) enrol() []*candidate {
 				p.admit(w)
 			}
 		}
+		for _, w := range p.facts.WorkloadsAround() {
+			if p.facts.Cluster.WrittenAs(object.Kind{GroupVersionKind: w.Object.GVK}, w.Namespace(), w.Object.Name()) == nil {
+				p.admit(w)
+			}
+		}
 	}
 	slices.SortStableFunc(candidates, func(a, b *candidate) int {
 		return cmp.Or(

@@ -55,10 +55,19 @@ func unserved(facts *check.Facts, gvk schema.GroupVersionKind) *check.Finding {
 	}
 	_, served, unknown := expected.Served(facts.Cluster, gvk)
 	definition, defined := expected.Defined(facts.Cluster, gvk.GroupKind())
-	if served || slices.Contains(definition.Versions, gvk.Version) || unknown != nil && builtin {
+	if served || unknown != nil && builtin {
 		return nil
 	}
 	finding := &check.Finding{Field: "apiVersion", Message: fmt.Sprintf("the cluster has no kind %s in %s", gvk.Kind, gvk.GroupVersion())}
+	if slices.Contains(definition.Versions, gvk.Version) {
+		// Flux and Argo CD try again until it is there.
+		if unknown != nil || facts.Scope.Deployer != nil || facts.Cluster.WrittenAs(expected.DefinitionKind, "", definition.Object.Name()) != nil {
+			return nil
+		}
+		finding.Doubts |= check.DependsOnOrder
+		finding.Help = fmt.Sprintf("apply %s first, which defines it", definition.Object.Source.Locate("").File)
+		return finding
+	}
 	if removal, ok := apis.Removed(gvk); ok && describeRemoval(finding, gvk, removal, facts.Cluster.Target.Minor, unknown != nil) {
 		return finding
 	}
@@ -128,16 +137,8 @@ func propose(finding *check.Finding, written, meant schema.GroupVersionKind) {
 
 func missingDefinition(facts *check.Facts, finding *check.Finding, gvk schema.GroupVersionKind) *check.Finding {
 	const installFirst = "install the operator or CustomResourceDefinition that provides it first"
-	for _, o := range slices.Concat(facts.Cluster.Written(apiService, ""), facts.Scope.Groundwork) {
-		if textOf(o, "spec", "group") != gvk.Group || o.GVK.Kind != apiService.Kind && textOf(o, "spec", "names", "kind") != gvk.Kind {
-			continue
-		}
-		if o.GVK.Kind == apiService.Kind || facts.Scope.Deployer != nil {
-			return nil // Flux and Argo CD try again until it is there.
-		}
-		finding.Doubts |= check.DependsOnOrder
-		finding.Help = fmt.Sprintf("apply %s first, which defines it", o.Source.Locate("").File)
-		return finding
+	if slices.ContainsFunc(facts.Cluster.AllPlanned(apiService, ""), func(o *object.Object) bool { return textOf(o, "spec", "group") == gvk.Group }) {
+		return nil
 	}
 	finding.Help = installFirst
 	if meant, found := servedMeant(facts, gvk); found {

@@ -79,8 +79,9 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 	if near := suggest.Nearest(name, cluster.List[*corev1.Namespace](view, "").Names()); near != "" {
 		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q? Or %s", near, finding.Help), check.Guess("metadata.namespace", near)
 	}
-	for _, other := range slices.Concat(facts.Scope.Objects, facts.Scope.Neighbours, facts.Scope.Groundwork) {
-		if !makesNamespace(other, name) {
+	for _, makers := range namespaceMakers.Of(facts) {
+		other := makers[name]
+		if other == nil {
 			continue
 		}
 		finding.Doubts |= check.DependsOnOrder
@@ -97,14 +98,26 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 	return finding, true
 }
 
-func makesNamespace(o *object.Object, name string) bool {
-	switch o.GVK.GroupKind().String() {
-	case "Namespace", "Project.project.openshift.io", "ProjectRequest.project.openshift.io", "SubnamespaceAnchor.hnc.x-k8s.io":
-		return o.Name() == name && o.Source != nil
-	case "Application.argoproj.io":
-		return textOf(o, "spec", "destination", "namespace") == name && deployerOf(&object.Scope{Deployer: o}).createsNamespace
-	case "HelmRelease.helm.toolkit.fluxcd.io":
-		return textOf(o, "spec", "targetNamespace") == name && deployerOf(&object.Scope{Deployer: o}).createsNamespace
+var namespaceMakers = check.NewSurvey(func(objects []*object.Object) map[string]*object.Object {
+	makers := map[string]*object.Object{}
+	for _, o := range slices.Backward(objects) {
+		if name := namespaceMadeBy(o); name != "" && o.Source != nil {
+			makers[name] = o
+		}
 	}
-	return false
+	return makers
+})
+
+func namespaceMadeBy(o *object.Object) string {
+	switch o.GVK.Kind {
+	case "Namespace", "Project", "ProjectRequest", "SubnamespaceAnchor":
+		if slices.Contains([]string{"", "project.openshift.io", "hnc.x-k8s.io"}, o.GVK.Group) {
+			return o.Name()
+		}
+	case "Application", "HelmRelease":
+		if deployerOf(&object.Scope{Deployer: o}).createsNamespace {
+			return textOf(o, "spec", "destination", "namespace") + textOf(o, "spec", "targetNamespace")
+		}
+	}
+	return ""
 }

@@ -21,6 +21,8 @@ var notRendered = &check.Rule{
 			finding.Doubts |= check.NotLookedAt
 			if problem.Kind == object.Placeholder {
 				finding.Unknown = unfilledVariables
+			} else if problem.Cause != "" {
+				finding.Unknown = &cluster.Unknown{Cause: problem.Cause, Remedy: problem.Help}
 			}
 			pass.Report(finding)
 		}

@@ -14,9 +14,14 @@ func problems(pass *check.Pass, kinds ...object.ProblemKind) iter.Seq2[object.Pr
 	return func(yield func(object.Problem, check.Finding) bool) {
 		each := func(owner *object.Object, all []object.Problem) bool {
 			for _, p := range all {
-				if slices.Contains(kinds, p.Kind) && !yield(p, check.Finding{
-					Message: p.Message, Help: p.Help, Object: owner, Field: p.Field, Position: p.Position,
-				}) {
+				if !slices.Contains(kinds, p.Kind) {
+					continue
+				}
+				finding := check.Finding{Message: p.Message, Help: p.Help, Object: owner, Field: p.Field, Position: p.Position}
+				if p.Doubt != "" {
+					finding.Doubt(check.NotFatal, p.Doubt)
+				}
+				if !yield(p, finding) {
 					return false
 				}
 			}

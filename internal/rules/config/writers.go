@@ -2,6 +2,9 @@ package config
 
 import (
 	"fmt"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
@@ -11,8 +14,20 @@ import (
 )
 
 var writers = check.NewAnalysis(func(facts *check.Facts) *expected.Writers {
-	return expected.NewWriters(facts.Cluster, facts.Workloads)
+	bindings := slices.Concat(facts.Cluster.Written(object.KindOf[*rbacv1.RoleBinding](), ""), facts.Cluster.Written(object.KindOf[*rbacv1.ClusterRoleBinding](), ""))
+	return expected.NewWriters(facts.Cluster, facts.Workloads, bindings)
 })
+
+// jobsAround holds the Jobs of other units with rights in one namespace. Most clusters have some
+// controller that may write anything, which says nothing about one object.
+func jobsAround(facts *check.Facts) *expected.Writers {
+	type key struct{ target *cluster.Target }
+	return object.Shared(facts.Scope.Environment, key{facts.Cluster.Target}, func(objects []*object.Object) *expected.Writers {
+		jobs := slices.DeleteFunc(slices.Clone(facts.WorkloadsAround()), func(w *workload.Workload) bool { return w.Object.GVK.Group != "batch" })
+		bindings := slices.DeleteFunc(slices.Clone(objects), func(o *object.Object) bool { return o.GVK.Kind != "RoleBinding" })
+		return expected.NewWriters(facts.Cluster, jobs, bindings)
+	})
+}
 
 // write is the making or changing of one object.
 type write struct {
@@ -29,7 +44,10 @@ func (j *referenceWalk) writer(ref reference, create bool) *workload.Workload {
 		if create {
 			verbs = []string{"create"}
 		}
-		found = writers.Of(j.Facts).Find(ref.Kind, about.Namespace, ref.Name, verbs, func(w *workload.Workload) bool { return !j.waits(w, about) })
+		runs := func(w *workload.Workload) bool { return !j.waits(w, about) }
+		if found = writers.Of(j.Facts).Find(ref.Kind, about.Namespace, ref.Name, verbs, runs); found == nil {
+			found = jobsAround(j.Facts).Find(ref.Kind, about.Namespace, ref.Name, verbs, runs)
+		}
 		j.writes[about] = found
 	}
 	return found

@@ -38,6 +38,8 @@ type deploy struct {
 	pods       map[*workload.Workload]*pod
 	backends   memo.Map[*corev1.Service, []*pod]
 	running    memo.Map[string, running]
+	// around indexes the pods of the environment's units by namespace.
+	around func() map[string]*labelindex.Items[*pod]
 }
 
 type namespace struct {
@@ -54,15 +56,12 @@ type running struct {
 
 var deploys = check.NewAnalysis(func(facts *check.Facts) *deploy {
 	d := &deploy{view: facts.Cluster, namespaces: map[string]*namespace{}, pods: make(map[*workload.Workload]*pod, len(facts.Workloads))}
+	d.around = func() map[string]*labelindex.Items[*pod] { return podsAround(facts) }
 	add := func(w *workload.Workload) {
 		if w == nil || w.ImagesOnly {
 			return
 		}
-		p := &pod{
-			Ref: w.Object.Ref(), labels: scheduler.PodLabels(w), annotations: w.Pod.Annotations, spec: &w.Pod.Spec,
-			written: true, open: w.Custom || w.Object.Partial,
-		}
-		n := d.in(w.Namespace())
+		p, n := podOf(w), d.in(w.Namespace())
 		n.all, d.pods[w] = append(n.all, p), p
 		n.byLabels.Add(p.labels, p)
 	}
@@ -82,6 +81,31 @@ var deploys = check.NewAnalysis(func(facts *check.Facts) *deploy {
 	return d
 })
 
+func podOf(w *workload.Workload) *pod {
+	return &pod{
+		Ref: w.Object.Ref(), labels: scheduler.PodLabels(w), annotations: w.Pod.Annotations, spec: &w.Pod.Spec,
+		written: true, open: w.Custom || w.Object.Partial,
+	}
+}
+
+func podsAround(facts *check.Facts) map[string]*labelindex.Items[*pod] {
+	type key struct{ target *cluster.Target }
+	return object.Shared(facts.Scope.Environment, key{facts.Cluster.Target}, func([]*object.Object) map[string]*labelindex.Items[*pod] {
+		byNamespace := map[string]*labelindex.Items[*pod]{}
+		for _, w := range facts.WorkloadsAround() {
+			if w.ImagesOnly {
+				continue
+			}
+			if byNamespace[w.Namespace()] == nil {
+				byNamespace[w.Namespace()] = &labelindex.Items[*pod]{}
+			}
+			p := podOf(w)
+			byNamespace[w.Namespace()].Add(p.labels, p)
+		}
+		return byNamespace
+	})
+}
+
 // makesNoPods lists common companions of a plain Deployment, which often share its name.
 func makesNoPods(kind string) bool {
 	return slices.Contains([]string{
@@ -100,11 +124,21 @@ func (d *deploy) in(name string) *namespace {
 
 // selected lists the deploy's pods that a Service sends traffic to.
 func (d *deploy) selected(service *corev1.Service) []*pod {
-	n := d.namespaces[service.Namespace]
-	if n == nil || !selects(service) {
+	if !selects(service) {
 		return nil
 	}
-	return d.backends.Get(service, func() []*pod { return slices.Collect(n.byLabels.Matching(selectorOf(service))) })
+	return d.backends.Get(service, func() (pods []*pod) {
+		if n := d.namespaces[service.Namespace]; n != nil {
+			pods = slices.Collect(n.byLabels.Matching(selectorOf(service)))
+		}
+		if len(pods) > 0 {
+			return pods
+		}
+		if others := d.around()[service.Namespace]; others != nil {
+			return slices.Collect(others.Matching(selectorOf(service)))
+		}
+		return nil
+	})
 }
 
 // selectedNow lists the running pods that a Service sends traffic to.

@@ -79,14 +79,16 @@ func policiesIn(view *cluster.View, namespace string) *policySet {
 	})
 }
 
+var otherPolicies = check.NewSurvey(func(objects []*object.Object) bool {
+	return slices.ContainsFunc(objects, func(o *object.Object) bool {
+		return strings.HasSuffix(o.GVK.Kind, "NetworkPolicy") && (o.GVK.Group != networkingv1.GroupName || o.Partial)
+	})
+})
+
 // judgesPolicies is false where there are none, or where they are not the whole story.
 var judgesPolicies = check.NewAnalysis(func(facts *check.Facts) bool {
-	for _, objects := range [][]*object.Object{facts.Scope.Objects, facts.Scope.Neighbours} {
-		if slices.ContainsFunc(objects, func(o *object.Object) bool {
-			return strings.HasSuffix(o.GVK.Kind, "NetworkPolicy") && (o.GVK.Group != networkingv1.GroupName || o.Partial)
-		}) {
-			return false
-		}
+	if slices.Contains(otherPolicies.Of(facts), true) {
+		return false
 	}
 	all := cluster.List[*networkingv1.NetworkPolicy](facts.Cluster, "")
 	// A user who may not list them all may still list those of a namespace.

@@ -53,7 +53,7 @@ func (m miss) tellNotOffered() account {
 		told.help = "reserve huge pages of this size on a node and restart its kubelet, or remove the request"
 	case meant != "":
 		told.help = "did you mean " + meant + "?"
-	case slices.ContainsFunc(m.facts.Cluster.Written(object.KindOf[*appsv1.DaemonSet](), ""), isDevicePlugin):
+	case slices.ContainsFunc(m.facts.Cluster.AllPlanned(object.KindOf[*appsv1.DaemonSet](), ""), isDevicePlugin):
 		told.doubt = "a device plugin in this deploy may add it"
 	}
 	return told

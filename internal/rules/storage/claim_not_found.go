@@ -81,7 +81,7 @@ func absentClaim(pass *check.Pass, w *workload.Workload, mount binding.Mount) ch
 
 // madeByNeighbour covers StatefulSets that are applied too but not checked.
 func madeByNeighbour(view *cluster.View, namespace, name string) bool {
-	return slices.ContainsFunc(view.Written(object.KindOf[*appsv1.StatefulSet](), namespace), func(o *object.Object) bool {
+	return slices.ContainsFunc(view.AllPlanned(object.KindOf[*appsv1.StatefulSet](), namespace), func(o *object.Object) bool {
 		set, ok := o.Value.(*appsv1.StatefulSet)
 		return ok && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
 			suffix, made := strings.CutPrefix(name, template.Name+"-"+set.Name+"-")
