@@ -97,7 +97,7 @@ type CustomResource struct {
 }
 
 func (o *Options) settings() (check.Settings, error) {
-	platforms, err := registry.ParseNodes(o.Platforms)
+	platforms, err := check.ParsePlatforms(o.Platforms)
 	settings := check.Settings{
 		Platforms: platforms, Emulation: o.Emulation, ServerDryRun: o.ServerDryRun,
 		NodeCredentials: o.NodeCredentials, Preloaded: o.Preloaded, BuiltLater: o.BuiltLater,

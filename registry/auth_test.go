@@ -29,6 +29,8 @@ func TestWhereALoginGoes(t *testing.T) {
 		w.Header().Set("WWW-Authenticate", "Basic")
 		return r.Header.Get("Authorization") == "" && answer(401, "", "")(w, r)
 	}
+	otherPort := func(w http.ResponseWriter, r *http.Request) bool { return r.Host != "own.test" && basic(w, r) }
+	withoutTLS := func(w http.ResponseWriter, r *http.Request) bool { return r.TLS == nil && basic(w, r) }
 	intercept(server, "bounce.test", redirect("https://auth.docker.io"))
 	intercept(server, "mute.test", answer(200, "text/html", "MARKER"))
 	for name, c := range map[string]struct {
@@ -46,8 +48,8 @@ func TestWhereALoginGoes(t *testing.T) {
 		"no realm":              {realm(""), registry.BadResponse, ""},
 		"blobs on a CDN":        {either(basic, on("/blobs/", redirect("https://registry.test"))), works, "own.test"},
 		"another host asks":     {redirect("https://private.registry.test"), registry.BadResponse, ""},
-		"another port asks":     {either(func(w http.ResponseWriter, r *http.Request) bool { return r.Host != "own.test" && basic(w, r) }, redirect("https://own.test:444")), registry.BadResponse, ""},
-		"downgrade, then asked": {either(func(w http.ResponseWriter, r *http.Request) bool { return r.TLS == nil && basic(w, r) }, redirect("http://own.test")), registry.NotAllowed, ""},
+		"another port asks":     {either(otherPort, redirect("https://own.test:444")), registry.BadResponse, ""},
+		"downgrade, then asked": {either(withoutTLS, redirect("http://own.test")), registry.NotAllowed, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			intercept(server, "own.test", c.serve)
@@ -147,7 +149,8 @@ func TestMirrors(t *testing.T) {
 	// The dead mirror may hold what the registry lacks.
 	expectPull(t.Context(), t, client, "registry.test/shop/web:nope", anonymous, registry.NoSuchHost)
 	_, err := pull(t.Context(), client, "httpd:nope", anonymous)
-	if failed, _ := err.(*registry.Error); failed == nil || *failed != (registry.Error{Reason: registry.TagMissing, Detail: "the tag does not exist", Mirrored: true}) { //nolint:errorlint // the contract is this very type
+	failed, _ := err.(*registry.Error) //nolint:errorlint // the contract is this very type
+	if failed == nil || *failed != (registry.Error{Reason: registry.TagMissing, Detail: "the tag does not exist", Mirrored: true}) {
 		t.Errorf("got %#v", err)
 	}
 }

@@ -22,7 +22,8 @@ const (
 	entryOverhead = 768
 )
 
-// Client is the Resolver that talks to registries.
+// Client talks to registries. It is safe for concurrent use, its results are
+// shared and must not be changed, and each error of a look-up is an *Error.
 type Client struct {
 	options Options
 	network *network
@@ -37,8 +38,6 @@ type Client struct {
 	content    *cache.Memory[contentKey, []byte]
 	disk       *cache.Disk
 }
-
-var _ Resolver = (*Client)(nil)
 
 // access is on whose behalf a look-up is made. Nothing is shared between two.
 type access struct {
@@ -94,7 +93,8 @@ func (c *Client) Options() Options { return c.options }
 // not depend on the cache, so this deserves a note and no more.
 func (c *Client) CacheError() error { return c.disk.Err() }
 
-// Resolve implements Resolver.
+// Resolve finds what a tag or digest points at, using exactly the given
+// credential. The zero Credential is anonymous.
 func (c *Client) Resolve(ctx context.Context, ref Reference, credential Credential) (*Image, error) {
 	key := lookup{access{tenantOf(ctx), credential}, ref}
 	return c.images.do(ctx, key, func(ctx context.Context) (*Image, error) {
@@ -102,7 +102,9 @@ func (c *Client) Resolve(ctx context.Context, ref Reference, credential Credenti
 	})
 }
 
-// Select implements Resolver. The image must come from this client's Resolve.
+// Select picks and reads the manifest that the node would run, with the access
+// that resolved the image, which must come from this client. A single manifest
+// is returned whatever its platform, since runtimes pull it regardless.
 func (c *Client) Select(ctx context.Context, image *Image, node Node) (*Variant, error) {
 	if image.Artifact != "" {
 		return nil, failure(Unsupported, "it is %s, not a container image", image.Artifact)
@@ -129,7 +131,7 @@ func (c *Client) Select(ctx context.Context, image *Image, node Node) (*Variant,
 	return content.variant(image, key.ref.Digest, chosen.platform), nil
 }
 
-// Tags implements Resolver.
+// Tags lists a repository's tags, up to a bound, for suggestions.
 func (c *Client) Tags(ctx context.Context, ref Reference, credential Credential) ([]string, error) {
 	ref.Tag, ref.Digest = "", ""
 	key := lookup{access{tenantOf(ctx), credential}, ref}

@@ -102,16 +102,3 @@ func normalize(platform ocispec.Platform) ocispec.Platform {
 func fromDescriptor(p *v1.Platform) ocispec.Platform {
 	return normalize(ocispec.Platform{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, OSVersion: p.OSVersion, OSFeatures: p.OSFeatures})
 }
-
-// ParseNodes is ParseNode for a list.
-func ParseNodes(texts []string) ([]Node, error) {
-	var nodes []Node
-	for _, text := range texts {
-		node, err := ParseNode(text)
-		if err != nil {
-			return nil, err
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes, nil
-}

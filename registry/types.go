@@ -13,25 +13,9 @@
 package registry
 
 import (
-	"context"
-
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
-
-// Resolver is what rules may ask of registries. It is safe for concurrent use,
-// its results are shared and must not be changed, and each error is an *Error.
-type Resolver interface {
-	// Resolve finds what a tag or digest points at, using exactly the given
-	// credential. The zero Credential is anonymous.
-	Resolve(ctx context.Context, ref Reference, credential Credential) (*Image, error)
-	// Select picks and reads the manifest that the node would run, with the
-	// access that resolved the image. A single manifest is returned whatever
-	// its platform, since runtimes pull it regardless.
-	Select(ctx context.Context, image *Image, node Node) (*Variant, error)
-	// Tags lists a repository's tags, up to a bound, for suggestions.
-	Tags(ctx context.Context, ref Reference, credential Credential) ([]string, error)
-}
 
 // Reference is an image name, normalised as the kubelet does.
 type Reference struct {

@@ -10,7 +10,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // Checker runs rules. It is safe for concurrent use.
@@ -21,7 +20,7 @@ type Checker struct {
 	Disabled []string
 	Target   *cluster.Target
 	// Registry is nil when offline.
-	Registry registry.Resolver
+	Registry Registry
 	// Files is nil unless the files inside images are to be read.
 	Files Files
 	// Login is nil if the user's own Docker login is not to be used.

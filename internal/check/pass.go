@@ -23,7 +23,7 @@ type Facts struct {
 	Workloads []*workload.Workload
 	Cluster   *cluster.View
 	// Registry is nil when offline.
-	Registry registry.Resolver
+	Registry Registry
 	// Files is nil unless the files inside images are to be read.
 	Files Files
 	// Login is nil if the user's own Docker login is not to be used.

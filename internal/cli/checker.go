@@ -71,7 +71,7 @@ func (f *checkerFlags) lintOptions(c *config.Config) (lint.Options, error) {
 	options := withDeclarations(f.options, c)
 	options.DockerLogin, options.DeepBudget, options.CacheDir = true, int64(f.deepBudget), cacheDir()
 	options.PlainHTTP, options.Mirrors = slices.Concat(options.PlainHTTP, c.PlainHTTP), map[string][]string{}
-	if _, err := registry.ParseNodes(options.Platforms); err != nil {
+	if _, err := check.ParsePlatforms(options.Platforms); err != nil {
 		return options, fmt.Errorf("--platform: %w", err)
 	}
 	if f.timeout <= 0 {

@@ -74,7 +74,7 @@ func (r *projectRun) checkerFor(ctx context.Context, path string) *check.Checker
 	return r.checkers.Get(group, func() *check.Checker {
 		checker := *r.base
 		if len(checker.Settings.Platforms) == 0 {
-			checker.Settings.Platforms, _ = registry.ParseNodes(deploy.Platforms) // Checked when loaded.
+			checker.Settings.Platforms, _ = check.ParsePlatforms(deploy.Platforms) // Checked when loaded.
 		}
 		checker.Target = r.targets.get(ctx, deploy.Target, checker.Settings.Platforms)
 		return &checker

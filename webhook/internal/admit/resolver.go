@@ -4,13 +4,14 @@ import (
 	"context"
 	"sync"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // requestResolver remembers failed look-ups for the length of one request. The
 // registry client never reuses a failure, so each is fresh already, and asking
 // again for the second look would only double the wait and the failed logins.
-type requestResolver struct{ registry.Resolver }
+type requestResolver struct{ check.Registry }
 
 type lookup struct {
 	ref        registry.Reference
@@ -50,18 +51,18 @@ func failOnce[T any](ctx context.Context, key lookup, ask func() (T, error)) (re
 
 func (r requestResolver) Resolve(ctx context.Context, ref registry.Reference, credential registry.Credential) (*registry.Image, error) {
 	return failOnce(ctx, lookup{ref: ref, credential: credential}, func() (*registry.Image, error) {
-		return r.Resolver.Resolve(ctx, ref, credential)
+		return r.Registry.Resolve(ctx, ref, credential)
 	})
 }
 
 func (r requestResolver) Select(ctx context.Context, image *registry.Image, node registry.Node) (*registry.Variant, error) {
 	return failOnce(ctx, lookup{ref: image.Reference, credential: image.Credential, digest: image.Digest, node: node}, func() (*registry.Variant, error) {
-		return r.Resolver.Select(ctx, image, node)
+		return r.Registry.Select(ctx, image, node)
 	})
 }
 
 func (r requestResolver) Tags(ctx context.Context, ref registry.Reference, credential registry.Credential) ([]string, error) {
 	return failOnce(ctx, lookup{ref: ref, credential: credential, tags: true}, func() ([]string, error) {
-		return r.Resolver.Tags(ctx, ref, credential)
+		return r.Registry.Tags(ctx, ref, credential)
 	})
 }
