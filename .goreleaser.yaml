@@ -18,6 +18,7 @@ builds:
 
 before:
   hooks:
+    - make agents "AGENT_ARCHS=amd64 arm64"
     - make completions
 
 archives:

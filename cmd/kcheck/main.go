@@ -8,9 +8,13 @@ import (
 	"syscall"
 
 	"github.com/kcheck-dev/kcheck/internal/cli"
+	"github.com/kcheck-dev/kcheck/internal/rehearse/agent"
 )
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == agent.Argument {
+		os.Exit(agent.Main())
+	}
 	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second interrupt ends the program at once.

@@ -51,7 +51,7 @@ func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 func (c *Checker) findings(facts *Facts) []Finding {
 	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return run(rule, facts) })
 	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
-	doubtIdleWorkloads(findings, facts)
+	DoubtIdleWorkloads(findings, facts)
 	doubtUnseen(findings, facts.Scope)
 	return findings
 }

@@ -57,6 +57,8 @@ type Finding struct {
 	// Help says how to mend it. Lines that start with two spaces are commands
 	// or YAML to copy.
 	Help string
+	// Notes are lines of evidence, such as what the program said. They may differ from run to run.
+	Notes []string
 
 	// Object is nil only for a fault in the input that belongs to no object.
 	Object    *object.Object

@@ -12,8 +12,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// doubtIdleWorkloads lowers the errors of workloads that start no pod for now.
-func doubtIdleWorkloads(findings []Finding, facts *Facts) {
+// DoubtIdleWorkloads lowers the errors of workloads that start no pod for now.
+func DoubtIdleWorkloads(findings []Finding, facts *Facts) {
 	idle := map[*object.Object]string{}
 	upgrade := facts.Scope.Release != nil && slices.ContainsFunc(facts.Workloads, func(w *workload.Workload) bool {
 		return w.Before != nil && expected.OfRelease(facts.Scope, w.Before.Value)

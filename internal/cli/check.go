@@ -22,12 +22,13 @@ import (
 )
 
 type checkFlags struct {
-	target  targetFlags
-	checker checkerFlags
-	input   inputFlags
-	config  configFlags
-	output  outputFlags
-	fix     fixFlags
+	target   targetFlags
+	checker  checkerFlags
+	input    inputFlags
+	config   configFlags
+	output   outputFlags
+	fix      fixFlags
+	rehearse rehearseFlags
 
 	allowEmpty              bool
 	wait                    time.Duration
@@ -55,6 +56,7 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 	flags.target.register(command.Flags())
 	flags.target.registerStandIns(command.Flags())
 	flags.checker.register(command.Flags())
+	flags.rehearse.register(command.Flags())
 	command.Flags().BoolVar(&flags.checker.options.ServerDryRun, "server-dry-run", false, "also have the API server judge each object, storing nothing (implies --cluster)")
 	command.Flags().DurationVar(&flags.wait, "wait", 0, "wait up to `DURATION` for images that are still being pushed")
 	flags.input.register(command.Flags())
@@ -81,6 +83,11 @@ func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) erro
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
+	closeEngine, err := flags.rehearse.open(ctx, &flags.checker)
+	if err != nil {
+		return err
+	}
+	defer closeEngine()
 	targets := &targets{flags: &flags.target}
 	outcome, err := a.checkPaths(ctx, flags, paths, targets)
 	if err != nil {
@@ -106,6 +113,7 @@ func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string,
 		return fix.Outcome{}, err
 	}
 	progress := a.startProgress()
+	progress.rehearser.Store(flags.rehearse.rehearser)
 	defer progress.stop()
 	outcome, err := flags.checkAndFix(ctx, func(drafts unsaved.Files) (fix.Checked, error) {
 		if flags.input.Drafts = drafts; drafts != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
+	"github.com/kcheck-dev/kcheck/internal/rehearse"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -23,6 +24,7 @@ type progress struct {
 	// reached and unreached record whether any request got through, or did not.
 	reached, unreached atomic.Bool
 	downloads          downloads
+	rehearser          atomic.Pointer[rehearse.Rehearser]
 	// stop clears the line. It may be called more than once.
 	stop func()
 }
@@ -68,7 +70,7 @@ func (p *progress) draw(out io.Writer, done <-chan struct{}) {
 			return
 		case <-next:
 			fmt.Fprintf(out, "%schecking: %.0fs, %s", clearLine, time.Since(started).Seconds(), suggest.Count(int(p.answers.Load()), "registry request"))
-			fmt.Fprint(out, p.downloads.text())
+			fmt.Fprint(out, p.downloads.text(), rehearsalProgress(p.rehearser.Load()))
 			drawn = true
 		}
 	}

@@ -59,7 +59,7 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 	if err := targets.err(); err != nil {
 		return nil, err
 	}
-	result := checkWaiting(ctx, jobs, flags.wait, func(result *report.Report) { r.suppress(result, loaded, jobs) })
+	result := checkWaiting(ctx, jobs, flags.rehearse.sequel(), flags.wait, func(result *report.Report) { r.suppress(result, loaded, jobs) })
 	checked := &result.Checked
 	checked.Files, checked.Skipped, checked.Kustomizations, checked.Charts = loaded.Files, loaded.Skipped, loaded.Kustomizations, loaded.Charts
 	if client, ok := base.Registry.(*registry.Client); ok && client.CacheError() != nil {

@@ -18,10 +18,10 @@ const (
 
 // checkWaiting checks again, until the time is up, while a push that is still
 // in flight could mend an error.
-func checkWaiting(ctx context.Context, jobs []run.Job, wait time.Duration, filter func(*report.Report)) *report.Report {
+func checkWaiting(ctx context.Context, jobs []run.Job, sequel run.Sequel, wait time.Duration, filter func(*report.Report)) *report.Report {
 	deadline := time.Now().Add(wait)
 	for pause, round := firstPause, ctx; ; pause, round = min(2*pause, longestPause), registry.Fresh(ctx) {
-		result := run.Check(round, jobs)
+		result := run.CheckThen(round, jobs, sequel)
 		filter(result)
 		left := time.Until(deadline)
 		if left <= 0 || !awaitsPush(result) {

@@ -8,11 +8,12 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/suppress"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules"
+	"github.com/kcheck-dev/kcheck/internal/rules/rehearsal"
 )
 
 // Rules gives the checker's rules, and those about a run itself, which no checker runs.
 func Rules() []*check.Rule {
-	return slices.Concat(rules.All(), suppress.Rules(), []*check.Rule{audit.NotAudited})
+	return slices.Concat(rules.All(), rehearsal.Rules(), suppress.Rules(), []*check.Rule{audit.NotAudited})
 }
 
 // Named finds a rule, or returns nil.

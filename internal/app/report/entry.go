@@ -84,6 +84,9 @@ func (r *Report) entry(f *check.Finding, files *repository) entry {
 	if len(f.Scopes) > 0 {
 		detail("in " + suggest.List(f.Scopes, 6))
 	}
+	for _, note := range f.Notes {
+		detail(note)
+	}
 	return e
 }
 

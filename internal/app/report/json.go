@@ -35,6 +35,7 @@ type jsonFinding struct {
 	Cause     string      `json:"cause,omitempty"`
 	Via       *jsonPlace  `json:"via,omitempty"`
 	Scopes    []string    `json:"scopes,omitempty"`
+	Notes     []string    `json:"notes,omitempty"`
 	*check.Observation
 	Fix *jsonFix `json:"fix,omitempty"`
 }
@@ -79,7 +80,7 @@ func JSON(out io.Writer, r *Report) error {
 		entry := jsonFinding{
 			Rule: f.Rule, Severity: f.Severity.String(), Predicts: f.Predicts, Message: f.Message, Help: f.Help,
 			jsonPlace: placeOf(f.Position), Object: f.Ref(), Field: f.Field, Container: f.Container, Scopes: f.Scopes,
-			Observation: f.Observed,
+			Notes: f.Notes, Observation: f.Observed,
 		}
 		if f.Unknown != nil {
 			entry.Cause = f.Unknown.Cause

@@ -135,6 +135,9 @@ func (w textWriter) finding(f *check.Finding, offer string) {
 	if len(f.Scopes) > 0 {
 		note("in " + escape.Line(suggest.List(f.Scopes, 6)))
 	}
+	for _, text := range f.Notes {
+		note(escape.Line(text))
+	}
 	if f.Observed != nil {
 		w.observed(f.Observed, margin, note)
 	}

@@ -22,9 +22,18 @@ type Job struct {
 }
 
 // Check runs the jobs. It leaves the count of files to the caller.
-func Check(ctx context.Context, jobs []Job) *report.Report {
+func Check(ctx context.Context, jobs []Job) *report.Report { return CheckThen(ctx, jobs, nil) }
+
+// Sequel is work that needs the results of all jobs, and may change their findings. It gives notes for the summary.
+type Sequel func(ctx context.Context, jobs []Job, results []check.Result) (notes []string)
+
+// CheckThen is Check with a sequel, which may be nil.
+func CheckThen(ctx context.Context, jobs []Job, sequel Sequel) *report.Report {
 	results := parallel.Map(jobs, scopesAtOnce, func(job Job) check.Result { return job.Checker.Check(ctx, job.Scope) })
 	r := &report.Report{}
+	if sequel != nil {
+		r.Notes = sequel(ctx, jobs, results)
+	}
 	objects, workloads, images := map[*object.Object]bool{}, map[*object.Object]bool{}, map[string]bool{}
 	for i, result := range results {
 		for _, o := range jobs[i].Scope.Objects {

@@ -11,6 +11,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/rules/rehearsal"
 )
 
 // Rules are the findings about suppressions. They have no Check, since they
@@ -84,7 +85,7 @@ func Apply(findings []check.Finding, suppressions []Suppression, run Run) ([]che
 	}
 	rules, byRule := map[string]*check.Rule{}, map[string][]int{}
 	var names []string
-	for _, rule := range run.Rules {
+	for _, rule := range slices.Concat(run.Rules, rehearsal.Rules()) {
 		rules[rule.Name], names = rule, append(names, rule.Name)
 	}
 	for i, s := range suppressions {
@@ -115,7 +116,8 @@ func Apply(findings []check.Finding, suppressions []Suppression, run Run) ([]che
 			}
 		case s.Reason == "":
 			finding.Message, finding.Help = "the suppression of "+s.Rule+" gives no reason, so it does not apply", "say after the rule's name why the finding is acceptable"
-		case s.Partial || !run.Sees(rules[s.Rule]) || unverifiedAt(findings, s):
+		// A rehearsal is a matter of the flag, so its suppressions are idle in most runs.
+		case s.Partial || slices.Contains(rehearsal.Rules(), rules[s.Rule]) || !run.Sees(rules[s.Rule]) || unverifiedAt(findings, s):
 			continue
 		default:
 			finding.Rule, finding.Message, finding.Help = unusedSuppression.Name, "no finding of "+s.Rule+" is suppressed here", "remove the suppression"

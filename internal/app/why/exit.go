@@ -94,16 +94,3 @@ var lastWords = []wording{
 		help: "install it in the image's last stage", giveUpAfter: atOnce,
 	},
 }
-
-// hints add help where the program's last lines name a usual suspect.
-var hints = []wording{
-	{pattern: `read-only file system`, help: "it writes to a read-only path: mount an emptyDir there"},
-	{pattern: `(bind|listen).*permission denied|permission denied.*(bind|listen)`, help: "a user other than root may not listen below port 1024: use a higher port"},
-	{pattern: `permission denied|EACCES`, help: "the container's user lacks a right: check runAsUser, and fsGroup for volumes"},
-	{pattern: `address already in use|EADDRINUSE`, help: "the containers of a pod share their ports, and with hostNetwork the node's"},
-	{pattern: `OutOfMemoryError|heap out of memory`, help: "the runtime's heap is full: raise it, and the memory limit with it"},
-	{
-		pattern: `connection refused|ECONNREFUSED|no such host|ENOTFOUND|UnknownHost|could not translate host|cannot connect|could not connect`,
-		help:    "it cannot reach something that it needs: check that address, and the pods behind it",
-	},
-}

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +11,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/base/text/escape"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
+	"github.com/kcheck-dev/kcheck/internal/model/lastwords"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -89,15 +90,10 @@ func (e *exam) tail(sym *symptom) tail {
 }
 
 func (e *exam) show(sym *symptom, text string, m *mask) {
-	const longestLine, longestQuote = 300, 160
-	var log []string
-	for line := range strings.Lines(m.hide(text)) {
-		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
-			log = append(log, escape.Line(suggest.Shortened(strings.ReplaceAll(line, "\t", "    "), longestLine)))
-		}
-	}
+	const longestQuote = 160
+	log := lastwords.Read(text, m.Mask)
 	log = log[max(0, len(log)-e.LogLines):]
-	sym.message, sym.help = m.hideValues(sym.message), m.hideValues(sym.help)
+	sym.message, sym.help = m.HideValues(sym.message), m.HideValues(sym.help)
 	exposed := m.unknown != nil && sym.stage == stageContainer && namesSecret(containerNamed(sym.pod, sym.container))
 	if exposed && sym.run == nil && sym.missing == "" {
 		if sym.evidence = nil; sym.cause == containerNotStarted {
@@ -108,7 +104,7 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 	withheld := m.unknown != nil && len(log) > 0
 	for i := range sym.evidence {
 		item := &sym.evidence[i]
-		item.Message = m.hide(item.Message)
+		item.Message = m.Hide(item.Message)
 		if lead, _, found := strings.Cut(item.Message, ": "); found && m.unknown != nil && holdsOutput(sym, item) {
 			item.Message, withheld = lead+": (output withheld)", true
 		}
@@ -131,12 +127,22 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 			sym.giveUpAfter = w.giveUpAfter
 		}
 	} else if code := sym.run.end.ExitCode; code != 0 && code < 128 {
-		if w, ok := read(hints, strings.Join(log[max(0, len(log)-5):], "\n")); ok && code < 126 && !sym.explained {
-			sym.help = w.help
+		if code < 126 && !sym.explained {
+			sym.accuse(log, withheld)
 		}
 		if !withheld {
-			sym.message += fmt.Sprintf("; its log says: %s", suggest.Shortened(telling(log), longestQuote))
+			sym.message += fmt.Sprintf("; its log says: %s", suggest.Shortened(log.Telling(), longestQuote))
 		}
+	}
+}
+
+// accuse adds what the program's last words say of the cause. Which setting they name would give away a log that is withheld.
+func (sym *symptom) accuse(log lastwords.Log, withheld bool) {
+	sym.help = cmp.Or(log.Hint(), sym.help)
+	network := log.Shows(lastwords.Network)
+	sym.notTraffic = !network && (log.Hint() != "" || log.Shows(lastwords.OwnInput))
+	if culprit, found := log.Blame(containerNamed(sym.pod, sym.container), nil); found && !withheld {
+		sym.field, sym.help = culprit.Field, lines(sym.help, fmt.Sprintf("Its last words name the container's %s.", culprit.Field))
 	}
 }
 
@@ -148,14 +154,4 @@ func holdsOutput(sym *symptom, item *check.Evidence) bool {
 	c := containerNamed(sym.pod, sym.container)
 	runs := slices.ContainsFunc([]*corev1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe}, func(p *corev1.Probe) bool { return p != nil && p.Exec != nil })
 	return runs && item.Reason == string(check.Unhealthy)
-}
-
-// telling picks the last line that sounds like a failure, and is no stack frame.
-func telling(log []string) string {
-	for _, line := range slices.Backward(log) {
-		if line[0] != ' ' && compiled(`error|fatal|panic|exception|fail|cannot|unable|denied|not found`).MatchString(line) {
-			return line
-		}
-	}
-	return strings.TrimSpace(log[len(log)-1])
 }

@@ -142,6 +142,9 @@ func declares(p *corev1.Pod, port corev1.ServicePort) bool {
 
 // mayBeTraffic reports that dropped traffic could be behind the symptom.
 func (sym *symptom) mayBeTraffic() bool {
+	if sym.notTraffic {
+		return false
+	}
 	return sym.pod != nil && !sym.explained && sym.giveUpAfter == 0 && (sym.stage == stageProbe || sym.cause == slowStart && sym.run != nil) ||
 		sym.cause == containerExits && !sym.explained && sym.run.end.ExitCode > 0 && sym.run.end.ExitCode < 126
 }

@@ -34,8 +34,8 @@ var probeAnswers = []wording{
 		pattern: `:(\d+): connect: connection refused`, message: "nothing listens on port ${1}",
 		help: "check the port, and that the program listens on 0.0.0.0 and not only on localhost",
 	},
-	{pattern: `statuscode: (404)`, message: "the answer is ${1}", help: "check the probe's path"},
-	{pattern: `statuscode: (40[13])`, message: "the answer is ${1}", help: "the probe has no login: use a path that needs none"},
+	{pattern: `statuscode: (404)`, message: "the answer is ${1}", help: "check the probe's path", notTraffic: true},
+	{pattern: `statuscode: (40[13])`, message: "the answer is ${1}", help: "the probe has no login: use a path that needs none", notTraffic: true},
 	{pattern: `statuscode: (\d+)`, message: "the answer is ${1}", help: "the program reports that it is unwell: read its log"},
 	{
 		pattern: `deadline exceeded|timeout|timed out`, message: "it gets no answer in time", byPressure: true,
@@ -81,7 +81,7 @@ func (pr probe) symptom(lead string, failures events) *symptom {
 	}
 	if w, ok := read(probeAnswers, said(failures.last())); ok && (pr.Exec == nil || w.giveUpAfter != 0 || w.byPressure) {
 		sym.message, sym.help, sym.giveUpAfter, sym.byPressure = lead+": "+w.message, w.help, w.giveUpAfter, w.byPressure
-		sym.firsthand = w.giveUpAfter == 0
+		sym.firsthand, sym.notTraffic = w.giveUpAfter == 0, w.notTraffic
 	}
 	return sym
 }

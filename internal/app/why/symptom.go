@@ -116,6 +116,8 @@ type symptom struct {
 	// explained means that a rule has given the cause, and ruleField where.
 	explained bool
 	ruleField object.Path
+	// notTraffic means that the program's own words, or its answer to a probe, rule out dropped traffic.
+	notTraffic bool
 	// byPressure means that a node short of memory or disk may be the cause.
 	byPressure bool
 	pull       *pullError

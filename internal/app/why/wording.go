@@ -23,6 +23,8 @@ type wording struct {
 	// transient means that it usually passes by itself.
 	transient  bool
 	byPressure bool
+	// notTraffic is as in a symptom.
+	notTraffic bool
 }
 
 var patterns memo.Map[string, *regexp.Regexp]

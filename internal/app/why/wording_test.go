@@ -76,7 +76,7 @@ func TestStartErrorsOfCRIO(t *testing.T) {
 // Patterns compile when first used, so a bad one would otherwise wait for a user.
 func TestNoWordingFitsEverything(t *testing.T) {
 	for _, table := range [][]wording{
-		refusals, schedulerReasons, claimFailures, mountFailures, sandboxFailures, startFailures, lastWords, hints, probeAnswers, evictions, providerFailures, notReadyReasons,
+		refusals, schedulerReasons, claimFailures, mountFailures, sandboxFailures, startFailures, lastWords, probeAnswers, evictions, providerFailures, notReadyReasons,
 	} {
 		if w, fits := read(table, "all is well"); fits {
 			t.Errorf("%q fits", w.pattern)
