@@ -44,8 +44,9 @@ func Objects(objects ...runtime.Object) (*Deploy, error) {
 		}
 		read := manifest.Read("", text, manifest.Options{Namespace: metav1.NamespaceDefault, Rendered: true})
 		for _, o := range read.Objects {
-			manifest.Retarget(o, nowhere{})
+			o.Source = nowhere{}
 		}
+		manifest.PlaceProblems(read.Objects)
 		scope.Objects, scope.Problems = append(scope.Objects, read.Objects...), append(scope.Problems, read.Problems...)
 	}
 	return deploy.New(deploy.Content{Scopes: []*object.Scope{scope}}), nil

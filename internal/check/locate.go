@@ -22,6 +22,7 @@ func Locate(findings []Finding) {
 				place, places[f.Object], pending = len(pending), len(pending), append(pending, nil)
 			}
 			pending[place] = append(pending[place], f)
+			f.expect()
 		}
 	}
 	parallel.Map(pending, runtime.GOMAXPROCS(0), func(ofObject []*Finding) struct{} {
@@ -36,6 +37,15 @@ func Locate(findings []Finding) {
 		}
 	}
 	Sort(findings)
+}
+
+// expect announces the fields that the finding and its fix will ask for.
+func (f *Finding) expect() {
+	if object.Expect(f.Object.Source, f.Field); f.Fix != nil {
+		for _, edit := range f.Fix.Edits {
+			object.Expect(f.Object.Source, edit.Field)
+		}
+	}
 }
 
 // Sort puts findings in their stable order: by place, object and rule.

@@ -36,5 +36,8 @@ func TestALinkThatLeadsNowhereIsNamed(t *testing.T) {
 			t.Skip(err)
 		}
 	}
-	wantOutline(t, load(t, Options{}, "."), "ok.yaml: ok !unrendered@web.yaml:1")
+	if err := os.Symlink("self.yaml", "self.yaml"); err != nil {
+		t.Fatal(err)
+	}
+	wantOutline(t, load(t, Options{}, "."), "ok.yaml: ok !unrendered@self.yaml:1 !unrendered@web.yaml:1")
 }

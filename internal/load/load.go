@@ -13,9 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/load/helm"
 	"github.com/kcheck-dev/kcheck/internal/load/kustomize"
+	"github.com/kcheck-dev/kcheck/internal/load/worker"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -40,6 +42,7 @@ type Result struct {
 type loader struct {
 	Options
 	*names
+	files       vfs.FS
 	tree        *kustomize.Tree
 	builtImages map[string]bool
 	// rootsUsing counts the kustomize roots that read each file.
@@ -48,6 +51,9 @@ type loader struct {
 	searched map[string]bool
 }
 
+// Tasks are what the child processes of Options.Workers must be able to do.
+func Tasks() []worker.Handler { return slices.Concat(helm.Tasks(), kustomize.Tasks()) }
+
 // Load reads files, folders and "-". It fails only if a path cannot be read, or
 // an option is malformed.
 func Load(ctx context.Context, paths []string, options Options) (*Result, error) {
@@ -55,8 +61,9 @@ func Load(ctx context.Context, paths []string, options Options) (*Result, error)
 	if err != nil {
 		return nil, err
 	}
+	files := vfs.Overlay(vfs.Disk, options.Drafts)
 	l := &loader{
-		Options: options, names: names, tree: kustomize.NewTree(names.name, options.Drafts),
+		Options: options, names: names, tree: kustomize.NewTree(names.name, files), files: files,
 		builtImages: map[string]bool{}, rootsUsing: map[string]int{}, searched: map[string]bool{},
 	}
 	if _, err := l.helmValues(PathOptions{Values: options.Values, Set: options.Set}); err != nil {

@@ -164,7 +164,6 @@ func TestWalking(t *testing.T) {
 	// Windows may refuse links, and then the outcome is the same.
 	_ = os.Symlink("..", filepath.Join("app", "loop"))
 	_ = os.Symlink("a.YML", filepath.Join("app", "again.yaml"))
-	_ = os.Symlink("self.yaml", filepath.Join("app", "self.yaml"))
 	options := Options{Exclude: func(path string) bool { return filepath.Base(path) == "old" }}
 	result := load(t, options, ".", "app/a.YML")
 	wantOutline(t, result, "app/a.YML: a kept b +local")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/worker"
 )
 
 // Options says how to read the input. Its functions are given paths as findings
@@ -22,6 +23,8 @@ type Options struct {
 	Stdin io.Reader
 	// Drafts are read in place of the files on disk.
 	Drafts unsaved.Files
+	// Workers runs Helm and kustomize, and caches what they render. If it is nil, they run in this process.
+	Workers *worker.Pool
 	// Values lists Helm values files, and Set holds arguments of Helm's --set.
 	// They apply to every chart, on top of those that For gives.
 	Values, Set []string

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"log"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,7 +67,6 @@ func (l *loader) run(ctx context.Context, work *plan, by *deployer) ([]*unit, er
 	if len(work.roots)+len(work.charts) == 0 {
 		return units, nil
 	}
-	defer muteLog()()
 	rendered, err := inParallel(ctx, work.charts, func(job chartJob) (*unit, error) { return l.renderChart(ctx, job, by) })
 	if err != nil {
 		return nil, err
@@ -79,13 +76,8 @@ func (l *loader) run(ctx context.Context, work *plan, by *deployer) ([]*unit, er
 			l.rootsUsing[file]++
 		}
 	}
-	for _, root := range work.roots {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		rendered = append(rendered, l.buildRoot(root, by))
-	}
-	return append(units, rendered...), nil
+	built, err := inParallel(ctx, work.roots, func(root *kustomize.Kustomization) (*unit, error) { return l.buildRoot(ctx, root, by), nil })
+	return slices.Concat(units, rendered, built), cmp.Or(err, ctx.Err())
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -174,7 +166,7 @@ func isFragment(o *object.Object) bool {
 	})
 }
 
-func (l *loader) buildRoot(root *kustomize.Kustomization, by *deployer) *unit {
+func (l *loader) buildRoot(ctx context.Context, root *kustomize.Kustomization, by *deployer) *unit {
 	u := &unit{kind: rootUnit, path: root.Dir, name: by.label(l.name(root.Dir)), deployer: by}
 	if root.Component {
 		u.Problems = []object.Problem{root.Unused()}
@@ -182,6 +174,7 @@ func (l *loader) buildRoot(root *kustomize.Kustomization, by *deployer) *unit {
 	}
 	options := kustomize.Options{
 		Options:     by.adjust(l.settings(l.name(root.Dir))).reading(),
+		Workers:     l.Workers,
 		RemoteBases: l.RemoteBases,
 		Repository:  folder.Checkout(root.Dir),
 		Ignored:     gitIgnores,
@@ -190,8 +183,8 @@ func (l *loader) buildRoot(root *kustomize.Kustomization, by *deployer) *unit {
 	if by != nil {
 		options.Override = by.override(root.Dir)
 	}
-	file, built := l.tree.Build(root, options)
-	if u.File, u.rendered, u.sources = *file, built, []string{root.File}; built {
+	result := l.tree.Build(ctx, root, options)
+	if u.File, u.rendered, u.sources = result.File, result.Built, []string{root.File}; result.Built {
 		u.sources = root.Files()
 	}
 	return u
@@ -211,9 +204,10 @@ func (l *loader) renderChart(ctx context.Context, job chartJob, by *deployer) (*
 	if err != nil {
 		return nil, err
 	}
-	options := helm.Options{Options: settings.reading(), Release: settings.Release, Values: values, Name: l.name, Drafts: l.Drafts}
+	options := helm.Options{Options: settings.reading(), Release: settings.Release, Values: values, Name: l.name, FS: l.files, Workers: l.Workers}
 	if by != nil {
 		options.Values, options.Release = slices.Concat(by.values, values), cmp.Or(by.release, settings.Release)
+		options.Deployed = true
 	}
 	if l.Capabilities != nil {
 		target := l.Capabilities(name)
@@ -222,28 +216,4 @@ func (l *loader) renderChart(ctx context.Context, job chartJob, by *deployer) (*
 	result := helm.Render(ctx, job.path, options)
 	u.File, u.rendered, u.sources, u.release = result.File, result.Rendered, result.Sources, result.Release
 	return u, nil
-}
-
-var logMute struct {
-	sync.Mutex
-	users  int
-	output io.Writer
-}
-
-// muteLog silences the standard logger, to which Helm and kustomize write
-// warnings that may quote values.
-func muteLog() (restore func()) {
-	logMute.Lock()
-	defer logMute.Unlock()
-	if logMute.users++; logMute.users == 1 {
-		logMute.output = log.Writer()
-		log.SetOutput(io.Discard)
-	}
-	return func() {
-		logMute.Lock()
-		defer logMute.Unlock()
-		if logMute.users--; logMute.users == 0 {
-			log.SetOutput(logMute.output)
-		}
-	}
 }

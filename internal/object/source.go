@@ -9,6 +9,42 @@ type Source interface {
 	Locate(Path) Position
 }
 
+// Traced is a Source of rendered objects, for which placing many fields at once
+// costs about as much as placing one.
+type Traced interface {
+	Source
+	// Expect says that Locate will be asked for this path.
+	Expect(Path)
+	// FromTemplate reports whether a Helm template made the object.
+	FromTemplate() bool
+}
+
+// Expect lets a source place all the paths that it is told of together.
+func Expect(source Source, path Path) {
+	if traced, ok := source.(Traced); ok {
+		traced.Expect(path)
+	}
+}
+
+// FromTemplate reports whether a Helm template made the object. It renders nothing.
+func FromTemplate(o *Object) bool {
+	traced, ok := o.Source.(Traced)
+	return ok && traced.FromTemplate()
+}
+
+// ChartValue is a value of a Helm chart that went into a field.
+type ChartValue struct {
+	// Key sets it, as in image.tag. It is empty for the chart's appVersion.
+	Key string
+	// Start and End bound its text within the field's, in bytes.
+	Start, End int
+	// Misread means that it was written without quotes, and so became a number
+	// with another spelling: 1.10 became 1.1. Position.Number is what was written.
+	Misread bool
+	// Others are the places of the field's further values.
+	Others []Position
+}
+
 // Position is a place in a file. Lines and columns count from 1, and columns
 // count Unicode code points. The zero Position is nowhere.
 type Position struct {
@@ -19,6 +55,10 @@ type Position struct {
 	// Text is the source line, to be shown as an excerpt. It is empty where
 	// the line might hold a Secret's value.
 	Text string
+	// Number is the spelling of the value here, if that is a number.
+	Number string
+	// Value is set if this is where a chart got a field's value.
+	Value *ChartValue
 	// Via is a second place that leads to this one, such as the template that
 	// uses a line of Helm values.
 	Via *Position
@@ -29,8 +69,8 @@ type Position struct {
 	Template bool
 	// Shared means that several kustomize roots use this file.
 	Shared bool
-	// Unwritable means that File is not on disk: it is inside a chart archive or
-	// a remote base.
+	// Unwritable means that no fix can be made here: the place is inside a chart
+	// archive or a remote base, or only stands for one.
 	Unwritable bool
 	// Advice is a sentence on how to change a field that is not written here. It joins a finding's help.
 	Advice string

@@ -31,8 +31,9 @@ type Options struct {
 // Load reads as the kcheck command does, but with no configuration file. It
 // fails only if a path cannot be read: faults in manifests become findings.
 //
-// While it renders, it silences the standard logger and may swap os.Stderr,
-// to which Helm and kustomize write warnings that can quote secret values.
+// Helm and kustomize run in this process, so a render that passes its time limit
+// is left behind, not stopped, and its memory has no limit. While they run, the
+// standard logger is silenced, since their warnings can quote secret values.
 func Load(ctx context.Context, options Options, paths ...string) (*lint.Deploy, error) {
 	loaded, err := load.Load(ctx, paths, load.Options{
 		Namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), Marker: suppress.Marker,

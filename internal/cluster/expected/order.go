@@ -120,7 +120,7 @@ func Recreated(o *object.Object) bool {
 // WrittenAfter reports whether kubectl, which keeps the order of a file,
 // applies one object only after the other.
 func WrittenAfter(late, early *object.Object) bool {
-	if late == nil || late.Source == nil || early.Source == nil || Installed(early) {
+	if late == nil || late.Source == nil || early.Source == nil || Installed(early) || object.FromTemplate(late) {
 		return false
 	}
 	a, b := late.Source.Locate(""), early.Source.Locate("")
@@ -139,5 +139,5 @@ func Installed(o *object.Object) bool {
 			return true
 		}
 	}
-	return o.Source != nil && o.Source.Locate("").Template
+	return object.FromTemplate(o)
 }

@@ -1,29 +1,23 @@
-// Package helm renders charts in process, and traces the fields of the result
-// back to the values and templates that set them.
+// Package helm renders charts, and traces the fields of the result back to the
+// values and templates that set them.
 package helm
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"path"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
-	"helm.sh/helm/v4/pkg/chart/common"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
+	"helm.sh/helm/v4/pkg/strvals"
 
-	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
+	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
+	"github.com/kcheck-dev/kcheck/internal/load/helm/templating"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/worker"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
+
+// Tasks are what a worker must be able to do for this package.
+func Tasks() []worker.Handler { return []worker.Handler{templating.Render, templating.Trace} }
 
 // Options says how to render a chart.
 type Options struct {
@@ -33,14 +27,51 @@ type Options struct {
 	Release string
 	// Values are laid over the chart's own, the last on top.
 	Values []Values
+	// Deployed means that Values are all that the release gets, even if there are
+	// none. Like any given values, it makes a failure to render an error.
+	Deployed bool
+	// Partial means that some values are missing or made up, so a failure proves nothing.
+	Partial bool
 	// KubeVersion and APIVersions describe the target. Without them, templates
 	// see the built-in kinds of the newest release that kcheck knows.
 	KubeVersion string
 	APIVersions []string
+
 	// Name gives the name by which positions call an absolute path.
 	Name func(path string) string
-	// Drafts are read in place of the files on disk.
-	Drafts unsaved.Files
+	// FS holds the chart. The default is the disk.
+	FS vfs.FS
+	// Workers may be nil.
+	Workers *worker.Pool
+	// Fetch, if set, gets a dependency that the charts folder lacks. It gives the
+	// path in FS of its archive or folder, or else why there is none.
+	Fetch func(context.Context, Dependency) (path string, problem *object.Problem)
+	// Declared is set for a chart that is not the user's own. It is where the user
+	// asks for it, and stands for every place inside it.
+	Declared *object.Position
+}
+
+// Values is one layer of values: Text, or else Set.
+type Values struct {
+	// Text is YAML or JSON, and File its name.
+	Text []byte
+	File string
+	// Source, if set, locates the values in place of File.
+	Source object.Source
+	// Set has the form of Helm's --set, or of --set-string if AsString is true.
+	Set      string
+	AsString bool
+	// Secret keeps their lines out of excerpts, and the render out of the cache.
+	Secret bool
+}
+
+// CheckSet reports whether text has the form of Helm's --set. Its error does
+// not quote the text, which may hold a password.
+func CheckSet(text string) error {
+	if _, err := strvals.Parse(text); err != nil {
+		return templating.ErrBadSet
+	}
+	return nil
 }
 
 // Result is a rendered chart.
@@ -48,8 +79,11 @@ type Result struct {
 	manifest.File
 	// Rendered is false for a library chart, and if there are only problems.
 	Rendered bool
-	// Sources lists the templates that gave objects.
+	// Sources lists the templates that gave objects, by their names.
 	Sources []string
+	// Read lists the absolute paths of the files that were read, and of the folders
+	// that were listed, even if the render failed. The given values are not among them.
+	Read []string
 	// Release is set if it was rendered.
 	Release *object.Release
 }
@@ -57,54 +91,52 @@ type Result struct {
 // release is one rendering of a chart.
 type release struct {
 	options Options
-	path    string
-	chart   *chart.Chart
-	// homes gives the folder or archive of each chart and subchart.
-	homes map[*chart.Chart]home
-	// files holds the templates and CRDs, by the names that Helm gives them.
-	files map[string]chartFile
-	// top is what templates see as ".".
-	top     common.Values
-	output  map[string]string
+	*gathered
+	job     templating.Job
 	objects []*object.Object
 	tracer
 }
 
-type home struct {
-	path     string
-	archived bool
-}
-
-type chartFile struct {
-	*common.File
-	home
-}
-
-// Render renders the chart folder or archive at an absolute path. It contacts
-// nothing: lookup finds no object, and getHostByName no address.
+// Render renders the chart folder or archive at an absolute path. Unless it is
+// given a way to fetch, it contacts nothing. It is safe for concurrent use.
 func Render(ctx context.Context, chartPath string, options Options) *Result {
-	options.Rendered, options.KeepNulls = true, true
-	r := &release{options: options, path: chartPath, homes: map[*chart.Chart]home{}, files: map[string]chartFile{}}
-	if problem := r.load(); problem != nil {
+	if options.Rendered, options.KeepNulls = true, true; options.FS == nil {
+		options.FS = vfs.Disk
+	}
+	r := &release{options: options, gathered: &gathered{fs: options.FS, path: chartPath}}
+	result := r.render(ctx)
+	result.Read = r.read
+	return result
+}
+
+func (r *release) render(ctx context.Context) *Result {
+	if problem := r.gather(ctx); problem != nil {
 		return failed(*problem)
 	}
-	if r.chart.Metadata.Type == "library" {
+	options := r.options
+	r.job = templating.Job{
+		Archive: r.archive, Files: r.files, Release: options.Release, Namespace: options.Namespace,
+		KubeVersion: options.KubeVersion, APIVersions: options.APIVersions,
+	}
+	for _, v := range options.Values {
+		r.job.Values = append(r.job.Values, templating.Values{Text: worker.NewBlob(v.Text), Set: v.Set, AsString: v.AsString, Secret: v.Secret})
+	}
+	output, err := templating.Render.Run(ctx, options.Workers, r.job)
+	switch {
+	case err != nil:
+		return failed(r.unsupported(err))
+	case output.Failure != nil:
+		return failed(r.explain(output.Failure))
+	case output.Library:
 		return &Result{}
 	}
-	if problem := r.prepare(); problem != nil {
-		return failed(*problem)
+	// Findings are placed after loading has ended.
+	r.ctx, r.output = context.WithoutCancel(ctx), output
+	result, faults := r.readObjects()
+	if r.needsValues(len(faults) > 0) {
+		return failed(r.explain(r.atChart(templating.WrongValues, "its default values leave an image blank")))
 	}
-	var err error
-	if r.output, err = r.render(ctx, r.chart, copyValues(r.top["Values"])); err != nil {
-		return failed(r.explain(err))
-	}
-	for _, crd := range r.chart.CRDObjects() {
-		r.output[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
-	}
-	result := r.read()
-	if problem := r.needsValues(result); problem != nil {
-		return failed(*problem)
-	}
+	r.placeProblems(result, faults)
 	return result
 }
 
@@ -112,110 +144,50 @@ func failed(problem object.Problem) *Result {
 	return &Result{File: manifest.File{Problems: []object.Problem{problem}}}
 }
 
-func (r *release) capabilities() (*common.Capabilities, *object.Problem) {
-	capabilities := common.DefaultCapabilities.Copy()
-	version, err := common.ParseKubeVersion(r.options.KubeVersion)
-	if err != nil {
-		version, _ = common.ParseKubeVersion(fmt.Sprintf("v1.%d.0", object.KnownMinor))
-	} else if needed := r.chart.Metadata.KubeVersion; needed != "" && !chartutil.IsCompatibleRange(needed, version.String()) {
-		return nil, r.chartProblem(object.RenderFailed, "kubeVersion", fmt.Sprintf("the chart needs Kubernetes %s, and the target is %s", needed, version), "use a version of the chart that supports this cluster")
-	}
-	capabilities.KubeVersion, capabilities.APIVersions = *version, r.options.APIVersions
-	if len(capabilities.APIVersions) == 0 {
-		// Helm's own default also lists removed versions, which charts then pick.
-		capabilities.APIVersions = []string{"apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1/CustomResourceDefinition", "apiregistration.k8s.io/v1", "certificates.k8s.io/v1", "flowcontrol.apiserver.k8s.io/v1"}
-		for _, kind := range object.Builtins() {
-			capabilities.APIVersions = append(capabilities.APIVersions, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
-		}
-	}
-	return capabilities, nil
+// fault is a problem at a line of a template's output.
+type fault struct {
+	object.Problem
+	template *templating.Template
 }
 
-// render may change values, since templates can.
-func (r *release) render(ctx context.Context, c *chart.Chart, values map[string]any) (map[string]string, error) {
-	top := maps.Clone(r.top)
-	top["Values"] = common.Values(values)
-	return engine.Engine{}.RenderWithContext(ctx, c, top)
-}
-
-func (r *release) releaseName() string {
-	return cmp.Or(r.options.Release, strings.ToLower(r.chart.Name()))
-}
-
-func (r *release) variesOnUpgrade() bool {
-	for name, file := range r.files {
-		// Shared helpers ask about upgrades to check values, and seldom to leave an object out.
-		has := func(text string) bool { return bytes.Contains(file.Data, []byte(text)) }
-		helper, runsOnce := strings.HasPrefix(path.Base(name), "_"), has("kind: Job") || has("kind: Pod")
-		if (helper || runsOnce) && has("Release.Revision") || !helper && runsOnce && (has("Release.IsInstall") || has("Release.IsUpgrade")) {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *release) read() *Result {
-	result := &Result{Rendered: true, Release: &object.Release{Name: r.releaseName(), VariesOnUpgrade: r.variesOnUpgrade()}}
-	for _, name := range slices.Sorted(maps.Keys(r.output)) {
-		if _, known := r.files[name]; !known || strings.HasSuffix(name, "NOTES.txt") {
-			continue
-		}
-		before := len(result.Objects)
-		for i, part := range splitOutput(r.output[name]) {
-			file := r.readPart(part)
+func (r *release) readObjects() (*Result, []fault) {
+	result := &Result{Rendered: true, Release: &r.output.Release}
+	var faults []fault
+	for i := range r.output.Templates {
+		template, before := &r.output.Templates[i], len(result.Objects)
+		for i, part := range templating.Split(template.Text) {
+			file := part.Read(r.options.Options)
 			for j, o := range file.Objects {
 				if !isTest(o) {
 					result.Objects = append(result.Objects, o)
-					o.Source = &source{release: r, template: name, part: i, index: j, firstLine: part.line, rendered: o.Source}
+					s := &source{release: r, template: template, part: i, index: j, linesBefore: part.LinesBefore, rendered: o.Source}
+					o.Source, r.sources = s, append(r.sources, s)
 				}
 			}
 			for _, problem := range file.Problems {
-				problem.Position = r.templateLine(name, part.line+problem.Position.Line, problem.Position.Text != "")
-				problem.Message = "once rendered, " + problem.Message
-				result.Problems = append(result.Problems, problem)
+				problem.Position.Line += part.LinesBefore
+				faults = append(faults, fault{Problem: problem, template: template})
 			}
 			result.Skipped += file.Skipped
 		}
 		if len(result.Objects) > before {
-			result.Sources = append(result.Sources, r.nameOf(r.files[name]))
+			path, _ := r.pathOf(template.File)
+			result.Sources = append(result.Sources, r.options.Name(path))
 		}
 	}
-	r.objects = result.Objects
-	for _, o := range result.Objects {
-		manifest.Retarget(o, o.Source)
-	}
-	return result
+	r.objects = slices.Clone(result.Objects)
+	return result, faults
 }
 
-// part is one document of a template's output.
-type part struct {
-	text string
-	// line counts the lines before it.
-	line int
-}
-
-// Unlike kubectl, Helm lets text follow "---" on the same line.
-var separator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:\A\s*|^)---[ \t]*`) })
-
-func splitOutput(output string) []part {
-	var parts []part
-	start, line := 0, 0
-	for _, match := range append(separator().FindAllStringIndex(output, -1), []int{len(output), len(output)}) {
-		parts = append(parts, part{text: output[start:match[0]], line: line})
-		start, line = match[1], line+strings.Count(output[start:match[1]], "\n")
+func (r *release) placeProblems(result *Result, faults []fault) {
+	for _, f := range faults {
+		r.expectLines(f.template)
 	}
-	return parts
-}
-
-func (r *release) readPart(p part) *manifest.File {
-	file := manifest.Read("", []byte(p.text), r.options.Options)
-	if len(file.Problems) > 0 {
-		// Helm trims each document, which mends an indented first line.
-		content := strings.TrimLeft(p.text, " \t\r\n")
-		blankLines := strings.Repeat("\n", strings.Count(p.text[:len(p.text)-len(content)], "\n"))
-		return manifest.Read("", []byte(blankLines+strings.TrimSpace(content)), r.options.Options)
+	manifest.PlaceProblems(result.Objects)
+	for _, f := range faults {
+		f.Message, f.Position = "once rendered, "+f.Message, r.own(r.templateLine(f.template, f.Position.Line, f.Position.Text != ""))
+		result.Problems = append(result.Problems, f.Problem)
 	}
-	return file
 }
 
 // isTest reports whether only "helm test" creates the object.

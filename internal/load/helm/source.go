@@ -2,7 +2,6 @@ package helm
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -10,185 +9,238 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/load/helm/templating"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// tracer holds what a release needs to place its fields. Each part is worked
-// out when it is first asked for.
+// tracer gathers the questions about a release, and asks them together when the
+// first answer is needed.
 type tracer struct {
-	// given and defaults list the values' texts, the winning one first.
-	given, defaults []written
+	ctx     context.Context
+	output  templating.Output
+	sources []*source
 
-	linesOnce sync.Once
-	lines     map[string][]int
-
-	mutex  sync.Mutex
-	leaves []leaf
-	// trials holds the output with one value changed, or nil if that failed.
-	trials map[string]map[string]string
+	mutex sync.Mutex
+	// pending holds the fields that are expected and not yet traced, and origins all that ever were.
+	pending          []field
+	pendingTemplates map[string]int
+	origins          map[field][]templating.Origin
+	// templates holds each that was asked about, even if there was no answer.
+	templates map[string]tracedTemplate
 }
 
-// source traces a rendered object. Helm keeps no record of where output came
-// from, so a value is taken to set a field if the field holds its text, and
-// changes when the chart is rendered with that value changed.
+type field struct {
+	*source
+	path object.Path
+}
+
+type tracedTemplate struct {
+	text  string
+	lines []int
+}
+
+// source is a rendered object.
 type source struct {
 	*release
-	template               string
-	part, index, firstLine int
-	rendered               object.Source
+	template                 *templating.Template
+	part, index, linesBefore int
+	rendered                 object.Source
 }
 
-// Locate implements object.Source.
-func (s *source) Locate(path object.Path) object.Position {
-	root := manifest.Written(s.rendered)
-	wanted, whole := root.Follow(path.Steps())
-	output := s.rendered.Locate(path)
-	secret := manifest.Confidential(wanted)
-	template := s.templateLine(s.template, s.firstLine+output.Line, output.Text != "" && !secret)
-	field := wanted[len(wanted)-1]
-	if !whole || !field.IsScalar() {
-		return template
-	}
-	position, found := s.traceValue(path, field)
-	if !found {
-		return template
-	}
-	if position.Rendered, position.Via = true, &template; secret {
-		position.Text = ""
-	}
-	return position
-}
+// FromTemplate implements object.Traced.
+func (s *source) FromTemplate() bool { return !s.template.Verbatim }
 
-// suspect is a value whose text is in a field.
-type suspect struct {
-	leaf
-	// layer indexes the given values and then the defaults.
-	layer int
-	// end is where its text ends in the field, and likeness counts the last
-	// steps of its path that are also the field's.
-	end, likeness int
-}
-
-func (s *source) traceValue(path object.Path, field *yamltree.Node) (object.Position, bool) {
-	const mostSuspects = 6
+// Expect implements object.Traced.
+func (s *source) Expect(path object.Path) {
+	s.expectLines(s.template)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	layers := slices.Concat(s.given, s.defaults)
-	suspects := s.suspects(layers, path.Steps(), field)
-	for _, suspect := range suspects[:min(len(suspects), mostSuspects)] {
-		if !s.influences(suspect.leaf, path, field) {
-			continue
+	if _, known := s.origins[field{s, path}]; !known && s.scalar(path) != nil {
+		if s.origins == nil {
+			s.origins = map[field][]templating.Origin{}
 		}
-		if version := s.chart.Metadata.AppVersion; suspect.layer >= len(s.given) && suspect.end < len(field.Value) && version != "" && strings.HasSuffix(field.Value, version) {
-			return s.chartProblem(0, "appVersion", "", "").Position, true
-		}
-		return s.placeValue(layers[suspect.layer], suspect.leaf)
+		s.origins[field{s, path}], s.pending = nil, append(s.pending, field{s, path})
 	}
-	return object.Position{}, false
 }
 
-// suspects puts first the user's own values, and then those that end the field,
-// since an image's tag is likelier to be wrong than its registry.
-func (s *source) suspects(layers []written, steps []string, field *yamltree.Node) []suspect {
-	if s.leaves == nil {
-		s.leaves, s.trials = leavesOf(s.top["Values"], nil), map[string]map[string]string{}
+func (r *release) expectLines(template *templating.Template) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if _, known := r.templates[template.Name]; !known && !template.Verbatim {
+		r.ask(template)
 	}
-	var found []suspect
-	for _, l := range s.leaves {
-		start := strings.LastIndex(field.Value, l.text)
-		if start < 0 || l.text != field.Value && !standsApart(field.Value, start, start+len(l.text)) {
-			continue
-		}
-		candidate := suspect{leaf: l, end: start + len(l.text), layer: slices.IndexFunc(layers, func(w written) bool { return w.find(l) != nil })}
-		for _, step := range l.steps {
-			if slices.ContainsFunc(steps, func(s string) bool { return strings.Contains(strings.ToLower(s), strings.ToLower(step)) }) || strings.Contains(s.template, step) {
-				candidate.likeness++
-			}
-		}
-		if candidate.layer >= 0 {
-			found = append(found, candidate)
-		}
-	}
-	slices.SortFunc(found, func(a, b suspect) int {
-		return cmp.Or(cmp.Compare(min(a.layer, len(s.given)), min(b.layer, len(s.given))), b.end-a.end, len(b.text)-len(a.text), b.likeness-a.likeness, slices.Compare(a.steps, b.steps))
-	})
-	return found
 }
 
-// standsApart keeps "1" from being a suspect in every version number.
-func standsApart(text string, start, end int) bool {
-	const separators = ":/@-_= "
-	return (start == 0 || strings.IndexByte(separators+"v", text[start-1]) >= 0) && (end == len(text) || strings.IndexByte(separators, text[end]) >= 0)
+func (t *tracer) ask(template *templating.Template) {
+	if t.pendingTemplates == nil {
+		t.pendingTemplates = map[string]int{}
+	}
+	if _, asked := t.pendingTemplates[template.Name]; !asked {
+		t.pendingTemplates[template.Name] = strings.Count(template.Text, "\n")
+	}
 }
 
-// find gives the steps that lead to a leaf within these values, or nil.
-func (w written) find(l leaf) []string {
-	tries := [][]string{l.steps}
-	if global := slices.Index(l.steps, "global"); global > 0 {
-		tries = append(tries, slices.Concat(w.prefix, l.steps[global:])) // Helm copies these into each subchart.
-	}
-	for _, steps := range tries {
-		if len(steps) > len(w.prefix) && slices.Equal(steps[:len(w.prefix)], w.prefix) {
-			if _, whole := w.root.Follow(steps[len(w.prefix):]); whole {
-				return steps[len(w.prefix):]
-			}
-		}
+// scalar gives the field if a value may have set it, and else nil.
+func (s *source) scalar(path object.Path) *yamltree.Node {
+	trail, whole := manifest.Written(s.rendered).Follow(path.Steps())
+	if node := trail[len(trail)-1]; whole && node.IsScalar() && !s.template.Verbatim {
+		return node
 	}
 	return nil
 }
 
-func (s *source) influences(l leaf, path object.Path, field *yamltree.Node) bool {
-	const mostTrials, telling = 100, 4
-	key := strings.Join(l.steps, "\x00")
-	output, tried := s.trials[key]
-	if !tried {
-		if len(s.trials) >= mostTrials {
-			return false
+// answer traces all that is pending. If that fails, findings lie at their templates' first lines.
+func (r *release) answer() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	var fields []templating.Field
+	for _, f := range r.pending {
+		r.ask(f.template)
+		fields = append(fields, templating.Field{Template: f.template.Name, Part: f.part, Index: f.index, Steps: f.path.Steps(), Text: f.scalar(f.path).Value})
+	}
+	if len(r.pendingTemplates) == 0 {
+		return
+	}
+	answers, _ := templating.Trace.Run(r.ctx, r.options.Workers, templating.Inquiry{
+		Job: r.job, Reading: r.options.Options, LineCounts: r.pendingTemplates, Fields: fields, Secret: templating.HoldsSecrets(r.job, r.output),
+	})
+	for i, origins := range answers.Origins {
+		r.origins[r.pending[i]] = origins
+	}
+	if r.templates == nil {
+		r.templates = map[string]tracedTemplate{}
+	}
+	for name := range r.pendingTemplates {
+		if r.templates[name].lines == nil {
+			r.templates[name] = tracedTemplate{text: answers.Texts[name], lines: answers.Lines[name]}
 		}
-		values, _ := copyWith(s.top["Values"], l.steps, l.changed()).(map[string]any)
-		if all, err := s.render(context.Background(), s.chart, values); err == nil {
-			output = map[string]string{}
-			for name, text := range all {
-				if text != s.output[name] {
-					output[name] = text
-				}
-			}
-		}
-		s.trials[key] = output
 	}
-	if output == nil {
-		return len(l.text) >= telling // The chart vets this value, so it does use it.
-	}
-	parts := splitOutput(output[s.template])
-	if s.part >= len(parts) {
-		return false
-	}
-	objects := s.readPart(parts[s.part]).Objects
-	if s.index >= len(objects) {
-		return false
-	}
-	trail, whole := manifest.Written(objects[s.index].Source).Follow(path.Steps())
-	return whole && trail[len(trail)-1].Value != field.Value
+	r.pending, r.pendingTemplates = nil, nil
 }
 
-func (s *source) placeValue(layer written, l leaf) (object.Position, bool) {
-	if layer.source == nil {
-		return object.Position{}, false
+// originsOf gives the values that a field holds.
+func (s *source) originsOf(path object.Path) []templating.Origin {
+	s.mutex.Lock()
+	_, expected := s.origins[field{s, path}]
+	_, linesKnown := s.templates[s.template.Name]
+	_, linesExpected := s.pendingTemplates[s.template.Name]
+	s.mutex.Unlock()
+	// Whoever asks this unannounced is likely to ask the same of the other objects.
+	if !s.template.Verbatim && (!expected && s.scalar(path) != nil || !linesKnown && !linesExpected) {
+		for _, other := range s.sources {
+			if other == s || path == "" || other.scalar(path) != nil {
+				other.Expect(path)
+			}
+		}
 	}
-	steps := layer.find(l)
-	var path object.Path
-	for _, step := range steps {
-		path = path.Key(step)
-	}
-	position := layer.source.Locate(path)
-	position.Unwritable = position.Unwritable || layer.archived
-	if trail, _ := layer.root.Follow(steps); !manifest.HoldsOnly(position.Text, trail[len(trail)-1]) || l.soundsSecret() || s.inSecret(l.text) {
-		position.Text = ""
-	}
-	return position, true
+	s.answer()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.origins[field{s, path}]
 }
+
+// templateLine gives the line of a template that wrote a line of its output.
+func (r *release) templateLine(template *templating.Template, line int, show bool) place {
+	text := template.Text
+	if !template.Verbatim {
+		r.answer()
+		r.mutex.Lock()
+		traced := r.templates[template.Name]
+		r.mutex.Unlock()
+		if text = traced.text; line >= 1 && line <= len(traced.lines) {
+			line = traced.lines[line-1]
+		} else {
+			line = 1
+		}
+	}
+	at, _ := r.position(templating.Place{Position: templating.LineOf(template.File, text, line)})
+	if at.Template = !template.Verbatim; !show {
+		at.Text = ""
+	}
+	return at
+}
+
+// Locate implements object.Source.
+func (s *source) Locate(path object.Path) object.Position {
+	origins := s.originsOf(path)
+	wanted, _ := manifest.Written(s.rendered).Follow(path.Steps())
+	node, output, secret := wanted[len(wanted)-1], s.rendered.Locate(path), manifest.Confidential(wanted)
+	template := s.templateLine(s.template, s.linesBefore+output.Line, output.Text != "" && !secret)
+	positions := make([]object.Position, len(origins))
+	for i, origin := range origins {
+		text := node.Value[origin.Start:origin.End]
+		at, placed := s.position(origin.Place)
+		if !placed {
+			at = template // It was set on the command line.
+		} else {
+			at.Rendered, at.Via = true, &template.Position
+		}
+		value := &object.ChartValue{Key: origin.Key, Start: origin.Start, End: origin.End}
+		value.Misread = node.Kind == yamltree.String && at.Number != "" && at.Number != text
+		if secret || s.inSecret(text) {
+			at.Text, at.Number, value.Misread = "", "", false
+		}
+		positions[i] = s.own(at)
+		positions[i].Value = value
+	}
+	if len(positions) == 0 {
+		return s.own(template)
+	}
+	// A number that lost its spelling is the likeliest culprit of all.
+	first := max(0, slices.IndexFunc(positions, func(p object.Position) bool { return p.Value.Misread }))
+	best := positions[first]
+	best.Value.Others = slices.Delete(positions, first, first+1)
+	return best
+}
+
+// place is a position that may lie in somebody else's chart.
+type place struct {
+	object.Position
+	// declared is where the user asks for that chart.
+	declared *object.Position
+}
+
+// own gives the user's own line for a place.
+func (r *release) own(at place) object.Position {
+	if at.declared == nil {
+		return at.Position
+	}
+	position := *at.declared
+	// The line names a chart, so no fix of a field belongs there.
+	position.Via, position.Rendered, position.Unwritable, position.Number = &at.Position, true, true, ""
+	return position
+}
+
+// position is false for a value that has no line.
+func (r *release) position(p templating.Place) (place, bool) {
+	at := place{Position: p.Position}
+	if p.Layer == 0 {
+		path, declared := r.pathOf(at.File)
+		if at.declared = declared; r.options.Declared != nil {
+			at.declared = r.options.Declared
+		}
+		at.Unwritable = len(r.archive.Data) > 0 || strings.Contains(at.File, ".tgz/") || at.declared != nil
+		at.File = r.options.Name(path)
+		return at, true
+	}
+	values := r.options.Values[p.Layer-1]
+	if values.Source == nil {
+		at.File = values.File
+		return at, values.Set == ""
+	}
+	if at.Position = values.Source.Locate(templating.PathOf(p.Steps)); !showsOnly(at.Text, p.Position.Text) {
+		at.Text = ""
+	}
+	if at.Number == "" {
+		at.Number = p.Position.Number
+	}
+	return at, true
+}
+
+// showsOnly reports whether a line is the one that was found fit to be shown, but for its indentation.
+func showsOnly(line, vetted string) bool { return strings.TrimSpace(line) == strings.TrimSpace(vetted) }
 
 func (r *release) inSecret(text string) bool {
 	for _, o := range r.objects {

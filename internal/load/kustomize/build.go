@@ -2,30 +2,31 @@ package kustomize
 
 import (
 	"bytes"
-	"fmt"
-	"os"
+	"context"
+	"maps"
 	"path/filepath"
-	"slices"
-	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resmap"
-	"sigs.k8s.io/kustomize/api/resource"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
+	"github.com/kcheck-dev/kcheck/internal/load/worker"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 // Options says how to build a root.
 type Options struct {
 	manifest.Options
+	// Workers may be nil.
+	Workers *worker.Pool
 	// RemoteBases lets kustomize fetch URLs and run git.
 	RemoteBases bool
+	// Fetch, if set, gets remote resources, bases and components in place of kustomize.
+	// It gives the path of a file or folder in the tree's files, or else why there is none.
+	Fetch func(ctx context.Context, url string, at object.Position) (path string, problem *object.Problem)
+	// Inflate, if set, renders an entry of helmCharts. Any problem that it gives stops the build.
+	Inflate func(context.Context, HelmChart) *manifest.File
 	// Repository, if set, bounds the files that a kustomization may name outside
 	// its own folder.
 	Repository string
@@ -38,16 +39,23 @@ type Options struct {
 	Override *Override
 }
 
-// Override is a part of a Flux Kustomization or an Argo CD Application that has
-// the fields of a kustomization.
-type Override struct {
-	Fields *yamltree.Node
-	// Source locates paths within Fields.
+// HelmChart is an entry of a kustomization's helmCharts.
+type HelmChart struct {
+	// Dir is the kustomization's folder.
+	Dir                  string
+	Entry, Kustomization *yamltree.Node
+	// Source locates paths in the kustomization, such as Field, which is the entry's.
 	Source object.Source
-	// Namespace replaces the namespace of every object.
-	Namespace string
-	// Unrestricted means that files may lie outside the kustomization's folder.
-	Unrestricted bool
+	Field  object.Path
+}
+
+// Result is a built root.
+type Result struct {
+	manifest.File
+	// Built is false if there are only problems.
+	Built bool
+	// Read lists the absolute paths that were read or looked for, even if the build failed.
+	Read []string
 }
 
 // build is one run of kustomize.
@@ -55,115 +63,91 @@ type build struct {
 	*Tree
 	root    *Kustomization
 	options Options
-	// absent holds the generators' files that are not in this checkout.
-	absent map[string]bool
+	// title is what messages call it.
+	title string
+
+	job job
+	// visits holds the kustomizations that it reads, and top the first of them.
+	visits             []*visit
+	visited            map[*Kustomization]*visit
+	top                *visit
+	obstacles          []object.Problem
+	read, fetchedFiles []string
+	hasRendered        bool
+
+	// origins holds the written objects of each kind that was asked for.
+	origins memo.Map[string, *origins]
 }
 
-// Build renders a root. If it cannot, the result has only problems, and built
-// is false.
-func (t *Tree) Build(root *Kustomization, options Options) (file *manifest.File, built bool) {
-	options.Rendered = true
-	b := &build{Tree: t, root: root, options: options, absent: map[string]bool{}}
-	if problems := b.obstacles(); len(problems) > 0 {
-		return &manifest.File{Problems: problems}, false
+// Build renders a root.
+func (t *Tree) Build(ctx context.Context, root *Kustomization, options Options) *Result {
+	b := &build{Tree: t, root: root, options: options, title: t.name(root.Dir)}
+	return b.run(ctx, nil)
+}
+
+// PostRender applies options.Override to rendered objects. What it leaves as it
+// was is still traced to their sources.
+func (t *Tree) PostRender(ctx context.Context, objects []*object.Object, options Options) *Result {
+	if len(objects) == 0 {
+		return &Result{Built: true}
 	}
-	file = &manifest.File{}
-	resources, err := b.run(types.LoadRestrictionsRootOnly)
-	if err != nil && strings.Contains(err.Error(), "is not in or below") {
-		if options.Override == nil || !options.Override.Unrestricted {
-			file.Problems = append(file.Problems, b.needsNoRestrictor(err))
+	nowhere, _ := filepath.Abs(string(filepath.Separator) + "post-renderer") // It only adds a drive.
+	b := &build{Tree: t, root: t.Generate(nowhere, nil, options.Override.Source), options: options, title: "the post-rendered release"}
+	return b.run(ctx, objects)
+}
+
+func (b *build) run(ctx context.Context, given []*object.Object) *Result {
+	b.options.Rendered, b.visited = true, map[*Kustomization]*visit{}
+	// In YAML, a variable may become a number.
+	b.job = job{Paths: map[string]entry{}, Files: map[string]worker.Blob{}, AsYAML: len(b.options.Variables) > 0}
+	b.gather(ctx, given)
+	result := &Result{}
+	if result.Problems = b.obstacles; len(b.obstacles) == 0 {
+		b.execute(ctx, result)
+	}
+	result.Read, b.job = b.read, job{}
+	return result
+}
+
+func (b *build) execute(ctx context.Context, result *Result) {
+	built, err := buildTask.Run(ctx, b.options.Workers, b.job)
+	// Each round adds a path, and the files are finite.
+	for err == nil && len(built.Wanted) > 0 {
+		for _, path := range built.Wanted {
+			b.addPath(path)
 		}
-		resources, err = b.run(types.LoadRestrictionsNone)
+		built, err = buildTask.Run(ctx, b.options.Workers, b.job)
 	}
-	if err != nil {
-		return &manifest.File{Problems: b.explain(err)}, false
+	switch {
+	case err != nil:
+		result.Problems = []object.Problem{b.root.problem(object.NotRendered, "resources", b.unchecked()+err.Error(), b.pipeHelp(""))}
+		return
+	case built.Failure != "":
+		result.Problems = b.explain(built.Failure)
+		return
+	case built.Restricted != "":
+		result.Problems = []object.Problem{b.needsNoRestrictor(built.Restricted)}
 	}
-	for _, built := range resources.Resources() {
-		if err := b.add(file, built); err != nil {
-			return &manifest.File{Problems: b.explain(err)}, false
-		}
+	for _, data := range built.Resources {
+		b.add(&result.File, data)
 	}
-	return file, true
+	manifest.PlaceProblems(result.Objects)
+	result.Built = true
 }
 
-// kustomize keeps its schema in package variables.
-var oneAtATime sync.Mutex
-
-func (b *build) run(restrictions types.LoadRestrictions) (resources resmap.ResMap, err error) {
-	oneAtATime.Lock()
-	defer oneAtATime.Unlock()
-	defer b.muteDeprecations()()
-	defer func() {
-		if failure := recover(); failure != nil {
-			err = fmt.Errorf("kustomize crashed: %v", failure)
-		}
-	}()
-	options := krusty.MakeDefaultOptions() // Which runs no plug-in.
-	options.LoadRestrictions = restrictions
-	files := &checkout{FileSystem: filesys.MakeFsOnDisk(), build: b, bounded: restrictions == types.LoadRestrictionsNone}
-	return krusty.MakeKustomizer(options).Run(files, b.root.Dir)
-}
-
-// muteDeprecations hides the advice that kustomize writes straight to
-// os.Stderr, with no way to turn it off.
-func (b *build) muteDeprecations() (restore func()) {
-	deprecated := slices.ContainsFunc(b.root.Closure(), func(k *Kustomization) bool {
-		return slices.ContainsFunc(k.document.Value().Children(), func(entry *yamltree.Node) bool {
-			return slices.Contains([]string{"bases", "commonLabels", "imageTags", "patchesJson6902", "patchesStrategicMerge", "vars"}, entry.Key)
-		})
-	})
-	if !deprecated {
-		return func() {}
-	}
-	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	if err != nil {
-		return func() {}
-	}
-	stderr := os.Stderr
-	os.Stderr = null
-	return func() {
-		os.Stderr = stderr
-		_ = null.Close()
-	}
-}
-
-func (b *build) add(file *manifest.File, built *resource.Resource) error {
-	origin, err := built.GetOrigin()
-	if err != nil {
-		return err
-	}
-	if err := built.SetOrigin(nil); err != nil {
-		return err
-	}
-	encode := built.MarshalJSON
-	if len(b.options.Variables) > 0 {
-		encode = built.AsYAML // Where a variable may become a number.
-	}
-	data, err := encode()
-	if err != nil {
-		return err
-	}
+func (b *build) add(file *manifest.File, data []byte) {
 	read := manifest.Read(b.name(b.root.File), data, b.options.Options)
 	for _, o := range read.Objects {
-		source := newSource(b, o, origin)
-		manifest.Retarget(o, source)
-		if origin != nil && origin.ConfiguredIn != "" {
-			b.withhold(o)
-		}
+		o.Source = newSource(b, o.Source)
+		withhold(o)
 	}
 	for _, problem := range read.Problems {
-		problem.Position = object.Position{File: b.name(b.originFile(origin)), Line: 1, Column: 1, Rendered: true}
+		if documents := manifest.Documents("", data); len(documents) > 0 {
+			problem.Position = newSource(b, documents[0]).Locate("")
+		}
 		file.Problems = append(file.Problems, problem)
 	}
 	file.Objects, file.Skipped = append(file.Objects, read.Objects...), file.Skipped+read.Skipped
-	return nil
-}
-
-func (b *build) originFile(origin *resource.Origin) string {
-	if origin == nil || origin.Repo != "" || remotePattern().MatchString(origin.Path) {
-		return b.root.File
-	}
-	return filepath.Join(b.root.Dir, origin.Path+origin.ConfiguredIn)
 }
 
 // absentMark stands in for a generator's file. It serves as a line of an env
@@ -171,10 +155,10 @@ func (b *build) originFile(origin *resource.Origin) string {
 const absentMark = "KCHECK_ABSENT"
 
 // withhold marks a generated object whose content is absent or encrypted.
-func (b *build) withhold(o *object.Object) {
+func withhold(o *object.Object) {
 	note := func(key string, value []byte) {
 		switch {
-		case key == absentMark, bytes.HasPrefix([]byte(key), []byte("sops_")):
+		case key == absentMark, key == "sops_mac", key == "sops_version":
 			o.Withheld = object.KeysWithheld
 		case bytes.HasPrefix(value, []byte(absentMark)), bytes.Contains(value, []byte("ENC[AES256_GCM,")), bytes.HasPrefix(value, []byte("\x00GITCRYPT")):
 			o.Withheld = max(o.Withheld, object.ValuesWithheld)
@@ -190,6 +174,9 @@ func (b *build) withhold(o *object.Object) {
 		for key, data := range value.Data {
 			note(key, []byte(data))
 		}
-		delete(value.Data, absentMark)
+		if _, absent := value.Data[absentMark]; absent {
+			value.Data = maps.Clone(value.Data) // Objects may share their maps.
+			delete(value.Data, absentMark)
+		}
 	}
 }

@@ -1,18 +1,16 @@
 package kustomize
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
 	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
+	"github.com/kcheck-dev/kcheck/internal/base/text/shell"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -24,61 +22,38 @@ func (k *Kustomization) Unused() object.Problem {
 }
 
 func (k *Kustomization) problem(kind object.ProblemKind, field object.Path, message, help string) object.Problem {
-	position := k.document.Locate(field)
+	position := k.source.Locate(field)
 	if strings.Contains(position.Text, "://") && strings.ContainsAny(position.Text, "@?") {
 		position.Text = "" // The URL may hold a token.
 	}
 	return object.Problem{Kind: kind, Message: message, Help: help, Position: position}
 }
 
+func (b *build) unchecked() string { return b.title + " was not checked: " }
+
 func (b *build) pipeHelp(flags string) string {
-	return fmt.Sprintf("run: kustomize build %s%s | kcheck -", flags, filepath.ToSlash(b.name(b.root.Dir)))
+	if b.root.generated != nil {
+		return "render it with the tool that deploys it, and pipe the result to kcheck -"
+	}
+	return fmt.Sprintf("run: kustomize build %s%s | kcheck -", flags, shell.Path(filepath.ToSlash(b.title)))
 }
 
-// obstacles finds what stops a build before kustomize can reach out for it.
-func (b *build) obstacles() []object.Problem {
-	var problems []object.Problem
-	unchecked := b.name(b.root.Dir) + " was not checked: "
-	for _, k := range b.closure() {
+// checkKustomization finds what stops a build before kustomize can reach out for it.
+func (b *build) checkKustomization(k *Kustomization) {
+	if len(k.fields.Items) == 0 {
 		if fault, broken := k.document.Fault(); broken {
-			problems = append(problems, b.brokenKustomization(k, fault))
-		}
-		if strings.HasPrefix(string(k.plugin), "helm") {
-			problems = append(problems, k.problem(object.NotRendered, k.plugin, unchecked+"kustomize would run Helm for it", b.pipeHelp("--enable-helm ")))
-		} else if k.plugin != "" {
-			problems = append(problems, k.problem(object.NotRendered, k.plugin, unchecked+"it needs a plug-in, and kcheck runs none", b.pipeHelp("--enable-alpha-plugins --enable-exec ")))
-		}
-		for _, used := range k.uses {
-			if used.path == "" && !b.options.RemoteBases {
-				problems = append(problems, k.problem(object.NotRendered, used.field, unchecked+"it needs a remote resource", "allow remote bases, or "+b.pipeHelp("")))
-				break
-			}
-			if _, err := os.Stat(used.path); used.path != "" && errors.Is(err, fs.ErrNotExist) {
-				problems = append(problems, b.missing(k, used)...)
-			}
+			b.stop(b.brokenKustomization(k, fault))
 		}
 	}
-	if override := b.options.Override; override != nil && !b.options.RemoteBases {
-		for _, item := range slices.Concat(override.Fields.Children("components"), override.Fields.Children("patches")) {
-			if remotePattern().MatchString(item.Value + item.Text("path")) {
-				problems = append(problems, object.Problem{Kind: object.NotRendered, Message: unchecked + "it needs a remote resource", Help: "allow remote bases", Position: override.Source.Locate("")})
-			}
-		}
+	plugin := k.plugin
+	if len(k.fields.Children("helmCharts")) > 0 && b.options.Inflate == nil {
+		plugin = "helmCharts"
 	}
-	return problems
-}
-
-// closure gives the kustomizations that this build reads, outermost first.
-func (b *build) closure() []*Kustomization {
-	all := b.root.Closure()
-	if override := b.options.Override; override != nil {
-		for _, item := range override.Fields.Children("components") {
-			if component := b.Load(filepath.Join(b.root.Dir, item.Value)); component != nil {
-				all = append(all, component.Closure()...)
-			}
-		}
+	if strings.HasPrefix(string(plugin), "helm") {
+		b.stop(k.problem(object.NotRendered, plugin, b.unchecked()+"kustomize would run Helm for it", b.pipeHelp("--enable-helm ")))
+	} else if plugin != "" {
+		b.stop(k.problem(object.NotRendered, plugin, b.unchecked()+"it needs a plug-in, and kcheck runs none", b.pipeHelp("--enable-alpha-plugins --enable-exec ")))
 	}
-	return all
 }
 
 func (b *build) brokenKustomization(k *Kustomization, fault object.Problem) object.Problem {
@@ -88,19 +63,19 @@ func (b *build) brokenKustomization(k *Kustomization, fault object.Problem) obje
 	return fault
 }
 
-func (b *build) missing(k *Kustomization, used use) []object.Problem {
+func (b *build) missing(k *visit, used use, path string) []object.Problem {
 	ignored := b.options.Ignored != nil && b.options.Ignored(used.path)
 	switch {
 	case used.field.Within("secretGenerator"), ignored && used.field.Within("configMapGenerator"):
 		// Such files are kept out of repositories, and the rest can be checked.
-		b.absent[filepath.Join(folder.RealPath(k.Dir), used.written)] = true
+		b.addText(path, []byte(absentMark+"=\n"))
 		return nil
 	case ignored, placeholder.Find(used.written) != "":
 		return []object.Problem{k.problem(object.NotRendered, used.field,
-			fmt.Sprintf("%s was not checked: %s is not in this checkout", b.name(b.root.Dir), used.written), "make the file as your deploy does, then run kcheck again")}
+			b.unchecked()+used.written+" is not in this checkout", "make the file as your deploy does, then run kcheck again")}
 	}
 	help := "correct the path, which starts from the kustomization's folder, or remove the entry"
-	entries, _ := os.ReadDir(filepath.Dir(used.path))
+	entries, _ := b.fs.ReadDir(filepath.Dir(used.path))
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()
@@ -111,20 +86,23 @@ func (b *build) missing(k *Kustomization, used use) []object.Problem {
 	return []object.Problem{k.problem(object.RenderFailed, used.field, fmt.Sprintf("kustomize cannot find %s", used.written), help)}
 }
 
-func (b *build) needsNoRestrictor(err error) object.Problem {
-	k, field := b.blame(err.Error())
+func (b *build) needsNoRestrictor(failure string) object.Problem {
+	k, field := b.blame(failure)
 	return k.problem(object.NotRendered, field, "this file lies outside the kustomization's folder, which kubectl apply -k refuses",
 		"move it into the folder, unless you deploy with Flux or with --load-restrictor LoadRestrictionsNone")
 }
 
 // explain turns kustomize's error into problems. A fault in a resource is
 // better told by the reader, which knows its line.
-func (b *build) explain(err error) []object.Problem {
+func (b *build) explain(text string) []object.Problem {
 	var problems []object.Problem
-	namesNoFile := strings.Contains(err.Error(), "already defined")
-	for _, k := range b.closure() {
+	namesNoFile := strings.Contains(text, "already defined")
+	for _, k := range b.visits {
 		for _, used := range k.uses {
-			if used.isResource() && (namesNoFile || strings.Contains(err.Error(), filepath.Base(used.path))) {
+			named := used.path != "" && strings.Contains(text, filepath.Base(used.path))
+			if problem := b.wrongEncoding(used, named, text); problem != nil {
+				problems = append(problems, *problem)
+			} else if used.isResource() && (namesNoFile || named) {
 				problems = append(problems, b.faultsIn(used.path)...)
 			}
 		}
@@ -132,27 +110,38 @@ func (b *build) explain(err error) []object.Problem {
 	if len(problems) > 0 {
 		return problems
 	}
-	kind, text := object.RenderFailed, err.Error()
-	if strings.Contains(text, errOutside.Error()) || strings.Contains(text, "kustomize crashed") || b.usesRemote() && fetchFailure().MatchString(text) {
+	kind := object.RenderFailed
+	isLimit := func(limit error) bool { return strings.Contains(text, limit.Error()) }
+	if slices.ContainsFunc([]error{errOutside, errTooLarge, vfs.ErrTooLarge}, isLimit) || b.job.Remote && fetchFailure().MatchString(text) {
 		kind = object.NotRendered
 	}
 	k, field := b.blame(text)
-	message := fmt.Sprintf("kustomize cannot build %s: %s", b.name(b.root.Dir), b.gist(text))
-	return []object.Problem{k.problem(kind, field, message, "for the whole message, run: kubectl kustomize "+filepath.ToSlash(b.name(b.root.Dir)))}
+	help := "for the whole message, run: kubectl kustomize " + shell.Path(filepath.ToSlash(b.title))
+	if b.root.generated != nil {
+		help = "for the whole message, render it with the tool that deploys it"
+	}
+	return []object.Problem{k.problem(kind, field, fmt.Sprintf("kustomize cannot build %s: %s", b.title, b.gist(text)), help)}
 }
 
-func (b *build) usesRemote() bool {
-	return slices.ContainsFunc(b.closure(), func(k *Kustomization) bool {
-		return slices.ContainsFunc(k.uses, func(used use) bool { return used.path == "" })
-	})
+// wrongEncoding is nil unless kustomize stopped at this file, and it is not UTF-8.
+func (b *build) wrongEncoding(used use, named bool, failure string) *object.Problem {
+	isEnv := strings.Contains(string(used.field), ".env")
+	isData := strings.Contains(string(used.field), ".files") // It may be anything.
+	if used.path == "" || isData || !named && (!isEnv || !strings.Contains(failure, "utf8")) {
+		return nil
+	}
+	encoding := manifest.WideEncoding(b.file(used.path).content.Data)
+	if encoding == "" || !fileFailure().MatchString(failure) {
+		return nil
+	}
+	return &object.Problem{
+		Kind: object.RenderFailed, Message: "this file is " + encoding + ", which kustomize cannot read", Help: "save the file as UTF-8",
+		Position: object.Position{File: b.name(used.path), Line: 1, Column: 1},
+	}
 }
 
 func (b *build) faultsIn(path string) []object.Problem {
-	data, err := b.readFile(path)
-	if err != nil {
-		return nil
-	}
-	file := manifest.Read(b.name(path), data, manifest.Options{})
+	file := manifest.Read(b.name(path), b.file(path).content.Data, manifest.Options{})
 	for _, o := range file.Objects {
 		for _, problem := range o.Problems {
 			if problem.Kind == object.DuplicateKey {
@@ -174,17 +163,18 @@ func (b *build) blame(text string) (*Kustomization, object.Path) {
 			culprit, field, latest = k, at, i+len(mention)
 		}
 	}
-	for _, k := range b.closure() {
+	for _, v := range b.visits {
+		k := v.Kustomization
 		if k != b.root && !strings.Contains(text, filepath.Base(k.Dir)) {
 			continue
 		}
 		for _, used := range k.uses {
 			consider(k, used.field, strings.TrimLeft(used.written, "./"))
 		}
-		for _, entry := range k.document.Value().Children() {
+		for _, entry := range k.fields.Children() {
 			consider(k, object.Path(entry.Key), fmt.Sprintf("unknown field %q", entry.Key))
 		}
-		for _, patch := range b.patchesOf(k.layer()) {
+		for _, patch := range b.layerOf(k).patches() {
 			if root := patch.value; root.Text("metadata", "name") != "" {
 				consider(k, patch.field, "/"+root.Text("metadata", "name")+".")
 			}
@@ -194,6 +184,9 @@ func (b *build) blame(text string) (*Kustomization, object.Path) {
 }
 
 var (
+	fileFailure = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)utf-?8|utf-?16|yaml:|malformed|unable to parse|missing (?:kind|metadata)`)
+	})
 	fetchFailure = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`git|URL|Get "|HTTP|timeout`) })
 	wrapping     = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?s)^.*(?:accumulation err='.*': |accumulating (?:resources|components)[^:]*: |recursed accumulation of path '[^']*': |couldn't make target for path '[^']*': )`)
@@ -207,7 +200,7 @@ var (
 // gist keeps the cause, and drops whatever might be a Secret's value.
 func (b *build) gist(text string) string {
 	text = wrapping().ReplaceAllString(text, "")
-	text = strings.ReplaceAll(text, folder.RealPath(b.root.Dir), b.name(b.root.Dir))
+	text = strings.ReplaceAll(text, b.top.dir, b.title)
 	text = strings.TrimRight(quotation().ReplaceAllString(text, ""), ` :;,'=`)
 	if text == "" {
 		return "it refuses the input"

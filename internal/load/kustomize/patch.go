@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,23 +21,30 @@ type patch struct {
 	// field is the entry that names the patch, and target its selector, if any.
 	field  object.Path
 	target *yamltree.Node
+	// kind and name are the target's patterns. They are nil if they do not compile.
+	kind, name *regexp.Regexp
 }
 
 // patchesOf lists a layer's patches in the order that kustomize applies them.
-func (b *build) patchesOf(l layer) []patch {
+func (t *Tree) patchesOf(l layer) []patch {
 	var patches []patch
 	for _, name := range []string{"patchesStrategicMerge", "patches", "patchesJson6902"} {
 		for i, entry := range l.fields.Children(name) {
 			field := object.Path(name).Index(i)
-			for _, text := range b.patchText(l, field, entry) {
-				patches = append(patches, patch{fragment: text, field: field, target: entry.Get("target")})
+			for _, text := range t.patchText(l, field, entry) {
+				p := patch{fragment: text, field: field, target: entry.Get("target")}
+				if p.target != nil {
+					p.kind, _ = regexp.Compile("^(?:" + cmp.Or(p.target.Text("kind"), ".*") + ")$")
+					p.name, _ = regexp.Compile("^(?:" + cmp.Or(p.target.Text("name"), ".*") + ")$")
+				}
+				patches = append(patches, p)
 			}
 		}
 	}
 	return patches
 }
 
-func (b *build) patchText(l layer, field object.Path, entry *yamltree.Node) []fragment {
+func (t *Tree) patchText(l layer, field object.Path, entry *yamltree.Node) []fragment {
 	path, inline := entry.Text("path"), entry.Get("patch")
 	if entry.IsScalar() && isInline(entry.Value) {
 		inline = entry
@@ -47,7 +55,7 @@ func (b *build) patchText(l layer, field object.Path, entry *yamltree.Node) []fr
 	var documents []*manifest.Document
 	if k := l.kustomization; k != nil && path != "" {
 		file = filepath.Join(k.Dir, path)
-		documents = b.documents(file)
+		documents = t.documents(file)
 	} else if k != nil && inline.IsScalar() {
 		file, documents = k.File, k.document.Embedded(inline)
 	}
@@ -68,13 +76,16 @@ func (b *build) patchText(l layer, field object.Path, entry *yamltree.Node) []fr
 func (s *source) findPatches() [][]patch {
 	built := manifest.Written(s.built)
 	// The names that the object has on its way out through the layers.
-	names := []string{built.Text("metadata", "name"), s.base().value.Text("metadata", "name"), s.base().value.Text("name")}
-	found := make([][]patch, len(s.layers))
-	for i, l := range slices.Backward(s.layers) {
+	names, layers := []string{built.Text("metadata", "name"), s.origin().name}, s.origin().layers
+	found := make([][]patch, len(layers))
+	for i, l := range slices.Backward(layers) {
 		names = append(names, l.fields.Text("namePrefix")+names[1]+l.fields.Text("nameSuffix"))
 		names[1], names[len(names)-1] = names[len(names)-1], names[1]
-		found[i] = slices.DeleteFunc(s.build.patchesOf(l), func(p patch) bool { return !p.selects(built, names) })
-		slices.Reverse(found[i])
+		for _, p := range slices.Backward(l.patches()) {
+			if p.selects(built, names) {
+				found[i] = append(found[i], p)
+			}
+		}
 	}
 	return found
 }
@@ -82,10 +93,6 @@ func (s *source) findPatches() [][]patch {
 func (p patch) selects(built *yamltree.Node, names []string) bool {
 	if p.target == nil {
 		return p.value.Text("kind") == built.Text("kind") && slices.Contains(names, p.value.Text("metadata", "name"))
-	}
-	matches := func(key string, values ...string) bool {
-		pattern, err := regexp.Compile("^(?:" + p.target.Text(key) + ")$")
-		return p.target.Text(key) == "" || err == nil && slices.ContainsFunc(values, pattern.MatchString)
 	}
 	selected := func(key, field string) bool {
 		set := labels.Set{}
@@ -95,7 +102,8 @@ func (p patch) selects(built *yamltree.Node, names []string) bool {
 		selector, err := labels.Parse(p.target.Text(key))
 		return err == nil && selector.Matches(set)
 	}
-	return matches("kind", built.Text("kind")) && matches("name", names...) && selected("labelSelector", "labels") && selected("annotationSelector", "annotations")
+	named := p.kind != nil && p.name != nil && p.kind.MatchString(built.Text("kind")) && slices.ContainsFunc(names, p.name.MatchString)
+	return named && selected("labelSelector", "labels") && selected("annotationSelector", "annotations")
 }
 
 // matches gives the parts of the patch that lie on the wanted trail.

@@ -6,23 +6,18 @@ import (
 	"strings"
 	"sync"
 
-	"sigs.k8s.io/kustomize/api/resource"
-
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// source traces a built object. kustomize records only the file that an object
-// began in, so the line that set a field is found by going back through the
-// layers until one has written the value that came out.
+// source traces a built object. The line that set a field is found by going back
+// through the layers until one has written the value that came out.
 type source struct {
 	build  *build
 	built  object.Source
-	file   string
-	layers []layer
-	base   func() fragment
+	origin func() *origin
 	// patches holds, for each layer, those that apply, the last applied first.
 	patches func() [][]patch
 }
@@ -33,10 +28,18 @@ type layer struct {
 	source object.Source
 	// kustomization is nil for a custom resource.
 	kustomization *Kustomization
+	namespace     string
+	patches       func() []patch
 }
 
-func (k *Kustomization) layer() layer {
-	return layer{fields: k.document.Value(), source: k.document, kustomization: k}
+func (t *Tree) newLayer(fields *yamltree.Node, source object.Source, k *Kustomization) layer {
+	l := layer{fields: fields, source: source, kustomization: k, namespace: fields.Text("namespace")}
+	l.patches = sync.OnceValue(func() []patch { return t.patchesOf(l) })
+	return l
+}
+
+func (t *Tree) layerOf(k *Kustomization) layer {
+	return t.layers.Get(k, func() layer { return t.newLayer(k.fields, k.source, k) })
 }
 
 // fragment is text with the form of an object, or of part of one.
@@ -48,56 +51,23 @@ type fragment struct {
 	file string
 }
 
-func newSource(b *build, o *object.Object, origin *resource.Origin) *source {
-	s := &source{build: b, built: o.Source, file: b.originFile(origin)}
-	if override := b.options.Override; override != nil {
-		s.layers = append(s.layers, layer{fields: override.Fields, source: override.Source})
-	}
-	owners := b.Owners(s.file)
-	for _, k := range b.closure() {
-		if k.Component || slices.ContainsFunc(k.Closure(), func(k *Kustomization) bool { return slices.Contains(owners, k) }) {
-			s.layers = append(s.layers, k.layer())
-		}
-	}
-	s.base, s.patches = sync.OnceValue(s.findBase), sync.OnceValue(s.findPatches)
+func newSource(b *build, built object.Source) *source {
+	s := &source{build: b, built: built}
+	s.origin, s.patches = sync.OnceValue(s.findOrigin), sync.OnceValue(s.findPatches)
 	return s
 }
 
-// findBase picks the object, or the generator, in the file of origin.
-func (s *source) findBase() fragment {
-	built := manifest.Written(s.built)
-	kind, name := built.Text("kind"), built.Text("metadata", "name")
-	best, bestScore := fragment{}, -1
-	consider := func(document *manifest.Document, above []*yamltree.Node, value *yamltree.Node, writtenName string) {
-		score := 0
-		if strings.Contains(name, writtenName) {
-			score = 2 * len(writtenName)
-		}
-		if value.Text("metadata", "namespace") == built.Text("metadata", "namespace") {
-			score++
-		}
-		if score > bestScore {
-			bestScore, best = score, fragment{value: value, file: s.file, place: func(trail []*yamltree.Node) object.Position {
-				return document.Place(slices.Concat(above, trail))
-			}}
-		}
+// FromTemplate implements object.Traced.
+func (s *source) FromTemplate() bool {
+	return s.build.hasRendered && s.origin().rendered != nil && object.FromTemplate(s.origin().rendered)
+}
+
+// Expect implements object.Traced.
+func (s *source) Expect(path object.Path) {
+	if s.build.hasRendered && s.origin().rendered != nil {
+		wanted, _ := manifest.Written(s.built).Follow(cmp.Or(path, "kind").Steps())
+		object.Expect(s.origin().rendered.Source, pathOf(align(s.origin().value, wanted)))
 	}
-	generator := map[string]string{"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}[kind]
-	for _, document := range s.build.documents(s.file) {
-		root := document.Value()
-		if root.Text("kind") == kind || root.Text("kind") == kind+"Generator" {
-			consider(document, nil, root, root.Text("metadata", "name"))
-		}
-		for _, item := range root.Children("items") {
-			if cmp.Or(item.Text("kind"), kind) == kind {
-				consider(document, []*yamltree.Node{root, root.Get("items")}, item, item.Text("metadata", "name"))
-			}
-		}
-		for _, item := range root.Children(generator) {
-			consider(document, []*yamltree.Node{root, root.Get(generator)}, item, item.Text("name"))
-		}
-	}
-	return best
 }
 
 // match is how well a fragment accounts for a field.
@@ -114,10 +84,11 @@ func (s *source) Locate(path object.Path) object.Position {
 	position, file := s.trace(wanted, whole && wanted[len(wanted)-1].IsScalar())
 	position.Rendered = true
 	if file != "" {
+		position.Unwritable = s.build.isFetched(file)
 		position.Shared = !folder.Holds(s.build.root.Dir, file) || s.build.options.Shared != nil && s.build.options.Shared(file)
 	}
 	if manifest.Confidential(wanted) {
-		position.Text = ""
+		manifest.Conceal(&position, wanted)
 	}
 	return position
 }
@@ -125,15 +96,16 @@ func (s *source) Locate(path object.Path) object.Position {
 func (s *source) trace(wanted []*yamltree.Node, scalar bool) (position object.Position, file string) {
 	leaf := wanted[len(wanted)-1]
 	// A patch repeats these only to say what it patches.
-	identifies := leaf.Key == "kind" || leaf.Key == "apiVersion" || leaf.Key == "name" && len(wanted) > 2 && (wanted[len(wanted)-2].Key == "" || wanted[len(wanted)-2].Key == "metadata")
+	namesItem := leaf.Key == "name" && len(wanted) > 2 && (wanted[len(wanted)-2].Key == "" || wanted[len(wanted)-2].Key == "metadata")
+	identifies := leaf.Key == "kind" || leaf.Key == "apiVersion" || namesItem
 	var matches []match
-	if base := s.base(); base.value != nil {
+	if base := s.origin().fragment; base.value != nil {
 		trail := align(base.value, wanted)
 		matches = append(matches, match{fragment: base, trail: trail, depth: len(trail)})
 	}
-	for i, layer := range s.layers {
+	for i, layer := range s.origin().layers {
 		if field := layer.sets(wanted); scalar && field != "" {
-			if layer.kustomization != nil {
+			if layer.kustomization != nil && layer.kustomization.generated == nil {
 				file = layer.kustomization.File
 			}
 			return layer.source.Locate(field), file
@@ -148,7 +120,7 @@ func (s *source) trace(wanted []*yamltree.Node, scalar bool) (position object.Po
 		}
 	}
 	if len(matches) == 0 {
-		return s.build.root.document.Locate("resources"), s.build.root.File
+		return s.build.root.source.Locate("resources"), s.build.root.File
 	}
 	best := slices.MaxFunc(matches, func(a, b match) int {
 		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.closeness(wanted), b.closeness(wanted)))

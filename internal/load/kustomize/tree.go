@@ -1,16 +1,17 @@
-// Package kustomize builds kustomizations in process, and traces the fields of
-// the result back to the lines that set them.
+// Package kustomize builds kustomizations, and traces the fields of the result
+// back to the lines that set them.
 package kustomize
 
 import (
-	"os"
+	"encoding/json"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
+	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -28,7 +29,12 @@ type Kustomization struct {
 	Includes, IncludedBy []*Kustomization
 
 	document *manifest.Document
-	uses     []use
+	fields   *yamltree.Node
+	source   object.Source
+	// generated is the text of one that is in no file.
+	generated []byte
+	fs        vfs.FS
+	uses      []use
 	// plugin is where it first asks for a program to be run.
 	plugin object.Path
 }
@@ -43,39 +49,56 @@ type use struct {
 
 func (u use) isResource() bool { return u.field.Within("resources") || u.field.Within("bases") }
 
-// Tree holds the kustomizations that have been loaded. Load and Build are for
-// one goroutine; the sources that Build gives are for any.
+// Tree holds the kustomizations that have been loaded, and reads each file once.
+// Its methods are safe for concurrent use, but IncludedBy and Roots change with each Load.
 type Tree struct {
-	name   func(path string) string
-	drafts unsaved.Files
+	name func(path string) string
+	fs   vfs.FS
+
+	mutex  sync.Mutex
 	byDir  map[string]*Kustomization
 	owners map[string][]*Kustomization
 
-	mutex sync.Mutex
-	files map[string][]*manifest.Document
+	files     memo.Map[string, *file]
+	entries   memo.Map[string, entry]
+	realPaths memo.Map[string, string]
+	layers    memo.Map[*Kustomization, layer]
 }
 
 // NewTree makes a tree whose positions call an absolute path by name(path).
-func NewTree(name func(path string) string, drafts unsaved.Files) *Tree {
-	return &Tree{name: name, drafts: drafts, byDir: map[string]*Kustomization{}, owners: map[string][]*Kustomization{}, files: map[string][]*manifest.Document{}}
-}
-
-func (t *Tree) documents(path string) []*manifest.Document {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	documents, known := t.files[path]
-	if !known {
-		if data, err := t.readFile(path); err == nil {
-			documents = manifest.Documents(t.name(path), data)
-		}
-		t.files[path] = documents
-	}
-	return documents
+func NewTree(name func(path string) string, files vfs.FS) *Tree {
+	return &Tree{name: name, fs: files, byDir: map[string]*Kustomization{}, owners: map[string][]*Kustomization{}}
 }
 
 // Load reads the kustomization in a folder and all that it includes. It gives
 // nil if there is none.
 func (t *Tree) Load(dir string) *Kustomization {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.load(dir)
+}
+
+// Generate makes a kustomization in memory, as Flux does for a folder that has
+// none. Its resources are named from dir, and at stands for all of its lines.
+func (t *Tree) Generate(dir string, resources []string, at object.Source) *Kustomization {
+	text, _ := json.Marshal(map[string][]string{"resources": append([]string{}, resources...)}) // Strings always encode.
+	k := &Kustomization{Dir: dir, File: filepath.Join(dir, FileNames[0]), generated: text, document: manifest.Documents("", text)[0], source: wholly{at}}
+	k.fields, k.fs = k.document.Value(), t.fs
+	k.findUses()
+	for _, used := range k.uses {
+		if included := t.Load(used.path); included != nil {
+			k.Includes = append(k.Includes, included)
+		}
+	}
+	return k
+}
+
+// wholly gives one place for every path.
+type wholly struct{ object.Source }
+
+func (w wholly) Locate(object.Path) object.Position { return w.Source.Locate("") }
+
+func (t *Tree) load(dir string) *Kustomization {
 	if k, known := t.byDir[dir]; known {
 		return k
 	}
@@ -92,7 +115,7 @@ func (t *Tree) Load(dir string) *Kustomization {
 			continue
 		}
 		files := []string{used.path}
-		if info, err := os.Stat(used.path); err == nil && info.IsDir() {
+		if vfs.IsDir(t.fs, used.path) {
 			files = t.include(k, used.path)
 		} else {
 			t.owners[used.path] = append(t.owners[used.path], k)
@@ -108,7 +131,7 @@ func (t *Tree) Load(dir string) *Kustomization {
 
 // include gives the resource files of the included folder.
 func (t *Tree) include(k *Kustomization, dir string) (files []string) {
-	included := t.Load(dir)
+	included := t.load(dir)
 	if included == nil {
 		return nil
 	}
@@ -126,7 +149,7 @@ func (t *Tree) include(k *Kustomization, dir string) (files []string) {
 func (t *Tree) open(dir string) *Kustomization {
 	for _, name := range FileNames {
 		file := filepath.Join(dir, name)
-		if info, err := os.Stat(file); err != nil || info.IsDir() {
+		if info, err := t.fs.Stat(file); err != nil || info.IsDir() {
 			continue
 		}
 		documents := t.documents(file)
@@ -138,19 +161,26 @@ func (t *Tree) open(dir string) *Kustomization {
 		if strings.Contains(root.Text("apiVersion"), "fluxcd.io") {
 			return nil // Flux has a custom resource of the same name.
 		}
-		return &Kustomization{Dir: dir, File: file, Component: root.Text("kind") == "Component", document: documents[first]}
+		document := documents[first]
+		return &Kustomization{Dir: dir, File: file, Component: root.Text("kind") == "Component", document: document, fields: root, source: document, fs: t.fs}
 	}
 	return nil
 }
 
 // Knows reports whether a folder's kustomization has been loaded.
-func (t *Tree) Knows(dir string) bool { return t.byDir[dir] != nil }
+func (t *Tree) Knows(dir string) bool { return t.loaded(dir) != nil }
+
+func (t *Tree) loaded(dir string) *Kustomization {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.byDir[dir]
+}
 
 // CommentsOut reports whether the kustomization beside a file lists it only in
 // a comment.
 func (t *Tree) CommentsOut(path string) bool {
-	k := t.byDir[filepath.Dir(path)]
-	if k == nil || k.document == nil {
+	k := t.loaded(filepath.Dir(path))
+	if k == nil {
 		return false
 	}
 	for line := range strings.Lines(k.document.Text()) {
@@ -163,7 +193,11 @@ func (t *Tree) CommentsOut(path string) bool {
 }
 
 // Owners gives the loaded kustomizations that name a file, or are that file.
-func (t *Tree) Owners(path string) []*Kustomization { return t.owners[path] }
+func (t *Tree) Owners(path string) []*Kustomization {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return slices.Clip(t.owners[path])
+}
 
 // Closure gives k and all that it includes, outermost first.
 func (k *Kustomization) Closure() []*Kustomization {
@@ -196,7 +230,9 @@ func reach(start *Kustomization, next func(*Kustomization) []*Kustomization) []*
 func (k *Kustomization) Files() []string {
 	var files []string
 	for _, included := range k.Closure() {
-		files = append(files, included.File)
+		if included.generated == nil {
+			files = append(files, included.File)
+		}
 		for _, used := range included.uses {
 			if used.path != "" && !slices.ContainsFunc(included.Includes, func(k *Kustomization) bool { return k.Dir == used.path }) {
 				files = append(files, used.path)
@@ -209,7 +245,7 @@ func (k *Kustomization) Files() []string {
 var pluginFields = []string{"generators", "transformers", "validators"}
 
 func (k *Kustomization) findUses() {
-	root := k.document.Value()
+	root := k.fields
 	for _, name := range append([]string{"resources", "bases", "components", "crds", "configurations", "patchesStrategicMerge"}, pluginFields...) {
 		for i, item := range root.Children(name) {
 			if field := object.Path(name).Index(i); !isInline(item.Value) {
@@ -225,10 +261,8 @@ func (k *Kustomization) findUses() {
 		}
 	}
 	k.addFilesOf("openapi", root.Get("openapi"))
-	for _, name := range []string{"helmCharts", "helmChartInflationGenerator"} {
-		if len(root.Children(name)) > 0 {
-			k.plugin = object.Path(name)
-		}
+	if len(root.Children("helmChartInflationGenerator")) > 0 {
+		k.plugin = "helmChartInflationGenerator"
 	}
 }
 
@@ -283,7 +317,7 @@ func (k *Kustomization) addUse(field object.Path, written string) {
 	}
 	if remotePattern().MatchString(written) {
 		// Only a file can be local under such a name: app@.yaml.
-		if info, err := os.Stat(used.path); err != nil || info.IsDir() || strings.Contains(written, ":") {
+		if info, err := k.fs.Stat(used.path); err != nil || info.IsDir() || strings.Contains(written, ":") {
 			used.path = ""
 		}
 	}

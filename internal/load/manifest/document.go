@@ -146,10 +146,16 @@ func Written(source object.Source) *yamltree.Node {
 	}
 }
 
-// Retarget gives a rendered object the source that it was rendered from.
-func Retarget(o *object.Object, source object.Source) {
-	o.Source = source
-	for i := range o.Problems {
-		o.Problems[i].Position = source.Locate(o.Problems[i].Field)
+// PlaceProblems moves the problems of rendered objects to the sources that they now have.
+func PlaceProblems(objects []*object.Object) {
+	for _, o := range objects {
+		for _, problem := range o.Problems {
+			object.Expect(o.Source, problem.Field)
+		}
+	}
+	for _, o := range objects {
+		for i := range o.Problems {
+			o.Problems[i].Position = o.Source.Locate(o.Problems[i].Field)
+		}
 	}
 }

@@ -49,6 +49,33 @@ func embedsSecret(text string) bool {
 	return (strings.Contains(text, "Secret") || strings.Contains(text, "stringData")) && secretKind().MatchString(text)
 }
 
+var (
+	namesSecretKind = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`kind\\*["']?\s*:\s*\\*["']?Secret(?:Generator)?\b`) })
+	namesData       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(?:data|stringData)\\*["']?\s*[:/]`) })
+)
+
+// HoldsSecretValues reports whether a text may hold a Secret that is not empty,
+// even inside another object or a string.
+func HoldsSecretValues(text []byte) bool {
+	if WideEncoding(text) == "" && !namesSecretKind().Match(text) {
+		return false
+	}
+	holds := func(node *yamltree.Node) bool {
+		if node.Kind == yamltree.String {
+			return namesSecretKind().MatchString(node.Value) && namesData().MatchString(node.Value)
+		}
+		kind := node.Text("kind")
+		return kind == "SecretGenerator" || kind == "Secret" && len(node.Children("data"))+len(node.Children("stringData")) > 0
+	}
+	return slices.ContainsFunc(Documents("", text), func(document *Document) bool {
+		if !namesSecretKind().MatchString(document.text) {
+			return false
+		}
+		tree, failure := document.parse(new(yamltree.Parser))
+		return failure != nil || tree.Root.Any(holds)
+	})
+}
+
 // Confidential reports whether the value that ends a trail may be a Secret's.
 func Confidential(trail []*yamltree.Node) bool {
 	for i, node := range trail {
@@ -57,6 +84,20 @@ func Confidential(trail []*yamltree.Node) bool {
 		}
 	}
 	return false
+}
+
+// Conceal takes out of a position what might show the confidential value that ends a trail.
+func Conceal(position *object.Position, trail []*yamltree.Node) {
+	if position.Text = ""; !isVersion(trail) {
+		position.Number = ""
+	}
+}
+
+// isVersion reports a Helm value such as image.tag, which is no secret even among others that may be.
+func isVersion(trail []*yamltree.Node) bool {
+	key := strings.ToLower(trail[len(trail)-1].Key)
+	inSecret := slices.ContainsFunc(trail, func(node *yamltree.Node) bool { return node.Key == "data" || node.Key == "stringData" })
+	return !inSecret && (strings.HasSuffix(key, "tag") || strings.HasSuffix(key, "version"))
 }
 
 func namesObject(trail []*yamltree.Node) bool {

@@ -9,11 +9,12 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 // MaxFileSize is the most that kcheck reads of one file, in bytes.
-const MaxFileSize = 256 << 20
+const MaxFileSize = vfs.MaxFileSize
 
 const byteOrderMark = "\ufeff"
 
@@ -30,9 +31,9 @@ func decodeText(name string, data []byte) (string, *object.Problem) {
 	switch {
 	case len(data) > MaxFileSize:
 		return fail(object.NotRendered, fmt.Sprintf("this file was not read: it is larger than %d MiB", MaxFileSize>>20), "split it into smaller files")
-	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")):
+	case WideEncoding(data) == "UTF-32":
 		return fail(object.Syntax, "this file is UTF-32, which kubectl cannot read", saveAsUTF8)
-	case len(data) >= 4 && (data[0] == 0 && data[2] == 0 || data[1] == 0 && data[3] == 0):
+	case isBareUTF16(data):
 		return fail(object.Syntax, "this file is UTF-16 with no byte order mark, which kubectl cannot read", saveAsUTF8)
 	case !utf8.Valid(data):
 		// As in kubectl, a byte order mark selects UTF-16, and stray bytes
@@ -51,8 +52,24 @@ func decodeText(name string, data []byte) (string, *object.Problem) {
 	return text, nil
 }
 
+// WideEncoding names a file's encoding if it is UTF-16 or UTF-32, and else gives "".
+func WideEncoding(data []byte) string {
+	switch {
+	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")):
+		return "UTF-32"
+	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")), isBareUTF16(data):
+		return "UTF-16"
+	default:
+		return ""
+	}
+}
+
+func isBareUTF16(data []byte) bool {
+	return len(data) >= 4 && (data[0] == 0 && data[2] == 0 || data[1] == 0 && data[3] == 0)
+}
+
 func decodeUnicode(data []byte) ([]byte, error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+	if WideEncoding(data) == "UTF-16" {
 		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
 	}
 	return unicode.UTF8.NewDecoder().Bytes(data)

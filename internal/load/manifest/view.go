@@ -63,9 +63,13 @@ func (v *view) place(trail []*yamltree.Node, atKey bool) object.Position {
 		if offset == yamltree.Nowhere {
 			continue
 		}
-		position := v.span(yamltree.Extent(v.text, int(offset), value))
+		start, end := yamltree.Extent(v.text, int(offset), value)
+		position := v.span(start, end)
+		if node.Kind == yamltree.Number && offset == node.Offset {
+			position.Number = v.text[start:end]
+		}
 		if v.sensitive && !v.safeToShow(trail, position.Text) {
-			position.Text = ""
+			Conceal(&position, trail)
 		}
 		return position
 	}

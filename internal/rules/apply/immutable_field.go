@@ -95,14 +95,12 @@ func hidesFixedContent(live *object.Object) bool {
 	return live.GVK.Kind == "Job" || live.GVK.Kind == "Pod"
 }
 
-func fromChart(o *object.Object) bool { return o.Source != nil && o.Source.Locate("").Template }
-
 func otherRelease(o, live *object.Object) bool {
 	differs := func(label string) bool {
 		written, current := o.Value.GetLabels()[label], live.Value.GetLabels()[label]
 		return written != "" && current != "" && written != current
 	}
-	return (differs("app.kubernetes.io/instance") || differs("release")) && fromChart(o)
+	return (differs("app.kubernetes.io/instance") || differs("release")) && object.FromTemplate(o)
 }
 
 func describeChange(o, live *object.Object, change immutable.Change) check.Finding {
@@ -133,7 +131,7 @@ func describeChange(o, live *object.Object, change immutable.Change) check.Findi
 			break
 		}
 		finding.Message, finding.Help = fmt.Sprintf("the live %s is immutable, and %s differs", kind, change.Field), "give the new content a new name, or delete the "+kind+" first:"+remove
-		if fromChart(o) {
+		if object.FromTemplate(o) {
 			finding.Doubt(check.Inferred, "A chart that looks up the live value gives no difference when Helm installs it.")
 		}
 	default:

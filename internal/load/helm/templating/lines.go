@@ -1,18 +1,13 @@
-package helm
+package templating
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"text/template/parse"
 	"unicode/utf8"
-
-	"helm.sh/helm/v4/pkg/chart/common"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -20,59 +15,18 @@ import (
 // Private-use characters enclose a template's line number in its output.
 const markStart, markEnd = "\ue000", "\ue001"
 
-// templateLine gives the line of a template that wrote a line of its output.
-func (r *release) templateLine(name string, outputLine int, show bool) object.Position {
-	file := r.files[name]
-	line := outputLine
-	if strings.HasPrefix(file.Name, "templates/") {
-		r.linesOnce.Do(r.mapLines)
-		if line = 1; outputLine >= 1 && outputLine <= len(r.lines[name]) {
-			line = r.lines[name][outputLine-1]
-		}
-	}
-	return r.lineOf(file, line, show)
-}
-
-func (r *release) lineOf(file chartFile, line int, show bool) object.Position {
-	position := object.Position{File: r.nameOf(file), Line: line, Column: 1, Rendered: true, Template: strings.HasPrefix(file.Name, "templates/"), Unwritable: file.archived}
-	if lines := strings.Split(string(file.Data), "\n"); line >= 1 && line <= len(lines) {
-		text := strings.TrimRight(lines[line-1], " \r")
-		position.Column, position.EndColumn = len(text)-len(strings.TrimLeft(text, " "))+1, utf8.RuneCountInString(text)+1
-		if show {
-			position.Text = text
+// LineOf gives the position of a whole line of a file.
+func LineOf(name, text string, line int) object.Position {
+	position := object.Position{File: name, Line: line, Column: 1, Rendered: true}
+	for content := range strings.Lines(text) {
+		if line--; line == 0 {
+			position.Text = strings.TrimRight(content, " \r\n")
+			position.Column = len(position.Text) - len(strings.TrimLeft(position.Text, " ")) + 1
+			position.EndColumn = utf8.RuneCountInString(position.Text) + 1
+			break
 		}
 	}
 	return position
-}
-
-// mapLines renders the chart again with each template's line numbers written
-// into its output.
-func (r *release) mapLines() {
-	marked, err := r.render(context.Background(), withMarks(r.chart), copyValues(r.top["Values"]))
-	if err != nil {
-		return
-	}
-	r.lines = map[string][]int{}
-	for name, output := range marked {
-		if strings.Count(output, "\n") == strings.Count(r.output[name], "\n") {
-			r.lines[name] = readMarks(output)
-		}
-	}
-}
-
-func withMarks(original *chart.Chart) *chart.Chart {
-	marked := *original
-	marked.Templates = slices.Clone(original.Templates)
-	for i, file := range marked.Templates {
-		if !strings.HasPrefix(path.Base(file.Name), "_") {
-			marked.Templates[i] = &common.File{Name: file.Name, Data: []byte(markLines(string(file.Data)))}
-		}
-	}
-	marked.SetDependencies()
-	for _, child := range original.Dependencies() {
-		marked.AddDependency(withMarks(child))
-	}
-	return &marked
 }
 
 // markLines adds marks to the text and actions that write straight to the
@@ -135,15 +89,16 @@ func markPlaces(text string, list *parse.ListNode) (places []int) {
 	return places
 }
 
-// readMarks gives, for each line of output, the last mark before its first text.
-func readMarks(output string) []int {
-	var lines []int
+// readMarks gives the output without its marks, and for each of its lines, the
+// last mark before its first text.
+func readMarks(output string) (plain string, lines []int) {
+	var text strings.Builder
 	current := 1
 	for line := range strings.Lines(output) {
 		owner := 0
 		for rest := line; ; {
 			before, after, found := strings.Cut(rest, markStart)
-			if strings.TrimSpace(before) != "" {
+			if text.WriteString(before); strings.TrimSpace(before) != "" {
 				owner = cmp.Or(owner, current)
 			}
 			if !found {
@@ -157,5 +112,5 @@ func readMarks(output string) []int {
 		}
 		lines = append(lines, cmp.Or(owner, current))
 	}
-	return lines
+	return text.String(), lines
 }
