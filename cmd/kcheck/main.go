@@ -15,10 +15,11 @@ func main() {
 	if len(os.Args) == 2 && os.Args[1] == agent.Argument {
 		os.Exit(agent.Main())
 	}
+	cli.ServeIfChild()
 	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second interrupt ends the program at once.
 	context.AfterFunc(ctx, stop)
-	app := cli.App{Program: os.Args[0], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	app := cli.App{Program: os.Args[0], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, RendersInChildren: true}
 	os.Exit(app.Run(ctx, os.Args[1:]))
 }

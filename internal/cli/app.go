@@ -16,6 +16,8 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/escape"
 	"github.com/kcheck-dev/kcheck/internal/base/version"
+	"github.com/kcheck-dev/kcheck/internal/load"
+	"github.com/kcheck-dev/kcheck/internal/load/worker"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -38,12 +40,21 @@ type App struct {
 	Stdout, Stderr io.Writer
 	// Network, if set, changes how registries are reached.
 	Network func(*registry.Options)
+	// RendersInChildren means that the program calls ServeIfChild first.
+	RendersInChildren bool
+
+	workers *worker.Pool
 }
+
+// ServeIfChild returns at once, unless this process was started to render for another. Then it never does.
+func ServeIfChild() { worker.ServeIfChild(load.Tasks()...) }
 
 // Run runs the command line, and returns the exit code.
 func (a *App) Run(ctx context.Context, arguments []string) int {
 	// client-go logs what kcheck reports in its own words.
 	klog.SetLogger(logr.Discard())
+	a.workers = worker.NewPool(ctx, worker.Options{Children: a.RendersInChildren, CacheDir: cacheDir()})
+	defer a.workers.Close()
 	root := a.command()
 	root.SetArgs(append([]string{}, arguments...))
 	err := root.ExecuteContext(ctx)

@@ -88,6 +88,7 @@ func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) erro
 		return err
 	}
 	defer closeEngine()
+	flags.input.Workers = a.workers
 	targets := &targets{flags: &flags.target}
 	outcome, err := a.checkPaths(ctx, flags, paths, targets)
 	if err != nil {

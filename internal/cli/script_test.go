@@ -18,7 +18,7 @@ import (
 
 // sealedApp can reach the server's registries, and nothing else.
 func sealedApp(server func() *registrytest.Server) *cli.App {
-	return &cli.App{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Network: func(options *registry.Options) {
+	return &cli.App{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, RendersInChildren: true, Network: func(options *registry.Options) {
 		sealed := server().Options()
 		options.DialContext, options.Proxy, options.LookupHost = sealed.DialContext, sealed.Proxy, sealed.LookupHost
 		options.CABundle = append(options.CABundle, sealed.CABundle...)
@@ -26,6 +26,7 @@ func sealedApp(server func() *registrytest.Server) *cli.App {
 }
 
 func TestMain(m *testing.M) {
+	cli.ServeIfChild()
 	testscript.Main(m, map[string]func(){"kcheck": func() {
 		os.Exit(sealedApp(func() *registrytest.Server {
 			server, err := registrytest.Start()
