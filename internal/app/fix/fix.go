@@ -84,6 +84,7 @@ func Run(ctx context.Context, run Check, options Options) (Outcome, error) {
 		return Outcome{}, err
 	}
 	s := &session{workspace: newWorkspace(), Options: options, refused: map[identity]error{}}
+	s.writes = !s.Preview
 	var final Checked
 	var made []*plan
 	for refusals := -1; refusals < len(s.refused); {

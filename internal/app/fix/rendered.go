@@ -89,20 +89,24 @@ func inlineTexts(root *yamltree.Node) (found []*yamltree.Node) {
 	return found
 }
 
-func (p *piece) trailsAt(offset int) (found []trail) {
-	starts := func(at int32, value string) bool {
-		if at == yamltree.Nowhere || p.start+int(at) > offset {
-			return false
+func (p *piece) trailsAt(offset int) []trail { return slices.Clone(p.byOffset()[offset]) }
+
+func (p *piece) indexOffsets() map[int][]trail {
+	trails := map[int][]trail{}
+	start := func(at int32, value string) int {
+		if at == yamltree.Nowhere {
+			return yamltree.Nowhere
 		}
 		start, _ := yamltree.Extent(p.before.Text, int(at), value)
-		return p.start+start == offset
+		return p.start + start
 	}
 	visit(trail{p.before.Root}, func(t trail) {
-		if node := last(t); starts(node.KeyOffset, node.Key) || starts(node.Offset, node.Value) {
-			found = append(found, slices.Clone(t))
+		node := last(t)
+		for _, offset := range slices.Compact([]int{start(node.KeyOffset, node.Key), start(node.Offset, node.Value)}) {
+			trails[offset] = append(trails[offset], slices.Clone(t))
 		}
 	})
-	return found
+	return trails
 }
 
 func visit(t trail, each func(trail)) {
@@ -212,7 +216,7 @@ func (r *round) setRendered(position object.Position, built trail, edit check.Ed
 	}
 	for _, candidate := range candidates {
 		if part, ok := newPart(candidate.Value, old.Value, edit.Value); ok && !edit.Literal {
-			change.Path, change.Value = stepsOf(append(written[:len(written)-1], candidate)), part
+			change.Path, change.Value = stepsOf(slices.Concat(written[:len(written)-1], trail{candidate})), part
 			return at, change, nil
 		}
 	}

@@ -60,10 +60,14 @@ func (r *round) pieceOf(read *manifest.Document, position object.Position) (*pie
 	}
 	line, column := read.Start()
 	p, err := r.piece(f, documentAt(f.documents(), line, column))
-	if err == nil && p.before.Text != read.Text() && legible(p.before.Text) != legible(read.Text()) {
+	if err != nil || p.matched == read {
+		return p, err
+	}
+	if p.before.Text != read.Text() && legible(p.before.Text) != legible(read.Text()) {
 		return nil, errStale
 	}
-	return p, err
+	p.matched = read
+	return p, nil
 }
 
 // legible drops what stands for bytes that are not UTF-8.

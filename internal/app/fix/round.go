@@ -6,8 +6,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kcheck-dev/kcheck/internal/app/fix/rewrite"
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
@@ -40,6 +42,14 @@ type piece struct {
 	before, after *rewrite.Document
 	plans         []*plan
 	touched       [][]string
+
+	// A long document is edited in sections, which are kept by where they start.
+	divisible func() bool
+	sections  memo.Map[int, *piece]
+	// byOffset gives the nodes whose key or value starts at an offset of the file.
+	byOffset func() map[int][]trail
+	// matched is a document of the check that was found to have the same text.
+	matched *manifest.Document
 }
 
 // plan is a finding's fix, in terms of its source.
@@ -75,8 +85,9 @@ func (r *round) piece(f *file, document *manifest.Document) (*piece, error) {
 	}
 	start := f.offset(line, column)
 	start += strings.Index(f.text[start:], document.Text()) // Past a byte order mark.
-	r.pieces[key] = &piece{file: f, document: document, start: start, before: parsed, after: parsed}
-	return r.pieces[key], nil
+	p := &piece{file: f, document: document, start: start, before: parsed, after: parsed, divisible: sync.OnceValue(parsed.Divisible)}
+	p.byOffset, r.pieces[key] = sync.OnceValue(p.indexOffsets), p
+	return p, nil
 }
 
 // plan finds where each of a fix's edits goes.
@@ -97,6 +108,7 @@ func (r *round) plan(f *check.Finding) *plan {
 		p.changes = append(p.changes, change)
 	}
 	if p.grade(); p.piece != nil {
+		p.narrow()
 		p.piece.plans = append(p.piece.plans, p)
 	} else {
 		p.left = cmp.Or(p.left, errNoFile)

@@ -25,6 +25,8 @@ var (
 type workspace struct {
 	byKey  map[string]*file
 	byName map[string]opened
+	// writes means that files will be saved.
+	writes bool
 }
 
 type opened struct {
@@ -65,10 +67,11 @@ func (w *workspace) read(name string) (*file, error) {
 		return known, nil
 	}
 	info, err := os.Stat(f.key)
-	switch {
-	case err != nil || !info.Mode().IsRegular():
+	if err != nil || !info.Mode().IsRegular() {
 		return nil, errNoFile
-	case info.Mode().Perm()&0o222 == 0:
+	}
+	// Opening a file to write wakes whatever watches it, so a plain check does not.
+	if info.Mode().Perm()&0o222 == 0 || w.writes && atomicfile.Writable(f.key) != nil {
 		return nil, errReadOnly
 	}
 	if f.original, err = os.ReadFile(f.key); err != nil {
