@@ -30,6 +30,8 @@ type names struct {
 	// other was.
 	absolute    []string
 	allAbsolute bool
+	// given holds the paths that the user named.
+	given map[string]bool
 
 	mutex  sync.Mutex
 	values map[string][]byte
@@ -41,8 +43,9 @@ func newNames(paths []string, drafts unsaved.Files) (*names, error) {
 		return nil, fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	// ".." leads to the real parent, not to that of a link.
-	n := &names{workDir: folder.RealPath(dir), drafts: drafts, values: map[string][]byte{}}
+	n := &names{workDir: folder.RealPath(dir), drafts: drafts, values: map[string][]byte{}, given: map[string]bool{}}
 	for _, path := range paths {
+		n.given[n.resolve(path)] = true
 		if filepath.IsAbs(path) {
 			n.absolute = append(n.absolute, filepath.Clean(path))
 		}

@@ -124,7 +124,9 @@ func (l *loader) readPlain(path, name string, data []byte, by *deployer) *unit {
 		u.Skipped = 1
 		return u
 	}
-	u.File, u.marked = *manifest.Read(name, data, settings.reading()), l.markedText(data)
+	reading := settings.reading()
+	reading.Named = name == stdinName || l.given[path]
+	u.File, u.marked = *manifest.Read(name, data, reading), l.markedText(data)
 	if by != nil && by.forcesNamespace {
 		for _, o := range u.Objects {
 			if o.Namespace() != "" {

@@ -36,8 +36,7 @@ func (r *reader) document() {
 		r.encrypted = dropSOPS(root)
 		r.item([]*yamltree.Node{root}, nil, metav1.TypeMeta{})
 	case yamltree.Sequence:
-		r.stray(r.fault([]*yamltree.Node{root}, "this document is a list, and kubectl applies only objects",
-			`separate the objects with "---", or make them the items of a kind: List`))
+		r.list()
 	default:
 		r.broken(&yamltree.SyntaxError{Reason: "could not find expected ':'", Offset: max(0, int(root.Offset)), Start: max(0, int(root.Offset))})
 	}

@@ -25,6 +25,8 @@ type Options struct {
 	// Rendered means that the text came out of kustomize or Helm, so it is
 	// meant for a cluster and is no template.
 	Rendered bool
+	// Named means that the user named this file, and did not only name its folder.
+	Named bool
 }
 
 // File is what one file holds.
@@ -40,6 +42,8 @@ type File struct {
 
 	// strays are faults only in a file that also holds Kubernetes objects.
 	strays []object.Problem
+	// holdsList means that a stray is a list of objects.
+	holdsList bool
 }
 
 // Read decodes every document in data, which it does not keep. Objects may share
@@ -62,12 +66,7 @@ func Read(name string, data []byte, options Options) *File {
 			return template
 		}
 	}
-	if len(file.Objects)+len(file.Problems) > 0 || options.Rendered {
-		file.Problems = append(file.Problems, file.strays...)
-		file.Skipped -= len(file.strays)
-		slices.SortStableFunc(file.Problems, byPosition)
-	}
-	file.strays = nil
+	file.adoptStrays(options)
 	return file
 }
 
@@ -86,7 +85,7 @@ func readAll(documents []*Document, options Options) *File {
 		file.Problems = append(file.Problems, part.Problems...)
 		file.Tools = append(file.Tools, part.Tools...)
 		file.strays = append(file.strays, part.strays...)
-		file.Skipped += part.Skipped
+		file.Skipped, file.holdsList = file.Skipped+part.Skipped, file.holdsList || part.holdsList
 	}
 	return file
 }
@@ -110,10 +109,17 @@ func readSome(documents []*Document, options Options) *File {
 		memory.parser.Recycle()
 		tree, failure := document.parse(&memory.parser)
 		r := reader{scratch: memory, options: options, file: file, view: &view{Document: document, Tree: tree}}
+		before := *file
 		if failure != nil {
 			r.broken(failure)
 		} else {
 			r.document()
+		}
+		if file.Skipped > before.Skipped {
+			if problem, disguised := r.unmask(); disguised {
+				*file = before
+				file.Problems = append(file.Problems, problem)
+			}
 		}
 	}
 	return file
