@@ -51,7 +51,7 @@ func render(job Job) Output {
 	if failure := cmp.Or(r.validate(r.chart, r.values(), nil), r.wideTemplate()); failure != nil {
 		return Output{Failure: failure}
 	}
-	texts, err := r.execute(r.chart, r.values(), nil)
+	texts, err := r.execute(r.chart, r.values(), template.FuncMap{"genPrivateKey": generateKey})
 	if err != nil {
 		return Output{Failure: r.explain(err)}
 	}

@@ -185,22 +185,3 @@ func commonType(value any) any {
 		return value
 	}
 }
-
-// quickKeys spare a trial the making of RSA keys and password hashes, which takes most of some renders.
-var quickKeys = sync.OnceValue(func() template.FuncMap {
-	generate, _ := sprigFunctions()["genPrivateKey"].(func(string) string)
-	key := generate("ecdsa")
-	functions := template.FuncMap{
-		"genPrivateKey": func(string) string { return key },
-		"bcrypt":        func(string) string { return "hash" },
-		"htpasswd":      func(user, _ string) string { return user + ":hash" },
-	}
-	// Their type for a certificate is private, so they cannot be wrapped without reflection.
-	for _, name := range []string{"genCA", "genSelfSignedCert", "genSignedCert"} {
-		withKey := reflect.ValueOf(sprigFunctions()[name+"WithKey"])
-		functions[name] = reflect.MakeFunc(reflect.TypeOf(sprigFunctions()[name]), func(arguments []reflect.Value) []reflect.Value {
-			return withKey.Call(append(arguments, reflect.ValueOf(key)))
-		}).Interface()
-	}
-	return functions
-})
