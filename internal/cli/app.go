@@ -8,7 +8,9 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -44,6 +46,8 @@ type App struct {
 	RendersInChildren bool
 
 	workers *worker.Pool
+	// cleansUp is set once there are containers, which must be removed before the program ends.
+	cleansUp *atomic.Bool
 }
 
 // ServeIfChild returns at once, unless this process was started to render for another. Then it never does.
@@ -57,7 +61,7 @@ func (a *App) Run(ctx context.Context, arguments []string) int {
 	defer a.workers.Close()
 	root := a.command()
 	root.SetArgs(append([]string{}, arguments...))
-	err := root.ExecuteContext(ctx)
+	err := a.execute(ctx, root)
 	switch {
 	case ctx.Err() != nil:
 		return exitInterrupted
@@ -67,10 +71,31 @@ func (a *App) Run(ctx context.Context, arguments []string) int {
 		return exitBlocked
 	case !errors.Is(err, syscall.EPIPE):
 		for line := range strings.Lines("kcheck: " + err.Error()) {
-			fmt.Fprintln(a.Stderr, escape.Line(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(a.Stderr, escape.Message(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return exitFailed
+}
+
+// execute leaves a command behind that does not heed an interrupt, as when it waits on a pipe.
+func (a *App) execute(ctx context.Context, root *cobra.Command) error {
+	const grace = 2 * time.Second
+	a.cleansUp = new(atomic.Bool)
+	done := make(chan error, 1)
+	go func() { done <- root.ExecuteContext(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+	case <-time.After(grace):
+		if a.cleansUp.Load() {
+			<-done
+		}
+	}
+	return ctx.Err()
 }
 
 func (a *App) command() *cobra.Command {

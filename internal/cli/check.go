@@ -16,6 +16,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/report"
 	"github.com/kcheck-dev/kcheck/internal/app/suppress"
 	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
+	"github.com/kcheck-dev/kcheck/internal/base/text/escape"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -33,6 +34,8 @@ type checkFlags struct {
 	allowEmpty              bool
 	wait                    time.Duration
 	baseline, writeBaseline string
+	// baselines are read once, since one may be a pipe.
+	baselines map[string]*suppress.Baseline
 }
 
 func (a *App) checkCommand() *cobra.Command {
@@ -83,6 +86,10 @@ func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) erro
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
+	if err := flags.guardOutputs(paths); err != nil {
+		return err
+	}
+	a.cleansUp.Store(flags.rehearse.on)
 	closeEngine, err := flags.rehearse.open(ctx, &flags.checker)
 	if err != nil {
 		return err
@@ -134,7 +141,7 @@ func (a *App) checkProjects(ctx context.Context, flags *checkFlags, projects []*
 	for _, p := range projects {
 		result, err := a.checkProject(ctx, flags, p, targets, progress)
 		if err == nil && flags.writeBaseline == "" {
-			err = applyBaseline(result, cmp.Or(flags.baseline, p.config.Baseline))
+			err = flags.applyBaseline(result, cmp.Or(flags.baseline, p.config.Baseline))
 		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fix.Checked{}, err
@@ -160,7 +167,7 @@ func (a *App) writeBaseline(file string, result *report.Report, targets *targets
 	}
 	count, err := suppress.WriteBaseline(file, result.Findings)
 	if err == nil {
-		_, err = fmt.Fprintf(a.Stdout, "Wrote %s to %s.\n", suggest.Count(count, "finding"), file)
+		_, err = fmt.Fprintf(a.Stdout, "Wrote %s to %s.\n", suggest.Count(count, "finding"), escape.Message(file))
 	}
 	return err
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/report"
 	"github.com/kcheck-dev/kcheck/internal/base/files/atomicfile"
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 )
 
 var formats = []string{"text", "json", "sarif", "junit", "github", "gitlab"}
@@ -76,25 +75,15 @@ func (f *outputFlags) add(output string) error {
 		return fmt.Errorf("%q names no file", output)
 	case slices.ContainsFunc(f.saved, func(other savedReport) bool { return samePath(other.file, file) }):
 		return fmt.Errorf("two reports would go to %s", file)
-	case holdsManifests(file):
-		return fmt.Errorf("%s holds Kubernetes objects, which the report would replace", file)
 	}
 	f.saved = append(f.saved, savedReport{format, file})
-	return atomicfile.Probe(file)
+	return aReport.mayGoTo(file, nil)
 }
 
 func samePath(a, b string) bool {
 	a, _ = filepath.Abs(a)
 	b, _ = filepath.Abs(b)
 	return a == b
-}
-
-func holdsManifests(file string) bool {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	data, _ := os.ReadFile(file) // What cannot be read is no input.
-	return len(manifest.Read(file, data, manifest.Options{}).Objects) > 0
 }
 
 func (f *outputFlags) writes(format string) bool {

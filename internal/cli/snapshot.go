@@ -35,6 +35,11 @@ Secrets and ConfigMaps, but none of their values. Check against the file with
 }
 
 func (a *App) snapshot(ctx context.Context, flags *targetFlags, file string) error {
+	if file != "" && file != "-" {
+		if err := aSnapshot.mayGoTo(file, []string{flags.kubeconfig}); err != nil {
+			return fmt.Errorf("--output: %w", err)
+		}
+	}
 	target, err := flags.connect(ctx)
 	if err != nil {
 		return err
@@ -48,7 +53,7 @@ func (a *App) snapshot(ctx context.Context, flags *targetFlags, file string) err
 	}
 	for _, kind := range taken.Kinds {
 		if kind.Unreadable != "" {
-			fmt.Fprintf(a.Stderr, "kcheck: %s objects will be unverified: %s\n", kind.Kind, escape.Line(kind.Unreadable))
+			fmt.Fprintf(a.Stderr, "kcheck: %s objects will be unverified: %s\n", kind.Kind, escape.Message(kind.Unreadable))
 		}
 	}
 	if file == "" || file == "-" {

@@ -26,14 +26,17 @@ func applySuppressions(result *report.Report, suppressions []suppress.Suppressio
 	}
 }
 
-func applyBaseline(result *report.Report, file string) error {
+func (f *checkFlags) applyBaseline(result *report.Report, file string) error {
 	if file == "" {
 		return nil
 	}
-	baseline, err := suppress.ReadBaseline(file)
-	if err != nil {
-		return err
+	if f.baselines[file] == nil {
+		baseline, err := suppress.ReadBaseline(file)
+		if err != nil {
+			return err
+		}
+		f.baselines = map[string]*suppress.Baseline{file: baseline}
 	}
-	result.Findings, result.Checked.Known = baseline.Apply(result.Findings)
+	result.Findings, result.Checked.Known = f.baselines[file].Apply(result.Findings)
 	return nil
 }

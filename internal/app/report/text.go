@@ -89,13 +89,7 @@ func (w textWriter) paint(style, text string) string {
 
 // line leaves errors to Flush, which returns the first.
 func (w textWriter) line(text string) {
-	// A CI runner takes these anywhere in a line, or at its start, for commands.
-	text = strings.ReplaceAll(text, "##[", "## [")
-	text = strings.ReplaceAll(text, "##vso[", "## vso[")
-	if strings.HasPrefix(strings.TrimSpace(text), "::") {
-		text = strings.Replace(text, "::", ": :", 1)
-	}
-	_, _ = w.out.WriteString(text + "\n")
+	_, _ = w.out.WriteString(escape.Commands(text) + "\n")
 }
 
 func (w textWriter) heading(f *check.Finding, message string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/atomicfile"
+	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 )
@@ -62,9 +64,52 @@ func Identify(f *check.Finding, dir string) Known {
 	return known
 }
 
+// isStream reports a pipe, or a name such as /dev/stdin, which has no folder of its own.
+func isStream(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && !info.Mode().IsRegular() || slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, filepath.Dir(file))
+}
+
+// folderOf gives the folder from which a baseline's paths count.
 func folderOf(file string) string {
-	path, _ := filepath.Abs(file) // Without a working directory, the input was not read.
-	return filepath.Dir(path)
+	dir := filepath.Dir(file)
+	if isStream(file) {
+		dir = "."
+	}
+	dir, _ = filepath.Abs(dir) // Without a working directory, the input was not read.
+	return dir
+}
+
+// findFolder settles where the paths of a baseline from a stream start: here, or in a folder above.
+func (b *Baseline) findFolder(file string) error {
+	for dir := b.dir; len(b.Findings) > 0; dir = filepath.Dir(dir) {
+		isThere := func(known Known) bool {
+			_, err := os.Stat(filepath.Join(dir, known.File))
+			return err == nil || strings.HasPrefix(known.File, "<")
+		}
+		if slices.ContainsFunc(b.Findings, isThere) {
+			b.dir = dir
+			break
+		}
+		if dir == filepath.Dir(dir) {
+			return fmt.Errorf("the baseline %s names no file that is here, such as %s: its paths count from the folder that it was written to, so save it there",
+				file, b.Findings[0].File)
+		}
+	}
+	return nil
+}
+
+func readBounded(name string) ([]byte, error) {
+	file, err := os.Open(name) //nolint:gosec // The user names it.
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, vfs.MaxFileSize+1))
+	if len(data) > vfs.MaxFileSize {
+		return nil, vfs.ErrTooLarge
+	}
+	return data, err
 }
 
 // WriteBaseline records the errors and warnings, and returns their number.
@@ -87,7 +132,7 @@ func WriteBaseline(file string, findings []check.Finding) (int, error) {
 
 // ReadBaseline reads a file that WriteBaseline wrote.
 func ReadBaseline(file string) (*Baseline, error) {
-	data, err := os.ReadFile(file)
+	data, err := readBounded(file)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the baseline: %w", err)
 	}
@@ -97,6 +142,9 @@ func ReadBaseline(file string) (*Baseline, error) {
 	}
 	switch baseline.Version {
 	case baselineVersion:
+		if isStream(file) {
+			return baseline, baseline.findFolder(file)
+		}
 		return baseline, nil
 	case 0:
 		return nil, fmt.Errorf("%s is not a kcheck baseline: write one with --write-baseline", file)

@@ -1,6 +1,7 @@
 package suppress
 
 import (
+	"path"
 	"strings"
 	"unicode/utf8"
 
@@ -33,9 +34,10 @@ func InComments(file, text string) []Suppression {
 			first, last = blockAfter(lines, i)
 		}
 		covered := func(p *object.Position) bool { return p != nil && p.File == file && first < p.Line && p.Line <= last+1 }
+		covers := func(f *check.Finding) bool { return covered(&f.Position) || covered(f.Position.Via) }
 		// No excerpt: the line may hold a Secret's value.
 		position := object.Position{File: file, Line: i + 1, Column: utf8.RuneCountInString(code) + 1}
-		all = append(all, parse(directive, position, func(f *check.Finding) bool { return covered(&f.Position) || covered(f.Position.Via) })...)
+		all = append(all, parse(directive, position, reach{file: file, first: first + 1, last: last + 1}, covers)...)
 	}
 	return all
 }
@@ -73,7 +75,7 @@ func InAnnotations(objects []*object.Object) []Suppression {
 			position = o.Source.Locate(object.Path("metadata.annotations").Key(Annotation))
 		}
 		for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
-			all = append(all, parse(line, position, func(f *check.Finding) bool { return f.Object == o })...)
+			all = append(all, parse(line, position, reach{object: o}, func(f *check.Finding) bool { return f.Object == o })...)
 		}
 	}
 	return all
@@ -84,8 +86,15 @@ func InAnnotations(objects []*object.Object) []Suppression {
 func InConfig(c *config.Config, partial bool) []Suppression {
 	var all []Suppression
 	for i, entry := range c.Ignore {
+		var within reach
+		if entry.Object != "" {
+			within.name = strings.ToLower(path.Base(entry.Object))
+		} else if last := path.Base(entry.Path); !strings.ContainsAny(last, `*?[]{}\/`) && strings.Trim(last, ".") != "" {
+			within.step = last
+		}
 		all = append(all, Suppression{
-			Rule: entry.Rule, Reason: entry.Reason, Partial: partial, Position: c.Locate(object.Path("ignore").Index(i).Child("rule")),
+			reach: within,
+			Rule:  entry.Rule, Reason: entry.Reason, Partial: partial, Position: c.Locate(object.Path("ignore").Index(i).Child("rule")),
 			Covers: func(f *check.Finding) bool {
 				ref := f.Ref()
 				named := strings.EqualFold(entry.Object, ref.Kind+"/"+ref.Name) || strings.EqualFold(entry.Object, ref.Kind+"/"+ref.Namespace+"/"+ref.Name)

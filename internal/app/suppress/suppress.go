@@ -41,16 +41,18 @@ type Suppression struct {
 	// Position is where it is written.
 	Position object.Position
 	Covers   func(*check.Finding) bool
+	// reach holds all that it may cover, so that it need not be tried on every finding.
+	reach reach
 	// Partial means that it reaches beyond what this run checked.
 	Partial bool
 }
 
 // parse reads "RULE[,RULE] REASON".
-func parse(text string, position object.Position, covers func(*check.Finding) bool) []Suppression {
+func parse(text string, position object.Position, within reach, covers func(*check.Finding) bool) []Suppression {
 	names, reason, _ := strings.Cut(strings.ReplaceAll(strings.TrimSpace(text), ", ", ","), " ")
 	var all []Suppression
 	for name := range strings.SplitSeq(strings.TrimSuffix(names, ":"), ",") {
-		all = append(all, Suppression{Rule: name, Reason: strings.Trim(reason, " -:"), Position: position, Covers: covers})
+		all = append(all, Suppression{Rule: name, Reason: strings.Trim(reason, " -:"), Position: position, Covers: covers, reach: within})
 	}
 	return all
 }
@@ -83,28 +85,31 @@ func Apply(findings []check.Finding, suppressions []Suppression, run Run) ([]che
 	if len(suppressions) == 0 {
 		return findings, 0
 	}
-	rules, byRule := map[string]*check.Rule{}, map[string][]int{}
+	rules, index := map[string]*check.Rule{}, newIndex(suppressions)
 	var names []string
 	for _, rule := range slices.Concat(run.Rules, rehearsal.Rules()) {
 		rules[rule.Name], names = rule, append(names, rule.Name)
 	}
-	for i, s := range suppressions {
-		if s.Reason != "" {
-			byRule[s.Rule] = append(byRule[s.Rule], i)
-		}
-	}
 	// One annotation in a base is one suppression for each of its overlays.
 	used, total := map[identity]bool{}, len(findings)
+	// Where some rule could not look, a suppression may yet be needed.
+	unseen := map[*Suppression]bool{}
 	findings = slices.DeleteFunc(findings, func(f check.Finding) (dropped bool) {
-		for _, i := range byRule[f.Rule] {
-			if suppressions[i].Covers(&f) {
-				used[suppressions[i].identity()], dropped = true, true
+		for s := range index.covering(&f, f.Rule) {
+			if s.Reason != "" {
+				used[s.identity()], dropped = true, true
+			}
+		}
+		if !dropped && f.Severity == check.Unverified {
+			for s := range index.covering(&f, anyRule) {
+				unseen[s] = true
 			}
 		}
 		return dropped
 	})
 	dropped := total - len(findings)
-	for _, s := range suppressions {
+	for i := range suppressions {
+		s := &suppressions[i]
 		finding := check.Finding{Rule: invalidSuppression.Name, Severity: check.Warning, Predicts: check.Nothing, Position: s.Position}
 		switch {
 		case used[s.identity()]:
@@ -117,7 +122,7 @@ func Apply(findings []check.Finding, suppressions []Suppression, run Run) ([]che
 		case s.Reason == "":
 			finding.Message, finding.Help = "the suppression of "+s.Rule+" gives no reason, so it does not apply", "say after the rule's name why the finding is acceptable"
 		// A rehearsal is a matter of the flag, so its suppressions are idle in most runs.
-		case s.Partial || slices.Contains(rehearsal.Rules(), rules[s.Rule]) || !run.Sees(rules[s.Rule]) || unverifiedAt(findings, s):
+		case s.Partial || slices.Contains(rehearsal.Rules(), rules[s.Rule]) || !run.Sees(rules[s.Rule]) || unseen[s]:
 			continue
 		default:
 			finding.Rule, finding.Message, finding.Help = unusedSuppression.Name, "no finding of "+s.Rule+" is suppressed here", "remove the suppression"
@@ -133,8 +138,3 @@ type identity struct {
 }
 
 func (s *Suppression) identity() identity { return identity{s.Rule, s.Position.File, s.Position.Line} }
-
-// unverifiedAt reports that some rule could not look at the place.
-func unverifiedAt(findings []check.Finding, s Suppression) bool {
-	return slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Severity == check.Unverified && s.Covers(&f) })
-}

@@ -26,6 +26,19 @@ func Line(text string) string {
 	return safe.String()
 }
 
+// Commands breaks up what a CI runner takes for a command, anywhere in a line or at its start.
+func Commands(line string) string {
+	line = strings.ReplaceAll(line, "##[", "## [")
+	line = strings.ReplaceAll(line, "##vso[", "## vso[")
+	if strings.HasPrefix(strings.TrimSpace(line), "::") {
+		line = strings.Replace(line, "::", ": :", 1)
+	}
+	return line
+}
+
+// Message makes a whole line safe, for both terminals and CI runners.
+func Message(line string) string { return Commands(Line(line)) }
+
 // acts includes RuneError, so that invalid bytes get replaced.
 func acts(r rune) bool {
 	if r < utf8.RuneSelf {
