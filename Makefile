@@ -1,7 +1,7 @@
 export CGO_ENABLED ?= 0
 EXE := $(shell go env GOEXE)
 
-.PHONY: agents build install completions chart image demo test e2e differential pipelines lint docs bench fuzz
+.PHONY: agents build install completions chart image demo test e2e rehearsals differential pipelines lint docs bench fuzz
 
 # The engine's architecture is nearly always this machine's. A release holds both.
 AGENT_ARCHS ?= $(shell go env GOARCH)
@@ -39,6 +39,9 @@ test: ## Run the tests that need only Go
 
 e2e: ## Run the tests that need kube-apiserver and etcd in $KUBEBUILDER_ASSETS
 	go test -tags e2e -count=1 -p 1 -run '^TestE2E' $$(grep -rl --include='*_test.go' '^//go:build e2e' . | xargs -n1 dirname | sort -u)
+
+rehearsals: agents ## Rehearse real programs on a dockerd of the test's own. It needs root, busybox and nginx
+	go test -tags e2e -count=1 -timeout 30m -parallel 4 $(if $(filter 0,$(shell id -u)),,-exec 'sudo env "PATH=$(PATH)"') ./internal/rehearse/e2e -engine $(FLAGS)
 
 differential: ## Compare scheduling verdicts with the kube-scheduler in $KUBEBUILDER_ASSETS
 	go test -tags e2e -count=1 -v -run '^TestDifferential$$' ./internal/model/scheduler

@@ -122,6 +122,19 @@ func (q *inquest) blameWords() bool {
 	return true
 }
 
+// blameReadOnlyMount points at a volume that the program has tried to change, and that no setting makes writable.
+func (q *inquest) blameReadOnlyMount() bool {
+	log := q.first.log
+	for _, m := range q.failure.Container.Mounts {
+		if m.Index >= 0 && q.first.pod.Volume(m.Volume).ReadOnly && log.Shows(lastwords.ReadOnly) && strings.Contains(log.Telling(), m.Target) {
+			q.finding.Field, q.finding.Help = q.container.Path.Child("volumeMounts").Index(m.Index).Child("mountPath"), q.mountHelp(m)
+			q.finding.Message += fmt.Sprintf(", because it tries to change the volume %q at %s", m.Volume, m.Target)
+			return true
+		}
+	}
+	return false
+}
+
 // blameAbsent points at where the manifests name a Service that will not be there.
 func (q *inquest) blameAbsent() bool {
 	for _, contact := range q.first.Met(stage.Absent) {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -16,6 +17,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/lastwords"
 	"github.com/kcheck-dev/kcheck/internal/model/mutation"
+	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/rehearse/plan"
 	"github.com/kcheck-dev/kcheck/internal/rehearse/stage"
 	"github.com/kcheck-dev/kcheck/internal/rehearse/standin"
@@ -68,7 +70,9 @@ func (t *trial) misgivings(first *run) []check.Finding {
 	job := plan.JobOf(w)
 	oneChance := w.Pod.Spec.RestartPolicy == corev1.RestartPolicyNever && (job == nil || ptr.Deref(job.BackoffLimit, 1) == 0)
 	reached := first.Met(stage.Reached, stage.Imitated)
-	if first.Stumble == nil || !oneChance || len(reached) == 0 || t.behind(reached[0].Service).Workload.Before != nil {
+	// One that waited for a while would have been served by a quicker machine.
+	const impatient = 10 * time.Second
+	if first.Stumble == nil || first.Stumble.After > impatient || !oneChance || len(reached) == 0 || t.behind(reached[0].Service).Workload.Before != nil {
 		return nil
 	}
 	first.log = lastwords.Read(first.Stumble.Output, first.mask)
@@ -94,7 +98,8 @@ func (t *trial) newInquest(first *run, failure *stage.Failure) *inquest {
 // program names what runs, from the words as they are written, which hold no Secret.
 func (q *inquest) program() string {
 	name := q.failure.Container.Process.Command.Program()
-	if name == "" || strings.ContainsAny(name, " \n") || slices.Contains([]string{"sh", "bash", "env", "tini", "dumb-init"}, name) || path.Ext(name) == ".sh" {
+	wrappers := []string{"", "sh", "bash", "env", "tini", "dumb-init", "run", "start", "entrypoint"}
+	if strings.ContainsAny(name, " \n") || slices.Contains(wrappers, name) || path.Ext(name) == ".sh" {
 		return "the program"
 	}
 	return name
@@ -154,7 +159,7 @@ func (q *inquest) hold() check.Finding {
 		q.wordRefusal(finding, refused[len(refused)-1], " when ")
 		return *finding
 	}
-	for _, explains := range []func() bool{q.relaxSuspects, q.blameAbsent, q.blameProbe, q.blameWords, q.relaxOthers, q.blameContainer} {
+	for _, explains := range []func() bool{q.relaxSuspects, q.blameAbsent, q.blameProbe, q.blameReadOnlyMount, q.blameWords, q.relaxOthers, q.blameContainer} {
 		if explains() {
 			break
 		}
@@ -218,6 +223,7 @@ func (q *inquest) weigh() {
 			finding.Doubt(check.Inferred, "This may not happen in the cluster: the rehearsal had "+had+".")
 			return
 		}
+		finding.Field, finding.Position = q.container.Path.Child("name"), object.Position{}
 		finding.Unknown = &cluster.Unknown{Cause: "the rehearsal had " + had}
 		if finding.Message, finding.Help, finding.Fix = q.program()+" "+q.fate()+" in rehearsal", "", nil; log.Complains() {
 			finding.Message += fmt.Sprintf(" (%s)", suggest.Shortened(log.Telling(), 160))
@@ -236,11 +242,16 @@ func (q *inquest) weigh() {
 	if log.Shows(lastwords.Sandbox) || q.failure.Code == illegalInstruction || q.failure.Code == killed && q.failure.Kind == stage.Exited {
 		finding.Doubt(check.DependsOnCluster, "This machine, or the limits that the engine puts on a container, may be the cause.")
 	}
+	if q.failure.Starved > longStarved && log.Shows(lastwords.Deadline) {
+		finding.Doubt(check.DependsOnCluster, "This machine was busy, and may have made it miss a deadline of its own.")
+	}
 	view := q.facts.Cluster
 	if sign := cmp.Or(mutation.May(view, q.Workload, mutation.InjectSidecar), mutation.May(view, q.Workload, mutation.AddResourcesOrRights)); sign != "" {
 		finding.Doubt(check.MayBeChanged, "The pod ran as it is written. "+sign)
 	}
 }
+
+const longStarved = 10 * time.Second
 
 // The exit codes after SIGILL and SIGKILL.
 const (

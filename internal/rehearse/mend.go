@@ -36,9 +36,9 @@ func withMemory(limit int64) edit {
 func (q *inquest) mendMemory(second *run) {
 	const step, tries = 32 << 20, 4
 	peak := second.Peaks[q.container.Name]
-	// A figure below the limit means that the peak fell between two samples.
+	// A figure below the limit means that the true peak fell between two samples.
 	if peak >= q.failure.Container.Memory {
-		q.addToLastNote(", and used at most " + mebibytes(peak))
+		q.addToLastNote(", with a measured peak of " + mebibytes(peak))
 	}
 	limit := (max(peak, q.failure.Container.Memory)*5/4/step + 1) * step
 	for range tries {

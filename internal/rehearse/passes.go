@@ -37,7 +37,7 @@ type Pass struct {
 func (p Pass) String() string {
 	text := fmt.Sprintf("%s: %s %s", p.Workload, p.State, seconds(p.After))
 	if p.Peak > 0 {
-		text += ", at most " + mebibytes(p.Peak)
+		text += ", peak " + mebibytes(p.Peak)
 	}
 	if p.Lacked > 0 {
 		text += fmt.Sprintf(", without %s that the real pod will have", suggest.Count(p.Lacked, "thing"))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/lastwords"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/rehearse/plan"
@@ -80,7 +81,11 @@ func (q *inquest) relax(r relaxation) bool {
 		q.proven = r.plain && len(q.first.Met(stage.OutOfReach)) == 0
 		return true
 	}
-	q.note("with %s it was %s %s", r.with, second.State, seconds(second.After))
+	if second.State == stage.Finished || q.container.Role != workload.Regular {
+		q.note("with %s the pod was %s %s", r.with, second.State, seconds(second.After))
+	} else {
+		q.note("with %s it was %s %s", r.with, second.State, seconds(second.After))
+	}
 	if q.proven = !r.weak; r.mend != nil {
 		r.mend(second)
 	}

@@ -132,11 +132,12 @@ func quotations(line string) []string {
 	return quoted
 }
 
-// score is how much the line's repeating a text says. A plain word or a small number counts only in quotes.
+// score is how much the line's repeating a text says. A plain word or a small number counts only in quotes, or as the last word.
 func score(line string, quoted []string, text string) int {
 	switch {
 	case text != "" && slices.Contains(quoted, strings.TrimLeft(text, "-")):
 		return 2 * len(text)
+	case len(text) > 3 && strings.HasSuffix(line, " "+text) && text != "true" && text != "false":
 	case compiled(`^((?-i:[a-z]{0,9})|\d{1,3}|.{0,2})$`).MatchString(text) || !HasWord(line, text):
 		return 0
 	}

@@ -37,10 +37,16 @@ func Read(output string, mask *Mask) Log {
 
 const (
 	complaint = `error|fatal|panic|exception|fail|cannot|can't|could ?n.t|unable|denied|not found|no such|emerg|alert\b|crit|` +
-		`invalid|illegal|unknown|unrecogni[sz]ed|refused|missing|required|not permitted|\bbad\b`
+		`invalid|illegal|unknown|unrecogni[sz]ed|refused|missing|required|not defined|not permitted|\bbad\b`
 	// frame is a line of a stack trace or of a usage text, which names much that is not at fault.
-	frame = `^\s+(at |file "|from |/\S+:\d+|\.\.\. \d+ )|^\S+\(.*\)$|^goroutine \d|^traceback |^\s*usage:`
+	frame = `^\s+(at |file "|from |/\S+:\d+|\.\.\. \d+ )|^\S+\([0-9a-fx?{}., ]*\)$|^goroutine \d|^traceback |^\s*usage:`
 )
+
+// complains reports that a line sounds like a failure. Healthy programs speak of failures too, at a lower level.
+func complains(line string) bool {
+	const lowLevel = `(?-i:\b(WARN(ING)?|INFO|NOTICE|DEBUG)\b)|(\[|level"?[=:] ?"?)(warn(ing)?|info|notice|debug)\b|\b(warning|notice):`
+	return compiled(complaint).MatchString(line) && !compiled(lowLevel).MatchString(line)
+}
 
 // words drops stack frames. Other indented lines stay, since some programs explain themselves there.
 func (log Log) words() Log {
@@ -59,7 +65,7 @@ func (log Log) words() Log {
 func (log Log) telling() int {
 	for _, indented := range []bool{false, true} {
 		for i, line := range slices.Backward(log) {
-			if (line[0] == ' ') == indented && compiled(complaint).MatchString(line) {
+			if (line[0] == ' ') == indented && complains(line) {
 				return i
 			}
 		}
@@ -85,7 +91,7 @@ func (log Log) Said() []string {
 	at := words.telling()
 	first, end := at, at+1
 	for i := at - 1; i >= max(0, at-mostBefore); i-- {
-		if compiled(complaint).MatchString(words[i]) {
+		if complains(words[i]) {
 			first = i
 		}
 	}
@@ -96,11 +102,15 @@ func (log Log) Said() []string {
 	for _, line := range words[first:end] {
 		said = append(said, strings.TrimSpace(line))
 	}
-	return slices.Compact(said)
+	// Of a complaint that is repeated, the last stays.
+	slices.Reverse(said)
+	said = slices.CompactFunc(said, alike)
+	slices.Reverse(said)
+	return said
 }
 
 // Complains reports whether any line sounds like a failure.
-func (log Log) Complains() bool { return compiled(complaint).MatchString(log.Telling()) }
+func (log Log) Complains() bool { return complains(log.Telling()) }
 
 // ending is the part of the log in which the cause is sought: what it said, and the last lines.
 func (log Log) ending() []string {
@@ -110,9 +120,10 @@ func (log Log) ending() []string {
 }
 
 // SameAs reports whether two runs failed with the same words, whatever their times and process numbers.
-func (log Log) SameAs(other Log) bool {
-	plain := func(l Log) string { return compiled(`\d+`).ReplaceAllString(l.Telling(), "") }
-	return plain(log) == plain(other)
+func (log Log) SameAs(other Log) bool { return alike(log.Telling(), other.Telling()) }
+
+func alike(a, b string) bool {
+	return compiled(`\d+`).ReplaceAllString(a, "") == compiled(`\d+`).ReplaceAllString(b, "")
 }
 
 // Trouble is a usual suspect.
@@ -129,6 +140,8 @@ const (
 	ServiceLink
 	// Sandbox is what an engine's system call filter or a rehearsal's caps may cause.
 	Sandbox
+	// Deadline is a time limit of the program's own.
+	Deadline
 	// OwnInput is a file, flag or value that the program cannot make sense of.
 	OwnInput
 )
@@ -140,7 +153,7 @@ var troubles = map[Trouble]struct{ pattern, help string }{
 	PortInUse:  {`address already in use|EADDRINUSE`, "the containers of a pod share their ports, and with hostNetwork the node's"},
 	Heap:       {`OutOfMemoryError|out of memory|MemoryError|cannot allocate memory`, "the runtime's heap is full: raise it, and the memory limit with it"},
 	Network: {
-		`connection refused|ECONNREFUSED|no such host|ENOTFOUND|UnknownHost|could not translate host|cannot connect|could not connect|host not found|` +
+		`connection refused|ECONNREFUSED|no such host|\bENOTFOUND|UnknownHost|could not translate host|cannot connect|could not connect|host not found|` +
 			`name or service not known|name resolution|(not|n't|to) resolve|unreachable|bad address|timed out|i/o timeout|ETIMEDOUT`,
 		"it cannot reach something that it needs: check that address, and the pods behind it",
 	},
@@ -149,6 +162,7 @@ var troubles = map[Trouble]struct{ pattern, help string }{
 		`(unshare|clone|namespace|io_uring|keyctl|bpf|perf_event|personality|mempolicy|mbind|sandbox).*(not permitted|not implemented|EPERM|ENOSYS)|` +
 			`(fork|thread).*(resource temporarily unavailable|EAGAIN)|illegal instruction|too many open files|max_map_count|\b(AVX|SSE)\d*\b`, "",
 	},
+	Deadline: {`time(d)?[ -]?out|deadline|giving up|gave up`, ""},
 	OwnInput: {
 		`pars(e|ing)\b|syntax|decode|unmarshal|unrecogni[sz]ed|unknown (directive|option|flag|argument|field|key)|invalid (value|option|argument|literal)|` +
 			`not defined|KeyError|no module named|no such file`, "",

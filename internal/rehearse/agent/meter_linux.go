@@ -14,8 +14,8 @@ import (
 
 const (
 	sampleEvery = 40 * time.Millisecond
-	// Adding up shared pages is dear, so it is done at every so many samples.
-	weighEvery = 10
+	// Adding up shared pages is dear, so it is done at every so many samples, and only after some work.
+	weighEvery = 3
 	clockTick  = 10 * time.Millisecond
 )
 
@@ -24,6 +24,8 @@ type meter struct {
 	started atomic.Bool
 	mu      sync.Mutex
 	usage   Usage
+	// weighedAt is the CPU time when the pages were last added up.
+	weighedAt time.Duration
 }
 
 func (m *meter) read() Usage {
@@ -47,6 +49,10 @@ func (m *meter) run() {
 }
 
 func (m *meter) sample(elapsed time.Duration, weigh bool) {
+	weigh = weigh && (m.usage.Peak == 0 || m.usage.CPU > m.weighedAt)
+	if weigh {
+		m.weighedAt = m.usage.CPU
+	}
 	var busy bool
 	var cpu time.Duration
 	var together, largest int64

@@ -284,6 +284,7 @@ func (c *container) ended(ctx context.Context, end *ending) (*Failure, error) {
 		return nil, nil
 	}
 	failure := &Failure{Kind: Exited, Container: c.Container, Code: end.Code, Output: l.output.text(), After: end.after, Waited: p.waited - l.bornAt}
+	failure.Starved = end.after - l.usage.Idle - l.usage.CPU
 	switch {
 	case end.hook != nil:
 		failure.Kind, failure.Output = HookFailed, end.hook.text()

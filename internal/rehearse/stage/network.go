@@ -2,7 +2,6 @@ package stage
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
@@ -25,7 +24,7 @@ func (s *Stage) serve() {
 	api := &callers{waiting: make(chan net.Conn), closed: s.ctx.Done()}
 	server := &http.Server{
 		Handler: http.HandlerFunc(s.serveAPI), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{s.Identity.Certificate}},
+		TLSConfig: s.Identity.TLS.Clone(),
 	}
 	go func() { _ = server.ServeTLS(api, "", "") }()
 	defer server.Close()

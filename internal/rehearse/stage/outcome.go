@@ -85,6 +85,8 @@ type Failure struct {
 	Output string
 	// After is the time since the container started, and Waited the part of it in which the pod did nothing.
 	After, Waited time.Duration
+	// Starved is the part of it in which the container was kept from running.
+	Starved time.Duration
 	// Marginal means that on a node it may go either way.
 	Marginal bool
 
