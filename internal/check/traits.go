@@ -23,6 +23,8 @@ const (
 	AboutLocalImage
 	// AboutVolume: a volume is the cause, although the rule is of another stage.
 	AboutVolume
+	// AboutGap: it only ever tells of input that was not checked, so a level that is set for it holds for unverified findings.
+	AboutGap
 )
 
 // Has reports whether the rule has any of the traits. A nil rule has none.

@@ -72,7 +72,7 @@ func (a *App) audit(ctx context.Context, flags *auditFlags) error {
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	result.Findings, result.Elapsed = suppress.Levels(result.Findings, configured.Rules), time.Since(started)
+	result.Findings, result.Elapsed = suppress.Levels(result.Findings, configured.Rules, result.Rules), time.Since(started)
 	if !flags.everywhere && flags.target.namespace == "" {
 		result.Notes = append(result.Notes, fmt.Sprintf("Only the namespace %s was audited: add -A for all.", options.Namespace))
 	}

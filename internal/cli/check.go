@@ -120,6 +120,11 @@ func (a *App) checkPaths(ctx context.Context, flags *checkFlags, paths []string,
 	if err != nil {
 		return fix.Outcome{}, err
 	}
+	defer func() {
+		for _, p := range projects {
+			p.fetcher.Close()
+		}
+	}()
 	progress := a.startProgress()
 	progress.rehearser.Store(flags.rehearse.rehearser)
 	defer progress.stop()
@@ -153,6 +158,7 @@ func (a *App) checkProjects(ctx context.Context, flags *checkFlags, projects []*
 		}
 	}
 	total.Target, total.Notes = strings.Join(targets.descriptions, " and "), slices.Concat(targets.notes, total.Notes)
+	total.Notes = append(total.Notes, fixturesNote(total.Findings)...)
 	if progress.noNetwork() {
 		total.Notes = append(total.Notes, "No registry could be reached, so no image was verified. With no network, --offline is quicker.")
 	} else if total.CommandsUnread && total.Count(check.Error) == 0 {
@@ -177,6 +183,10 @@ func emptyInput(result *report.Report) error {
 		return nil
 	}
 	const remedy = "\nUse --allow-empty if that is expected"
+	if left := result.Checked.LeftOut; left > 0 {
+		return fmt.Errorf("the input has no Kubernetes object outside folders of fixtures or archives: name such a folder to check its %s%s",
+			suggest.Count(left, "file"), remedy)
+	}
 	if skipped := result.Checked.Skipped; skipped > 0 {
 		return fmt.Errorf("the input has no Kubernetes object, only %s of other tools%s", suggest.Count(skipped, "document"), remedy)
 	}

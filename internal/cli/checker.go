@@ -31,7 +31,7 @@ type checkerFlags struct {
 
 func (f *checkerFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.options.Platforms, "platform", nil, "the nodes' platforms as `OS/ARCH,...`, where no cluster tells")
-	flags.BoolVar(&f.options.Offline, "offline", false, "contact no registry")
+	flags.BoolVar(&f.options.Offline, "offline", false, "contact no registry, and take charts from the cache")
 	f.deepBudget = imagefs.DefaultBudget
 	flags.BoolVar(&f.options.Deep, "deep", false, "read files inside images, to check commands, scripts and users")
 	flags.Var(&f.deepBudget, "deep-budget", "with --deep, read at most `SIZE` of layers for one image")

@@ -14,6 +14,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/load"
+	"github.com/kcheck-dev/kcheck/internal/load/remote"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -28,7 +29,8 @@ func (f *inputFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.Set, "set", nil, "set Helm values, as `KEY=VALUE`")
 	flags.StringVar(&f.Release, "release", "", "the Helm release `NAME` (default: the chart's)")
 	flags.StringArrayVar(&f.variables, "var", nil, "fill in ${NAME} in manifests: `NAME=VALUE`")
-	flags.BoolVar(&f.RemoteBases, "remote-bases", false, "let kustomize fetch remote bases")
+	flags.BoolVar(&f.RemoteBases, "remote-bases", false, "fetch remote kustomize bases, and other Git repositories")
+	flags.StringArrayVar(&f.Only, "env", nil, "check only the environment `NAME`")
 }
 
 func (f *inputFlags) validate() error {
@@ -60,6 +62,8 @@ type project struct {
 	paths  []string
 	// checker keeps what registries said from one check to the next.
 	checker *check.Checker
+	// fetcher does the same for charts and other sources.
+	fetcher *remote.Fetcher
 	// scopes are those of the latest check.
 	scopes []*object.Scope
 }

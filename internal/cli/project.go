@@ -36,12 +36,15 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 		if p.checker, err = a.newChecker(&flags.checker, p.config, progress); err != nil {
 			return nil, err
 		}
+		if p.fetcher, err = a.newFetcher(&flags.checker, p.config); err != nil {
+			return nil, err
+		}
 	}
 	base := p.checker
 	r := &projectRun{project: p, flags: flags, targets: targets, base: base}
 	// A target that was asked for must open, even if the input turns out empty.
-	if len(p.config.Paths) == 0 {
-		r.checkerFor(ctx, ".")
+	if len(p.config.Paths)+len(p.config.Environments) == 0 {
+		r.checkerFor(ctx, load.Place{Path: "."})
 	}
 	options := r.inputOptions(ctx)
 	options.Stdin = a.Stdin
@@ -52,7 +55,7 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 	p.scopes = loaded.Scopes
 	jobs := make([]run.Job, len(loaded.Scopes))
 	for i, scope := range loaded.Scopes {
-		checker := *r.checkerFor(ctx, scope.Path)
+		checker := *r.checkerFor(ctx, load.PlaceOf(scope))
 		checker.Settings.BuiltLater = slices.Concat(checker.Settings.BuiltLater, loaded.BuiltImages)
 		jobs[i] = run.Job{Scope: scope, Checker: &checker}
 	}
@@ -60,17 +63,16 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 		return nil, err
 	}
 	result := checkWaiting(ctx, jobs, flags.rehearse.sequel(), flags.wait, func(result *report.Report) { r.suppress(result, loaded, jobs) })
-	checked := &result.Checked
-	checked.Files, checked.Skipped, checked.Kustomizations, checked.Charts = loaded.Files, loaded.Skipped, loaded.Kustomizations, loaded.Charts
+	tellCoverage(result, loaded, jobs)
 	if client, ok := base.Registry.(*registry.Client); ok && client.CacheError() != nil {
 		result.Notes = append(result.Notes, fmt.Sprintf("The cache was not used: %v.", client.CacheError()))
 	}
 	return result, nil
 }
 
-// checkerFor gives the checker with the target and platforms of a path.
-func (r *projectRun) checkerFor(ctx context.Context, path string) *check.Checker {
-	deploy, group := r.config.For(path)
+// checkerFor gives the checker with the target and platforms of a place.
+func (r *projectRun) checkerFor(ctx context.Context, place load.Place) *check.Checker {
+	deploy, group := r.config.In(place.Environment, place.Origins, place.Path)
 	return r.checkers.Get(group, func() *check.Checker {
 		checker := *r.base
 		if len(checker.Settings.Platforms) == 0 {
@@ -95,23 +97,52 @@ func (r *projectRun) inputOptions(ctx context.Context) load.Options {
 		}
 		return strings.HasPrefix(name, ".kcheck") || r.config.Excludes(path)
 	}
-	options.For = func(path string) load.PathOptions {
-		deploy, group := r.config.For(path)
-		return load.PathOptions{
-			Namespace: cmp.Or(r.flags.target.namespace, deploy.Namespace, r.checkerFor(ctx, path).Target.Namespace, corev1.NamespaceDefault),
-			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group,
+	options.For = func(place load.Place) load.PathOptions {
+		deploy, group := r.config.In(place.Environment, place.Origins, place.Path)
+		settings := load.PathOptions{
+			Namespace: cmp.Or(r.flags.target.namespace, deploy.Namespace),
+			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group, Target: fmt.Sprint(deploy.Target),
 		}
+		// The cluster of an environment that was not picked is not contacted.
+		if settings.Namespace == "" && r.picks(place) {
+			settings.Namespace = r.checkerFor(ctx, place).Target.Namespace
+		}
+		settings.Namespace = cmp.Or(settings.Namespace, corev1.NamespaceDefault)
+		return settings
 	}
-	options.Capabilities = func(path string) load.Capabilities { return capabilities(ctx, r.checkerFor(ctx, path).Target) }
+	targetOf := func(place load.Place) *cluster.Target {
+		if !r.picks(place) {
+			return cluster.Nowhere()
+		}
+		return r.checkerFor(ctx, place).Target
+	}
+	var served memo.Map[*cluster.Target, load.Capabilities]
+	options.Capabilities = func(place load.Place) load.Capabilities {
+		target := targetOf(place)
+		return served.Get(target, func() load.Capabilities { return capabilities(ctx, target) })
+	}
+	options.Cluster, options.Fetcher = targetObjects{ctx, targetOf}, r.fetcher
+	for _, environment := range r.config.Environments {
+		declared := load.Environment{Name: environment.Name}
+		if len(environment.Paths) > 0 {
+			declared.Holds = func(path string) bool { return r.config.Holds(environment, path) }
+		}
+		options.Environments = append(options.Environments, declared)
+	}
 	return options
+}
+
+func (r *projectRun) picks(place load.Place) bool {
+	only := r.flags.input.Only
+	return len(only) == 0 || slices.Contains(only, cmp.Or(place.Environment, load.DefaultEnvironment))
 }
 
 // ownFiles maps the names of snapshots, baselines and reports to their absolute paths.
 // They are no input, and may be large.
 func (r *projectRun) ownFiles() map[string][]string {
-	files := []string{r.flags.target.Snapshot, r.flags.baseline, r.flags.writeBaseline, r.config.Target.Snapshot, r.config.Baseline}
+	files := []string{r.flags.target.Snapshot, r.flags.baseline, r.flags.writeBaseline, r.config.Baseline}
 	files = append(files, r.flags.output.files()...)
-	for _, entry := range r.config.Paths {
+	for _, entry := range r.config.Deploys() {
 		files = append(files, entry.Target.Snapshot)
 	}
 	own := map[string][]string{}
@@ -140,7 +171,7 @@ func capabilities(ctx context.Context, target *cluster.Target) load.Capabilities
 }
 
 func (r *projectRun) suppress(result *report.Report, loaded *load.Result, jobs []run.Job) {
-	partial := !r.whole()
+	partial := !r.whole() || len(r.flags.input.Only) > 0
 	suppressions := suppress.InConfig(r.config, partial)
 	for _, file := range loaded.Marked {
 		for _, s := range suppress.InComments(file.Name, file.Text) {

@@ -20,7 +20,7 @@ func applySuppressions(result *report.Report, suppressions []suppress.Suppressio
 		return seesCluster
 	}
 	result.Findings, result.Checked.Suppressed = suppress.Apply(result.Findings, suppressions, suppress.Run{Rules: checker.Rules, Sees: sees})
-	result.Findings = suppress.Levels(result.Findings, c.Rules)
+	result.Findings = suppress.Levels(result.Findings, c.Rules, checker.Rules)
 	if len(suppressions) > 0 {
 		check.Sort(result.Findings)
 	}

@@ -20,9 +20,9 @@ func dangles(path string) bool {
 	return err != nil && exists(path)
 }
 
-func danglingUnit(path, name string, by *deployer) *unit {
+func danglingUnit(path, name string) *unit {
 	target, _ := os.Readlink(path) // Without it, the message still names the link.
-	u := &unit{kind: plainFile, path: path, name: name, deployer: by}
+	u := &unit{kind: plainFile, path: path, name: name}
 	u.Problems = []object.Problem{{
 		Kind:     object.NotRendered,
 		Message:  fmt.Sprintf("this is a link to %s, which leads to no file, so it was not checked", target),

@@ -15,6 +15,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
 	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/remote"
 )
 
 const (
@@ -26,6 +27,7 @@ const (
 type names struct {
 	workDir string
 	drafts  unsaved.Files
+	copied  *Copy
 	// absolute lists the paths that were given so, and allAbsolute says that no
 	// other was.
 	absolute    []string
@@ -35,15 +37,19 @@ type names struct {
 
 	mutex  sync.Mutex
 	values map[string][]byte
+	// piped is standard input, once it is read.
+	piped []byte
+	// labels maps the entries of the cache of fetched sources to what positions call them.
+	labels sync.Map
 }
 
-func newNames(paths []string, drafts unsaved.Files) (*names, error) {
+func newNames(paths []string, options Options) (*names, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	// ".." leads to the real parent, not to that of a link.
-	n := &names{workDir: folder.RealPath(dir), drafts: drafts, values: map[string][]byte{}, given: map[string]bool{}}
+	n := &names{workDir: folder.RealPath(dir), drafts: options.Drafts, copied: options.Copy, values: map[string][]byte{}, given: map[string]bool{}}
 	for _, path := range paths {
 		n.given[n.resolve(path)] = true
 		if filepath.IsAbs(path) {
@@ -54,7 +60,22 @@ func newNames(paths []string, drafts unsaved.Files) (*names, error) {
 	return n, nil
 }
 
+// resolve gives the place from which a path is read.
 func (n *names) resolve(path string) string {
+	if n.copied == nil {
+		return n.absolutePath(path)
+	}
+	return moved(n.absolutePath(path), n.copied.Of, n.copied.At)
+}
+
+func moved(path, from, to string) string {
+	if !within(path, from) {
+		return path
+	}
+	return filepath.Join(to, path[len(from):])
+}
+
+func (n *names) absolutePath(path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
@@ -68,6 +89,14 @@ func (n *names) resolve(path string) string {
 
 // name gives a path as the user would type it.
 func (n *names) name(path string) string {
+	if entry, rest, fetched := remote.Split(path); fetched {
+		if label, known := n.labels.Load(entry); known {
+			return fmt.Sprint(label, filepath.ToSlash(rest))
+		}
+	}
+	if n.copied != nil {
+		path = moved(path, n.copied.At, n.copied.Of)
+	}
 	if n.allAbsolute || slices.ContainsFunc(n.absolute, func(dir string) bool { return within(path, dir) }) {
 		return path
 	}
@@ -148,16 +177,4 @@ func isFile(path string) bool {
 func isManifestName(name string) bool {
 	extension := filepath.Ext(name)
 	return strings.EqualFold(extension, ".yaml") || strings.EqualFold(extension, ".yml") || strings.EqualFold(extension, ".json")
-}
-
-// upFrom lists a folder and those above it that may be of the same project.
-func upFrom(dir string) []string {
-	const withoutGit = 6
-	top := folder.Checkout(dir)
-	dirs := []string{dir}
-	for dir != top && dir != filepath.Dir(dir) && (top != "" || len(dirs) < withoutGit) {
-		dir = filepath.Dir(dir)
-		dirs = append(dirs, dir)
-	}
-	return dirs
 }

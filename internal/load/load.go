@@ -1,42 +1,26 @@
-// Package load turns the paths that a user names into scopes of objects,
-// rendering the kustomizations and charts among them.
+// Package load turns the paths that a user names into environments of units,
+// rendering the kustomizations, charts and GitOps objects among them.
+//
+// It starts from seeds: the plain files, kustomize roots, charts and helmfiles that
+// lie in those paths. Seeds that declare Flux or Argo CD objects, and that none of these
+// deploys, are rendered first. What those objects deploy comes next, and covers the seeds
+// that it reads. The seeds that are left are rendered last, as they stand.
 package load
 
 import (
 	"cmp"
 	"context"
-	"maps"
-	"runtime"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/load/helm"
 	"github.com/kcheck-dev/kcheck/internal/load/kustomize"
+	"github.com/kcheck-dev/kcheck/internal/load/recipe"
 	"github.com/kcheck-dev/kcheck/internal/load/worker"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
-
-// Result is everything that the paths hold.
-type Result struct {
-	// Scopes holds the plain files first, and then the rest by name.
-	Scopes []*object.Scope
-	// Files counts the files that hold Kubernetes objects or went into them.
-	Files int
-	// Skipped counts the documents that are not Kubernetes objects.
-	Skipped int
-	// Kustomizations and Charts count those that were rendered. Each that could
-	// not be has a problem in its scope.
-	Kustomizations, Charts int
-	// BuiltImages names the images that Skaffold or Tilt builds and replaces.
-	BuiltImages []string
-	// Marked holds the checked files in which Options.Marker stands.
-	Marked []Marked
-}
 
 // loader holds the state of one call of Load. All its paths are absolute.
 type loader struct {
@@ -45,10 +29,19 @@ type loader struct {
 	files       vfs.FS
 	tree        *kustomize.Tree
 	builtImages map[string]bool
-	// rootsUsing counts the kustomize roots that read each file.
-	rootsUsing map[string]int
 	// searched holds the folders that were searched for overlays.
 	searched map[string]bool
+
+	environments
+	selection
+	deployment
+	// units holds the seeds that were rendered, and all that deployers make.
+	units []*unit
+	// covered holds the files and folders that a deployer reads.
+	covered map[string]bool
+	// unitsUsing counts the units that read each file.
+	unitsUsing map[string]int
+	fields     memo.Map[*object.Object, recipe.Field]
 }
 
 // Tasks are what the child processes of Options.Workers must be able to do.
@@ -57,125 +50,83 @@ func Tasks() []worker.Handler { return slices.Concat(helm.Tasks(), kustomize.Tas
 // Load reads files, folders and "-". It fails only if a path cannot be read, or
 // an option is malformed.
 func Load(ctx context.Context, paths []string, options Options) (*Result, error) {
-	names, err := newNames(paths, options.Drafts)
+	names, err := newNames(paths, options)
 	if err != nil {
 		return nil, err
 	}
-	files := vfs.Overlay(vfs.Disk, options.Drafts)
-	l := &loader{
-		Options: options, names: names, tree: kustomize.NewTree(names.name, files), files: files,
-		builtImages: map[string]bool{}, rootsUsing: map[string]int{}, searched: map[string]bool{},
+	if options.Copy != nil {
+		paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !exists(names.resolve(path)) })
 	}
-	if _, err := l.helmValues(PathOptions{Values: options.Values, Set: options.Set}); err != nil {
+	l := newLoader(options, names)
+	result, err := l.load(ctx, paths)
+	if unfound := l.unfoundEnvironments(); err == nil && result == nil {
+		// It shows only now that these stand for the input itself.
+		l = newLoader(options, names)
+		l.catchAll = unfound
+		return l.load(ctx, paths)
+	}
+	return result, err
+}
+
+func newLoader(options Options, names *names) *loader {
+	files := vfs.Overlay(vfs.Disk, options.Drafts)
+	return &loader{
+		Options: options, names: names, tree: kustomize.NewTree(names.name, files), files: files,
+		builtImages: map[string]bool{}, searched: map[string]bool{}, covered: map[string]bool{}, unitsUsing: map[string]int{},
+		environments: newEnvironments(), deployment: deployment{made: map[string]*unit{}, followed: map[*object.Object]bool{}},
+	}
+}
+
+// load gives no result if some of the user's environments turn out to name none that the input has.
+func (l *loader) load(ctx context.Context, paths []string) (*Result, error) {
+	if _, err := l.helmValues(PathOptions{Values: l.Values, Set: l.Set}); err != nil {
 		return nil, err
 	}
 	work, err := l.plan(paths)
 	if err != nil {
 		return nil, err
 	}
-	units, err := l.run(ctx, work, nil)
+	seeds, err := l.sow(ctx, paths, work)
+	if err == nil {
+		err = l.followEntries(ctx, seeds)
+	}
+	if err != nil || l.catchAll == nil && len(l.unfoundEnvironments()) > 0 {
+		return nil, err
+	}
+	if err := l.renderRest(ctx, seeds); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(l.checkOnly(), l.renderRelated(ctx, seeds)); err != nil {
+		return nil, err
+	}
+	neighbours, err := l.readNeighbours(ctx, work, l.units)
 	if err != nil {
 		return nil, err
 	}
-	if units, err = l.followDeployers(ctx, units); err != nil {
-		return nil, err
-	}
-	neighbours, err := l.readNeighbours(ctx, work, units)
-	if err != nil {
-		return nil, err
-	}
-	return l.result(units, neighbours), nil
+	return l.result(work, neighbours), nil
 }
 
-func (l *loader) result(units, neighbours []*unit) *Result {
-	result := &Result{BuiltImages: slices.Sorted(maps.Keys(l.builtImages))}
-	var plain, rendered []*unit
-	sources := map[string]bool{}
-	for _, u := range units {
-		result.Skipped += u.Skipped
-		switch {
-		case u.kind == plainFile:
-			plain = append(plain, u)
-			if u.hasContent() {
-				result.Files++
-			}
-			continue
-		case u.rendered && u.kind == chartUnit:
-			result.Charts++
-		case u.rendered && u.kind == rootUnit:
-			result.Kustomizations++
-		}
-		rendered = append(rendered, u)
-		for _, file := range u.sources {
-			sources[file] = true
-		}
-	}
-	result.Files += len(sources)
-	result.Marked = l.marked(plain, sources)
-	result.Scopes = plainScopes(append(plain, neighbours...))
-	slices.SortStableFunc(rendered, func(a, b *unit) int { return strings.Compare(a.name, b.name) })
-	for _, u := range rendered {
-		if u.hasContent() {
-			result.Scopes = append(result.Scopes, &object.Scope{
-				Name: u.name, Path: l.name(u.path), Objects: u.Objects, Problems: u.Problems, Deployer: u.deployer.declared(), Release: u.release,
-			})
-		}
-	}
-	introduceReleases(result.Scopes, rendered)
-	if len(result.Scopes) > 1 {
-		share(&object.Environment{}, result.Scopes, rivals(result.Scopes), true)
-	}
-	for _, scope := range result.Scopes {
-		applyCustomScopes(scope)
-	}
-	return result
-}
+// Units mostly wait, for a source or for a worker.
+const unitsAtOnce = 16
 
-// applyCustomScopes clears the namespace of the custom resources whose
-// definition is at hand, and says that they have none.
-func applyCustomScopes(scope *object.Scope) {
-	clusterWide := map[schema.GroupKind]bool{}
-	for _, o := range slices.Concat(scope.Objects, scope.Neighbours) {
-		if crd, ok := o.Value.(*unstructured.Unstructured); ok && o.GVK.Kind == "CustomResourceDefinition" {
-			text := func(path ...string) string {
-				value, _, _ := unstructured.NestedString(crd.Object, path...)
-				return value
-			}
-			clusterWide[schema.GroupKind{Group: text("spec", "group"), Kind: text("spec", "names", "kind")}] = text("spec", "scope") == "Cluster"
+// each works on items side by side. It gives the first item's error, so that the outcome does not hang on timing.
+func each[T any](ctx context.Context, items []T, limit int, work func(T) error) error {
+	failures := parallel.Map(items, limit, func(item T) error {
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-	}
-	for _, o := range scope.Objects {
-		if len(clusterWide) > 0 && clusterWide[o.GVK.GroupKind()] {
-			o.Value.SetNamespace("")
-		}
-	}
-}
-
-// inParallel makes a unit of each item, or nil where it fails. It gives the first
-// item's error, so that the outcome does not hang on timing.
-func inParallel[T any](ctx context.Context, items []T, work func(T) (*unit, error)) ([]*unit, error) {
-	type outcome struct {
-		unit *unit
-		err  error
-	}
-	outcomes := parallel.Map(items, runtime.GOMAXPROCS(0), func(item T) (made outcome) {
-		if made.err = ctx.Err(); made.err == nil {
-			made.unit, made.err = work(item)
-		}
-		return made
+		return work(item)
 	})
-	units := make([]*unit, len(items))
-	var err error
-	for i, made := range outcomes {
-		units[i], err = made.unit, cmp.Or(err, made.err)
-	}
-	return units, err
+	return cmp.Or(cmp.Or(failures...), ctx.Err())
 }
 
 // helmValues reads the values that the user gave.
 func (l *loader) helmValues(settings PathOptions) ([]helm.Values, error) {
 	var layers []helm.Values
 	for _, name := range settings.Values {
+		if l.Copy != nil && !exists(l.resolve(name)) {
+			continue // It came with a later revision.
+		}
 		text, err := l.valuesFile(name)
 		if err != nil {
 			return nil, err

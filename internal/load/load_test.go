@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/kcheck-dev/kcheck/internal/base/files/ignore"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -52,7 +53,10 @@ func load(t *testing.T, options Options, paths ...string) *Result {
 	return result
 }
 
-var kindNames = map[object.ProblemKind]string{object.Syntax: "syntax", object.WrongType: "type", object.RenderFailed: "failed", object.NotRendered: "unrendered"}
+var kindNames = map[object.ProblemKind]string{
+	object.Syntax: "syntax", object.WrongType: "type", object.RenderFailed: "failed", object.NotRendered: "unrendered",
+	object.SourceMissing: "missing",
+}
 
 func place(position object.Position) string {
 	return fmt.Sprintf("%s:%d", filepath.ToSlash(position.File), position.Line)
@@ -179,7 +183,7 @@ func TestWalking(t *testing.T) {
 }
 
 func TestObjectsDefinedTwiceAreKeptApart(t *testing.T) {
-	web, namespace := named("Deployment", "web", ""), named("Namespace", "shop", "")
+	web, namespace := named("Deployment", "web", "spec: {selector: {}}"), named("Namespace", "shop", "")
 	settings := func(key string) string { return named("ConfigMap", "settings", "data: {"+key+": x}") }
 	checkout(t, file("files/common.yaml", named("Pod", "job", ""))+file("files/dev.yaml", settings("a"), named("Secret", "debug", ""))+file("files/prod.yaml", settings("b"))+
 		file("dirs/dev/web.yaml", web)+file("dirs/dev/secret.yaml", named("Secret", "debug", ""))+file("dirs/prod/web.yaml", web)+file("dirs/shared/sa.yaml", named("ServiceAccount", "runner", ""))+
@@ -196,7 +200,8 @@ func TestObjectsDefinedTwiceAreKeptApart(t *testing.T) {
 func TestSettingsByPath(t *testing.T) {
 	checkout(t, file("a/x.yaml", named("Pod", "${NAME}", ""))+file("b/x.yaml", named("Pod", "b", ""))+
 		file("b/crd.yaml", "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: crd}\nspec: {group: x.test, scope: Cluster, names: {kind: X}}\n", "apiVersion: x.test/v1\nkind: X\nmetadata: {name: wide}\n"))
-	result := load(t, Options{Namespace: "shop", For: func(path string) PathOptions {
+	result := load(t, Options{Namespace: "shop", For: func(place Place) PathOptions {
+		path := place.Path
 		if strings.HasPrefix(path, "a") {
 			return PathOptions{Group: "a", Namespace: "own", Variables: map[string]string{"NAME": "given"}}
 		}
@@ -225,7 +230,7 @@ func TestIgnoreRules(t *testing.T) {
 		"x/build/a.yaml": true, "build": false, "top.yaml": true, "x/top.yaml": false, "docs/draft.yaml": true, "docs/a/b/draft.yaml": true,
 		"logs/a.yaml": true, "logs/keep.yaml": false, "a.yaml": false, "sub/x/a.json": true, "a.json": false,
 	} {
-		if absolute, _ := filepath.Abs(path); gitIgnores(absolute) != want {
+		if absolute, _ := filepath.Abs(path); ignore.ByGit(absolute) != want {
 			t.Errorf("ignoring %s: want %v", path, want)
 		}
 	}

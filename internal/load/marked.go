@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/remote"
 )
 
 // Marked is a file that holds Options.Marker.
@@ -38,7 +39,7 @@ func (l *loader) marked(plain []*unit, sources map[string]bool) []Marked {
 	for _, path := range slices.Sorted(maps.Keys(sources)) {
 		// A file inside a chart archive cannot be opened, and is not the user's.
 		var data bytes.Buffer
-		if l.Marker != "" && l.read(&data, path) == nil {
+		if _, _, fetched := remote.Split(path); l.Marker != "" && !fetched && l.read(&data, path) == nil {
 			if text := l.markedText(data.Bytes()); text != "" {
 				all = append(all, Marked{Name: l.name(path), Text: text, Rendered: true})
 			}

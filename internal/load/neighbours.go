@@ -33,7 +33,7 @@ func (l *loader) readNeighbours(ctx context.Context, work *plan, units []*unit) 
 		named[path] = true
 	}
 	for _, u := range units {
-		if taken[u.path] = true; named[u.path] && len(u.Objects) > 0 && isFile(u.path) {
+		if taken[u.path] = true; named[u.path] && u.kind == plainFile && !l.covered[u.path] && len(u.Objects) > 0 && isFile(u.path) {
 			withObjects[filepath.Dir(u.path)] = filepath.Base(u.path)
 		}
 	}
@@ -41,13 +41,13 @@ func (l *loader) readNeighbours(ctx context.Context, work *plan, units []*unit) 
 	read := func(paths []string) []*unit {
 		paths = slices.DeleteFunc(paths, func(path string) bool {
 			info, err := os.Stat(path)
-			return err != nil || !info.Mode().IsRegular() || info.Size() > largestNeighbour || taken[path] || len(l.tree.Owners(path)) > 0 || l.excluded(path)
+			return err != nil || !info.Mode().IsRegular() || info.Size() > largestNeighbour || taken[path] || l.covered[path] || len(l.tree.Owners(path)) > 0 || l.excluded(path)
 		})
-		found, _ := l.readFiles(ctx, paths, nil) // Nobody asked for a file that cannot be read.
+		found, _ := l.readFiles(ctx, paths, l.unnamed) // Nobody asked for a file that cannot be read.
 		return slices.DeleteFunc(found, func(u *unit) bool {
 			if u != nil {
 				taken[u.path], u.neighbour = true, true
-				l.setAsideUnused(u)
+				l.setAsideUnused(u, false)
 			}
 			return u == nil || len(u.Objects) == 0
 		})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+	"github.com/kcheck-dev/kcheck/internal/load/helmfile"
 	"github.com/kcheck-dev/kcheck/internal/load/kustomize"
 )
 
@@ -21,6 +22,9 @@ type plan struct {
 	stdin   bool
 	roots   []*kustomize.Kustomization
 	charts  []chartJob
+	helmfiles []string
+	// seen holds every manifest that was met, and setAside the folders that were not entered.
+	seen, setAside []string
 }
 
 type chartJob struct {
@@ -51,6 +55,8 @@ func (l *loader) plan(paths []string) (*plan, error) {
 		}
 		if job, ok := chartOf(path, info.IsDir()); ok {
 			work.charts = append(work.charts, job)
+		} else if !info.IsDir() && helmfile.Is(path) {
+			work.helmfiles = append(work.helmfiles, path)
 		} else if !info.IsDir() {
 			work.named = append(work.named, path)
 		} else if err := w.walk(path); err != nil {
@@ -63,7 +69,7 @@ func (l *loader) plan(paths []string) (*plan, error) {
 
 // lookAbove loads what may have a say in the files of a folder.
 func (l *loader) lookAbove(dir string) {
-	for _, parent := range upFrom(dir) {
+	for _, parent := range folder.UpFrom(dir) {
 		l.tree.Load(parent)
 		l.noteBuildFiles(parent)
 	}
@@ -71,6 +77,7 @@ func (l *loader) lookAbove(dir string) {
 
 // sortOut decides which of the files are plain, and which roots cover the rest.
 func (l *loader) sortOut(work *plan, w *walker) {
+	work.helmfiles, work.seen, work.setAside = append(work.helmfiles, w.helmfiles...), slices.Concat(w.files, work.named), w.setAside
 	for _, dir := range w.charts {
 		work.charts = append(work.charts, chartJob{path: dir})
 	}
@@ -83,9 +90,12 @@ func (l *loader) sortOut(work *plan, w *walker) {
 			walked = append(walked, k)
 		}
 	}
-	covered := map[*kustomize.Kustomization]bool{}
+	added, covered := map[*kustomize.Kustomization]bool{}, map[*kustomize.Kustomization]bool{}
 	addRoot := func(root *kustomize.Kustomization) {
-		if !slices.Contains(work.roots, root) && !l.excluded(root.Dir) {
+		if added[root] {
+			return
+		}
+		if added[root] = true; !l.excluded(root.Dir) {
 			work.roots = append(work.roots, root)
 		}
 		for _, k := range root.Closure() {
@@ -93,7 +103,8 @@ func (l *loader) sortOut(work *plan, w *walker) {
 		}
 	}
 	for _, root := range outermost(walked) {
-		if !root.Component {
+		// A base is not deployed as it stands, if an overlay uses it.
+		if !root.Component && !isBase(root.Dir, w.tops) {
 			addRoot(root)
 		}
 	}
@@ -132,6 +143,15 @@ func (l *loader) sortOut(work *plan, w *walker) {
 	work.charts = slices.Compact(work.charts)
 }
 
+// isBase reports a kustomization that the user reached by naming a folder of bases, or one inside that.
+func isBase(dir string, named []string) bool {
+	return slices.ContainsFunc(named, func(top string) bool {
+		return within(dir, top) && slices.ContainsFunc([]string{top, filepath.Dir(top)}, func(path string) bool {
+			return filepath.Base(path) == "base" || filepath.Base(path) == "bases"
+		})
+	})
+}
+
 // outermost gives those that none of the others includes.
 func outermost(all []*kustomize.Kustomization) []*kustomize.Kustomization {
 	included := map[*kustomize.Kustomization]bool{}
@@ -147,7 +167,7 @@ func outermost(all []*kustomize.Kustomization) []*kustomize.Kustomization {
 // repository, or without one, those nearby.
 func (l *loader) findOverlays(k *kustomize.Kustomization) {
 	const mostFolders, levelsWithoutGit = 20000, 2
-	dirs := upFrom(k.Dir)
+	dirs := folder.UpFrom(k.Dir)
 	top := dirs[len(dirs)-1]
 	if folder.Checkout(k.Dir) == "" {
 		if top = dirs[min(levelsWithoutGit, len(dirs)-1)]; within(k.Dir, l.workDir) && l.workDir != filepath.Dir(l.workDir) && len(l.workDir) < len(top) {
@@ -175,7 +195,7 @@ func chartOf(path string, isFolder bool) (job chartJob, ok bool) {
 	if !isFolder && (strings.HasSuffix(path, ".tgz") || strings.HasSuffix(path, ".tar.gz")) {
 		return chartJob{path: path}, true
 	}
-	dirs := upFrom(path)
+	dirs := folder.UpFrom(path)
 	for i := 1; i < len(dirs); i++ {
 		name := filepath.Base(dirs[i-1])
 		// A subchart that is named is checked by itself.

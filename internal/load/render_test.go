@@ -93,9 +93,11 @@ func TestKustomizeFieldsLieWhereTheyWereSet(t *testing.T) {
 func TestNamedPathsLeadToTheirRoots(t *testing.T) {
 	checkout(t, fixture(t, "kustomize")+fixture(t, "helm"))
 	for path, want := range map[string]string{
-		"base/web.yaml": "overlays/dev overlays/prod", "base/kustomization.yaml": "overlays/dev overlays/prod", "base": "base",
+		"base/web.yaml": "overlays/dev overlays/prod", "base/kustomization.yaml": "overlays/dev overlays/prod", "base": "overlays/dev overlays/prod",
 		"overlays/dev/patch.yaml": "overlays/dev", "components/pull": "overlays/prod",
-		"chart/templates/web.yaml": "chart", "chart/templates": "chart", "chart/values.yaml": "chart", "chart/charts/db/values.yaml": "chart", "chart/charts/db": "chart/charts/db",
+		// The chart is rendered with its defaults, and with values-prod.yaml.
+		"chart/templates/web.yaml": "chart chart", "chart/templates": "chart chart", "chart/values.yaml": "chart chart",
+		"chart/charts/db/values.yaml": "chart chart", "chart/charts/db": "chart/charts/db",
 	} {
 		if got := scopePaths(load(t, Options{}, path)); got != want {
 			t.Errorf("%s leads to %q, want %q", path, got, want)
@@ -116,7 +118,7 @@ func TestKustomizeFailures(t *testing.T) {
 		{"resources: [a.yaml]\npatches:\n- path: b.yaml\n", file("k/a.yaml", pod) + file("k/b.yaml", named("Pod", "other", "")), "failed@k/kustomization.yaml:3", "no resource matches"},
 		{"resources:\n- ../k\n", "", "failed@k/kustomization.yaml:2", "cycle"},
 		{"generators:\n- g.yaml\n", file("k/g.yaml", "apiVersion: viaduct.ai/v1\nkind: ksops\nmetadata: {name: g}\n"), "unrendered@k/kustomization.yaml:2", "plug-in"},
-		{"helmCharts:\n- name: a\n", "", "unrendered@k/kustomization.yaml:1", "--enable-helm"},
+		{"helmCharts:\n- name: a\n", "", "missing@k/kustomization.yaml:2", "k/charts/a does not exist"},
 		{"secretGenerator:\n- name: a\n  literals: [x" + secretValue + "]\n", "", "failed@k/kustomization.yaml:1", "cannot build"},
 		{"secretGenerator:\n- name: a\n  envs: [e]\n", file("k/e", "a=\xff"+secretValue+"\n"), "failed@k/kustomization.yaml:3", "cannot build"},
 		{"patches:\n- patch: 'stringData: {a: " + secretValue + "}'\n", "", "failed@k/kustomization.yaml:1", "cannot build"},
@@ -158,9 +160,11 @@ func TestNothingIsFetchedUnlessAllowed(t *testing.T) {
 	wantPlaces(t, result.Scopes[0].Objects[0], map[object.Path]string{"spec": "base/kustomization.yaml resources"})
 }
 
+func isProdValues(path string) bool { return strings.HasSuffix(path, "values-prod.yaml") }
+
 func TestHelmFieldsLieWhereTheyWereSet(t *testing.T) {
 	checkout(t, fixture(t, "helm"))
-	result := load(t, Options{Namespace: "team"}, ".")
+	result := load(t, Options{Namespace: "team", Exclude: isProdValues}, ".")
 	wantOutline(t, result, "chart: db crd login migrate shop-web")
 	web := find(t, result, "chart", "shop-web")
 	wantPlaces(t, web, map[object.Path]string{
@@ -184,8 +188,8 @@ func TestHelmFieldsLieWhereTheyWereSet(t *testing.T) {
 
 func TestHelmOptions(t *testing.T) {
 	checkout(t, fixture(t, "helm"))
-	target := func(version string) func(string) Capabilities {
-		return func(string) Capabilities {
+	target := func(version string) func(Place) Capabilities {
+		return func(Place) Capabilities {
 			return Capabilities{KubeVersion: version, APIVersions: []string{"policy/v1beta1"}}
 		}
 	}
@@ -195,7 +199,7 @@ func TestHelmOptions(t *testing.T) {
 	if notes := web.Value.GetAnnotations(); notes["version"] != "30" || notes["beta"] != "true" || !bytes.Contains(web.JSON, []byte("1Gi")) {
 		t.Errorf("rendered as %s", web.JSON)
 	}
-	wantOutline(t, load(t, Options{Capabilities: target("v1.20.0")}, "chart"), "chart: !failed@chart/Chart.yaml:5")
+	wantOutline(t, load(t, Options{Capabilities: target("v1.20.0"), Exclude: isProdValues}, "chart"), "chart: !failed@chart/Chart.yaml:5")
 	for _, options := range []Options{{Values: []string{"gone.yaml"}}, {Set: []string{"x" + secretValue}}} {
 		if _, err := Load(t.Context(), []string{"chart"}, options); err == nil || strings.Contains(err.Error(), secretValue) {
 			t.Errorf("%+v: error = %v", options, err)
@@ -251,17 +255,15 @@ func TestHelmFailures(t *testing.T) {
 func TestFluxAndArgoCD(t *testing.T) {
 	checkout(t, fixture(t, "helm")+fixture(t, "gitops"))
 	result := load(t, Options{}, ".")
-	if got := scopePaths(result); got != "argo/all.yaml plain/pod.yaml chart chart root" {
-		t.Fatalf("scopes: %q", outline(result))
-	}
-	if line := outline(result)[0]; !strings.HasSuffix(line, "!unrendered@argo/all.yaml:33 !unrendered@flux/all.yaml:21") || !strings.Contains(line, "+local-web") {
-		t.Errorf("the declarations' scope is %s", line)
-	}
+	wantOutline(t, result,
+		"argo/all.yaml: charted kustomized foreign local remote plain", "argo/all.yaml: !unrendered@argo/all.yaml:33", "flux/all.yaml: !unrendered@flux/all.yaml:22",
+		"chart: crd login migrate charted-web", "chart: crd login migrate local-web", "plain: substituted", "root: pod",
+	)
 	flux, argo, pod := find(t, result, "chart", "local-web"), find(t, result, "chart", "charted-web"), find(t, result, "root", "pod")
 	wantPlaces(t, flux, map[object.Path]string{containers + "[0].image": "flux/all.yaml tag: flux"})
 	wantPlaces(t, argo, map[object.Path]string{containers + "[0].image": "chart/values-prod.yaml tag", containers + "[0].resources.limits[memory]": "argo/all.yaml 1Gi"})
 	wantPlaces(t, pod, map[object.Path]string{"spec.containers[0].image": "argo/all.yaml registry.test/b:2"})
-	namespaces := []string{flux.Namespace(), argo.Namespace(), pod.Namespace(), find(t, result, "plain/pod.yaml", "substituted").Namespace()}
+	namespaces := []string{flux.Namespace(), argo.Namespace(), pod.Namespace(), find(t, result, "plain", "substituted").Namespace()}
 	if !slices.Equal(namespaces, []string{"shop", "argo", "argo", "forced"}) {
 		t.Errorf("namespaces = %q", namespaces)
 	}

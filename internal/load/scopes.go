@@ -9,30 +9,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// plainScopes decides which plain files are applied together: all of a group,
-// unless some define the same object.
-func plainScopes(files []*unit) []*object.Scope {
-	type groupKey struct {
-		name     string
-		deployer *deployer
-	}
-	var order []groupKey
-	groups := map[groupKey][]*unit{}
-	for _, u := range files {
-		if key := (groupKey{u.group, u.deployer}); u.hasContent() {
-			if groups[key] == nil {
-				order = append(order, key)
-			}
-			groups[key] = append(groups[key], u)
-		}
-	}
-	var scopes []*object.Scope
-	for _, key := range order {
-		scopes = append(scopes, separate(groups[key])...)
-	}
-	return scopes
-}
-
 type identity struct{ group, kind, namespace, name string }
 
 func identify(o *object.Object) identity {
@@ -142,7 +118,7 @@ func (v *variant) opposes(other *variant) bool {
 
 // separate gives each variant a scope, in which the files that it has no dispute
 // with are neighbours.
-func separate(files []*unit) []*object.Scope {
+func separate(files []*unit, name func(path string) string) []*object.Scope {
 	rivals := findRivalries(files)
 	variants := rivals.variants(files)
 	related := func(*variant) []*variant { return variants }
@@ -152,7 +128,7 @@ func separate(files []*unit) []*object.Scope {
 	}
 	var scopes []*object.Scope
 	for _, v := range variants {
-		scope := &object.Scope{Deployer: v.files[0].deployer.declared()}
+		scope := &object.Scope{}
 		var near []*unit
 		for _, u := range v.files {
 			if u.neighbour {
@@ -160,12 +136,16 @@ func separate(files []*unit) []*object.Scope {
 				continue
 			}
 			if scope.Path == "" {
-				scope.Path = u.name
+				scope.Path, scope.ID = u.name, "files"
 			}
+			u.scope, scope.Files = scope, append(scope.Files, u.name)
 			scope.Objects, scope.Problems = append(scope.Objects, u.Objects...), append(scope.Problems, u.Problems...)
 		}
 		if scope.Path == "" {
 			continue
+		}
+		if v.side != "" {
+			scope.ID += " " + filepath.ToSlash(name(v.side))
 		}
 		for _, other := range related(v) {
 			if other != v && !v.opposes(other) {
@@ -211,22 +191,3 @@ func reconcile(own, neighbours []*object.Object) []*object.Object {
 
 func isQuota(o *object.Object) bool { return o.GVK.Kind == "ResourceQuota" }
 
-// introduceReleases shows a chart's objects and those beside its HelmRelease or
-// Application to each other.
-func introduceReleases(scopes []*object.Scope, rendered []*unit) {
-	for _, u := range rendered {
-		if u.kind != chartUnit || u.deployer == nil || len(u.Objects) == 0 {
-			continue
-		}
-		holding := func(o *object.Object) *object.Scope {
-			if i := slices.IndexFunc(scopes, func(scope *object.Scope) bool { return slices.Contains(scope.Objects, o) }); i >= 0 {
-				return scopes[i]
-			}
-			return nil
-		}
-		if release, home := holding(u.Objects[0]), holding(u.deployer.object); release != nil && home != nil {
-			release.Neighbours = reconcile(release.Objects, slices.Concat(home.Objects, home.Neighbours))
-			home.Neighbours = reconcile(home.Objects, slices.Concat(home.Neighbours, release.Objects))
-		}
-	}
-}

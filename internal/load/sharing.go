@@ -9,12 +9,12 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// share puts scopes into an environment, in which each sees what the others make. A
+// share fills an environment with what its scopes make. A
 // variant is one of several ways to deploy the same thing, such as an overlay: it sees the
 // others, and shows them only its namespaces and its definitions of kinds.
 //
-// If the environment is only guessed, nothing says that the scopes go to one cluster.
-func share(environment *object.Environment, scopes []*object.Scope, variants map[*object.Scope]bool, guessed bool) {
+// Implied objects are made only if no scope has them. If the environment is only guessed, nothing says that the scopes go to one cluster.
+func share(environment *object.Environment, scopes []*object.Scope, variants map[*object.Scope]bool, implied []*object.Object, guessed bool) {
 	type definition struct {
 		object *object.Object
 		scope  *object.Scope
@@ -22,9 +22,8 @@ func share(environment *object.Environment, scopes []*object.Scope, variants map
 	var order []identity
 	made := map[identity]definition{}
 	for _, scope := range scopes {
-		scope.Environment = environment
 		for _, o := range scope.Objects {
-			if variants[scope] && !isGroundwork(o) || !isShared(o, guessed) {
+			if variants[scope] && !isGroundwork(o) || !isShared(o, guessed && scope.Deployer == nil) {
 				continue
 			}
 			if variants[scope] && o.GVK.Kind == "Namespace" {
@@ -41,6 +40,11 @@ func share(environment *object.Environment, scopes []*object.Scope, variants map
 			default:
 				made[id] = definition{object: unsure(earlier.object)}
 			}
+		}
+	}
+	for _, o := range implied {
+		if id := identify(o); made[id].object == nil {
+			order, made[id] = append(order, id), definition{object: o}
 		}
 	}
 	for _, id := range order {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+	"github.com/kcheck-dev/kcheck/internal/base/files/ignore"
+	"github.com/kcheck-dev/kcheck/internal/load/helmfile"
 	"github.com/kcheck-dev/kcheck/internal/load/kustomize"
 )
 
@@ -18,24 +20,33 @@ type walker struct {
 	// files may be manifests, and ignored may be too, but Git ignores them.
 	files, ignored         []string
 	kustomizations, charts []string
-	tiltfiles              []string
+	tiltfiles, helmfiles   []string
+	// setAside holds the folders of fixtures and archives, which were not entered.
+	setAside []string
 
+	// tops are the folders that it was told to walk.
+	tops []string
 	walked map[string]bool // By real path.
 	links  []link
 	// budget, if positive, is how many more folders may be read.
 	budget    int
 	noIgnores bool
+	// everywhere means that no folder is set aside.
+	everywhere bool
 }
 
 type link struct {
 	path  string
-	rules ignoreRules
+	rules ignore.Rules
 }
 
 func (l *loader) newWalker() *walker { return &walker{loader: l, walked: map[string]bool{}} }
 
 // These never hold what a project deploys, and may be huge.
 var foreignDirs = []string{".git", ".hg", ".svn", "node_modules", ".terraform", ".venv", "__pycache__"}
+
+// These hold what is not deployed, unless a unit uses it.
+var asideDirs = []string{"testdata", "archive", "archives", "archived"}
 
 // chartParts are the folders that belong to a chart, and are no manifests.
 var chartParts = []string{"templates", "charts", "crds", "ci", "files", "tests"}
@@ -44,10 +55,11 @@ func (l *loader) excluded(path string) bool { return l.Exclude != nil && l.Exclu
 
 func (w *walker) walk(dir string) error {
 	before := w.count()
-	if err := w.enter(dir, folder.RealPath(dir), inheritedRules(dir)); err != nil {
+	w.tops = append(w.tops, dir)
+	if err := w.enter(dir, folder.RealPath(dir), ignore.Inherited(dir)); err != nil {
 		return err
 	}
-	if w.count() == before && !w.noIgnores && gitIgnores(filepath.Join(dir, "a.yaml")) {
+	if w.count() == before && !w.noIgnores && ignore.ByGit(filepath.Join(dir, "a.yaml")) {
 		// The user named a folder of generated files.
 		again := w.newWalker()
 		again.noIgnores = true
@@ -59,9 +71,9 @@ func (w *walker) walk(dir string) error {
 	return w.followLinks()
 }
 
-func (w *walker) count() int { return len(w.files) + len(w.kustomizations) + len(w.charts) }
+func (w *walker) count() int { return len(w.files) + len(w.kustomizations) + len(w.charts) + len(w.helmfiles) }
 
-func (w *walker) enter(dir, resolved string, rules ignoreRules) error {
+func (w *walker) enter(dir, resolved string, rules ignore.Rules) error {
 	if w.walked[resolved] || w.budget > 0 && len(w.walked) >= w.budget {
 		return nil
 	}
@@ -75,7 +87,7 @@ func (w *walker) enter(dir, resolved string, rules ignoreRules) error {
 		return found
 	}
 	if has(".gitignore") && !w.noIgnores {
-		rules = rules.with(dir)
+		rules = rules.In(dir)
 	}
 	if slices.ContainsFunc(kustomize.FileNames, has) {
 		w.kustomizations = append(w.kustomizations, dir)
@@ -96,14 +108,16 @@ func (w *walker) enter(dir, resolved string, rules ignoreRules) error {
 	return nil
 }
 
-func (w *walker) visit(path, resolvedDir string, entry fs.DirEntry, rules ignoreRules) error {
+func (w *walker) visit(path, resolvedDir string, entry fs.DirEntry, rules ignore.Rules) error {
 	name, kind := entry.Name(), entry.Type()
 	switch {
-	case kind.IsRegular() && name != "Tiltfile" && !isManifestName(name), w.excluded(path):
-	case rules.match(path, kind.IsDir()):
-		if kind.IsRegular() {
+	case kind.IsRegular() && name != "Tiltfile" && !isManifestName(strings.TrimSuffix(name, ".gotmpl")), w.excluded(path):
+	case rules.Match(path, kind.IsDir()):
+		if kind.IsRegular() && isManifestName(name) {
 			w.ignored = append(w.ignored, path)
 		}
+	case kind.IsDir() && !w.everywhere && slices.Contains(asideDirs, strings.ToLower(strings.TrimLeft(name, "._"))):
+		w.setAside = append(w.setAside, path)
 	case kind.IsDir():
 		if name != "vendor" || !exists(filepath.Join(path, "modules.txt")) {
 			return w.enter(path, filepath.Join(resolvedDir, name), rules)
@@ -112,7 +126,9 @@ func (w *walker) visit(path, resolvedDir string, entry fs.DirEntry, rules ignore
 		w.links = append(w.links, link{path: path, rules: rules})
 	case name == "Tiltfile":
 		w.tiltfiles = append(w.tiltfiles, path)
-	case kind.IsRegular():
+	case kind.IsRegular() && helmfile.Is(path):
+		w.helmfiles = append(w.helmfiles, path)
+	case kind.IsRegular() && isManifestName(name):
 		w.files = append(w.files, path)
 	}
 	return nil

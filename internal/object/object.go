@@ -104,6 +104,8 @@ type Scope struct {
 	Name string
 	// Path is the scope's root folder, or else its first file.
 	Path string
+	// Origins are the paths of the units that lead to it, the outermost first.
+	Origins []string
 	// Objects are checked.
 	Objects []*Object
 	// Neighbours are applied too, but are not checked: objects in files that

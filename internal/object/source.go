@@ -100,6 +100,8 @@ const (
 	RenderFailed
 	// NotRendered: kcheck could not render this input, which may well be fine.
 	NotRendered
+	// SourceMissing: a chart, version, path or set of values that a deployer names does not exist.
+	SourceMissing
 )
 
 // Problem is a fault in reading a manifest. Its texts never hold a Secret's

@@ -38,7 +38,7 @@ func Load(ctx context.Context, options Options, paths ...string) (*lint.Deploy, 
 	loaded, err := load.Load(ctx, paths, load.Options{
 		Namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), Marker: suppress.Marker,
 		Values: options.Values, Set: options.Set, Release: options.Release, Variables: options.Variables,
-		Capabilities: func(string) load.Capabilities { return load.Capabilities{KubeVersion: options.KubeVersion} },
+		Capabilities: func(load.Place) load.Capabilities { return load.Capabilities{KubeVersion: options.KubeVersion} },
 	})
 	if err != nil {
 		return nil, err

@@ -26,7 +26,8 @@ type Config struct {
 	Exclude []string         `json:"exclude"`
 	Rules   map[string]Level `json:"rules"`
 	Deploy
-	Paths []Path `json:"paths"`
+	Paths        []Path        `json:"paths"`
+	Environments []Environment `json:"environments"`
 
 	Mirrors         map[string][]string `json:"mirrors"`
 	PlainHTTP       []string            `json:"plainHTTP"`
@@ -68,6 +69,16 @@ type Target struct {
 // Path overrides Deploy for the files that match.
 type Path struct {
 	Match string `json:"match"`
+	// Environment, if set, confines the entry to that one.
+	Environment string `json:"environment"`
+	Deploy
+}
+
+// Environment is one cluster, and the settings of all that is deployed to it.
+type Environment struct {
+	Name string `json:"name"`
+	// Paths holds patterns. Without any, it is the input's environment of that name, or else holds all that is in no other.
+	Paths []string `json:"paths"`
 	Deploy
 }
 
@@ -133,28 +144,70 @@ func (c *Config) Excludes(path string) bool {
 	return slices.ContainsFunc(c.Exclude, func(pattern string) bool { return c.Matches(pattern, path) })
 }
 
-// For gives the settings of a path, in which later entries win. Paths with the
-// same group have the same settings.
-func (c *Config) For(path string) (deploy Deploy, group string) {
+// Holds reports whether a file or folder is among an environment's paths.
+func (c *Config) Holds(environment Environment, path string) bool {
+	return slices.ContainsFunc(environment.Paths, func(pattern string) bool { return c.Matches(pattern, path) })
+}
+
+// For gives the settings of a path that is in no environment.
+func (c *Config) For(path string) (deploy Deploy, group string) { return c.In("", nil, path) }
+
+// In gives the settings of a path in an environment. The origins are the paths of the units that deploy
+// it, and hand their cluster down to it. Paths with the same group have the same settings.
+func (c *Config) In(environment string, origins []string, path string) (deploy Deploy, group string) {
 	deploy = c.Deploy
-	for i, entry := range c.Paths {
-		if !c.Matches(entry.Match, path) {
-			continue
+	for _, origin := range origins {
+		for i, entry := range c.Paths {
+			setsCluster := entry.Target != Target{} || len(entry.Platforms) > 0
+			if setsCluster && (entry.Environment == "" || entry.Environment == environment) && c.Matches(entry.Match, origin) {
+				group += "from " + strconv.Itoa(i) + ","
+				deploy.add(Deploy{Target: entry.Target, Platforms: entry.Platforms})
+			}
 		}
-		group += strconv.Itoa(i) + ","
-		override(&deploy.Namespace, entry.Namespace)
-		override(&deploy.Release, entry.Release)
-		override(&deploy.Target, entry.Target)
-		if len(entry.Platforms) > 0 {
-			deploy.Platforms = entry.Platforms
+	}
+	addPaths := func(confinedTo string) {
+		for i, entry := range c.Paths {
+			if entry.Environment == confinedTo && c.Matches(entry.Match, path) {
+				group += strconv.Itoa(i) + ","
+				deploy.add(entry.Deploy)
+			}
 		}
-		deploy.Values, deploy.Set = slices.Concat(deploy.Values, entry.Values), slices.Concat(deploy.Set, entry.Set)
-		variables := map[string]string{}
-		maps.Copy(variables, deploy.Variables)
-		maps.Copy(variables, entry.Variables)
-		deploy.Variables = variables
+	}
+	addPaths("")
+	if i := slices.IndexFunc(c.Environments, func(e Environment) bool { return e.Name == environment }); i >= 0 {
+		group += "in " + strconv.Itoa(i) + ","
+		deploy.add(c.Environments[i].Deploy)
+	}
+	if environment != "" {
+		addPaths(environment)
 	}
 	return deploy, group
+}
+
+func (d *Deploy) add(later Deploy) {
+	override(&d.Namespace, later.Namespace)
+	override(&d.Release, later.Release)
+	override(&d.Target, later.Target)
+	if len(later.Platforms) > 0 {
+		d.Platforms = later.Platforms
+	}
+	d.Values, d.Set = slices.Concat(d.Values, later.Values), slices.Concat(d.Set, later.Set)
+	variables := map[string]string{}
+	maps.Copy(variables, d.Variables)
+	maps.Copy(variables, later.Variables)
+	d.Variables = variables
+}
+
+// Deploys lists the settings at the top, of each path and of each environment.
+func (c *Config) Deploys() []*Deploy {
+	deploys := []*Deploy{&c.Deploy}
+	for i := range c.Paths {
+		deploys = append(deploys, &c.Paths[i].Deploy)
+	}
+	for i := range c.Environments {
+		deploys = append(deploys, &c.Environments[i].Deploy)
+	}
+	return deploys
 }
 
 func override[T comparable](setting *T, value T) {

@@ -25,7 +25,8 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 	value := reflect.ValueOf(*c)
 	for _, field := range reflect.VisibleFields(value.Type()) {
-		if value.FieldByIndex(field.Index).IsZero() {
+		// The sample is a file as the first release wrote it, which had no environments.
+		if value.FieldByIndex(field.Index).IsZero() && field.Name != "Environments" {
 			t.Errorf("%s was not read", field.Name)
 		}
 	}
@@ -55,10 +56,37 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestSettingsInAnEnvironment(t *testing.T) {
+	c, err := Parse(".kcheck.yaml", []byte(`
+values: [all.yaml]
+paths:
+- {match: web, environment: prod, values: [web-prod.yaml]}
+- {match: web, values: [web.yaml], namespace: web}
+- {match: clusters/dev, target: {profile: kind}, namespace: flux-system}
+environments:
+- {name: prod, values: [prod.yaml], target: {context: prod}}
+`), ruleNames)
+	if err != nil {
+		t.Fatal(err)
+	}
+	prod, _ := c.In("prod", nil, "web")
+	for i, file := range prod.Values {
+		prod.Values[i] = filepath.Base(file)
+	}
+	if !slices.Equal(prod.Values, []string{"all.yaml", "web.yaml", "prod.yaml", "web-prod.yaml"}) || prod.Target.Context != "prod" {
+		t.Errorf("in prod: %+v", prod)
+	}
+	if dev, _ := c.In("dev", []string{"clusters/dev/apps.yaml"}, "db"); dev.Target.Profile != "kind" || dev.Namespace != "" || len(dev.Values) != 1 {
+		t.Errorf("only the cluster is handed down: %+v", dev)
+	}
+}
+
 func TestMistakesAreRefusedWithTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"namespace: a\nexlude: [b]":                       `:2:1: unknown setting "exlude": did you mean exclude?`,
 		"paths:\n- match: a\n  colour: red":               `:3:11: unknown setting "colour": the settings here are match,`,
+		"environments: [{name: a}, {name: a}]":            `:1:34: there is an environment "a" already`,
+		"environments: [{paths: [a]}]":                    "needs a name",
 		"exclude: vendor":                                 ":1:10: exclude must be a list",
 		"variables:\n  TAG: 1.10":                         ":2:8: variables[TAG] must be text: quote it",
 		"rules:\n  image-not-fuond: off":                  "did you mean image-not-found?",

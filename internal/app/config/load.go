@@ -189,11 +189,7 @@ func (c *Config) anchorFiles() {
 	for i := range c.RegistryCA {
 		anchor(&c.RegistryCA[i])
 	}
-	deploys := []*Deploy{&c.Deploy}
-	for i := range c.Paths {
-		deploys = append(deploys, &c.Paths[i].Deploy)
-	}
-	for _, deploy := range deploys {
+	for _, deploy := range c.Deploys() {
 		anchor(&deploy.Target.Snapshot)
 		for i := range deploy.Values {
 			anchor(&deploy.Values[i])

@@ -72,6 +72,7 @@ func (c *Config) validate(ruleNames []string) error {
 		slashes := strings.Count(entry.Object, "/")
 		v.require(entry.Object == "" || slashes == 1 || slashes == 2, field.Child("object"), "write the object as KIND/NAME or KIND/NAMESPACE/NAME")
 	}
+	v.environments()
 	v.declarations()
 	return errors.Join(v.faults...)
 }
@@ -87,6 +88,20 @@ func (v *validator) deploy(deploy Deploy, field object.Path) {
 	for i, platform := range deploy.Platforms {
 		_, err := registry.ParseNode(platform)
 		v.require(err == nil, field.Child("platforms").Index(i), "%v", err)
+	}
+}
+
+func (v *validator) environments() {
+	seen := map[string]bool{}
+	for i, entry := range v.Environments {
+		field := object.Path("environments").Index(i)
+		v.require(entry.Name != "", field, "this environment needs a name")
+		v.require(!seen[entry.Name] || entry.Name == "", field.Child("name"), "there is an environment %q already", entry.Name)
+		seen[entry.Name] = true
+		for j, pattern := range entry.Paths {
+			v.pattern(pattern, field.Child("paths").Index(j))
+		}
+		v.deploy(entry.Deploy, field)
 	}
 }
 

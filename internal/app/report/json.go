@@ -56,11 +56,13 @@ type jsonPlace struct {
 
 type jsonSummary struct {
 	Checked
-	Errors     int      `json:"errors"`
-	Warnings   int      `json:"warnings"`
-	Unverified int      `json:"unverified"`
-	Target     string   `json:"target,omitempty"`
-	Notes      []string `json:"notes,omitempty"`
+	Units        map[string]Coverage `json:"units,omitempty"`
+	Environments []string            `json:"environments,omitempty"`
+	Errors       int                 `json:"errors"`
+	Warnings     int                 `json:"warnings"`
+	Unverified   int                 `json:"unverified"`
+	Target       string              `json:"target,omitempty"`
+	Notes        []string            `json:"notes,omitempty"`
 }
 
 // JSON writes the report for programs.
@@ -69,7 +71,7 @@ func JSON(out io.Writer, r *Report) error {
 		Version: jsonVersion, Findings: make([]jsonFinding, len(r.Findings)),
 		Summary: jsonSummary{
 			Checked: r.Checked, Errors: r.Count(check.Error), Warnings: r.Count(check.Warning), Unverified: r.Count(check.Unverified),
-			Target: r.Target, Notes: r.notes(),
+			Target: r.Target, Notes: r.notes(), Units: r.Units, Environments: r.Environments,
 		},
 	}
 	if !r.Preview {

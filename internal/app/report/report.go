@@ -20,6 +20,10 @@ type Report struct {
 	// Rules are those that ran.
 	Rules   []*check.Rule
 	Checked Checked
+	// Units counts the releases, applications and kustomizations, by that word in the singular.
+	Units map[string]Coverage
+	// Environments names those that were checked.
+	Environments []string
 	// Target completes "checked against ...". It is empty if there was none.
 	Target string
 	// Notes are sentences about the run itself, such as a snapshot's age.
@@ -46,10 +50,18 @@ type Checked struct {
 	Skipped        int `json:"skipped"`
 	Kustomizations int `json:"kustomizations,omitempty"`
 	Charts         int `json:"charts,omitempty"`
+	// LeftOut counts the files in folders of fixtures and archives.
+	LeftOut int `json:"leftOut,omitempty"`
 	// Suppressed and Known count the findings that suppressions and the
 	// baseline hide.
 	Suppressed int `json:"suppressed,omitempty"`
 	Known      int `json:"baselined,omitempty"`
+}
+
+// Coverage counts units of one kind.
+type Coverage struct {
+	Checked int `json:"checked"`
+	Total   int `json:"total"`
 }
 
 // Add takes in the report of another part of the same run.
@@ -64,7 +76,14 @@ func (r *Report) Add(other *Report) {
 	a, b := &r.Checked, other.Checked
 	a.Files, a.Objects, a.Workloads, a.Images = a.Files+b.Files, a.Objects+b.Objects, a.Workloads+b.Workloads, a.Images+b.Images
 	a.Skipped, a.Kustomizations, a.Charts = a.Skipped+b.Skipped, a.Kustomizations+b.Kustomizations, a.Charts+b.Charts
-	a.Suppressed, a.Known = a.Suppressed+b.Suppressed, a.Known+b.Known
+	a.Suppressed, a.Known, a.LeftOut = a.Suppressed+b.Suppressed, a.Known+b.Known, a.LeftOut+b.LeftOut
+	for noun, count := range other.Units {
+		if r.Units == nil {
+			r.Units = map[string]Coverage{}
+		}
+		r.Units[noun] = Coverage{r.Units[noun].Checked + count.Checked, r.Units[noun].Total + count.Total}
+	}
+	r.Environments = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Environments, other.Environments))))
 }
 
 // Count gives the number of findings of one severity.

@@ -13,21 +13,23 @@ import (
 // headline says what was checked and what was found, in one sentence.
 func (r *Report) headline() string {
 	checked := suggest.Count(r.Checked.Workloads, "workload") + ", " + suggest.Count(r.Checked.Images, "image")
-	var rendered []string
-	if n := r.Checked.Kustomizations; n > 0 {
-		rendered = append(rendered, suggest.Count(n, "kustomization"))
-	}
-	if n := r.Checked.Charts; n > 0 {
-		rendered = append(rendered, suggest.Count(n, "chart"))
-	}
-	if len(rendered) > 0 {
-		checked += " (" + strings.Join(rendered, " and ") + " rendered)"
+	units, whole := r.coverage()
+	if units != "" {
+		checked = units + " (" + checked + ")"
 	}
 	checked += " checked"
 	if r.Target != "" {
 		checked += " against " + r.Target
 	}
 	found := []string{"no errors"}
+	switch {
+	case r.Checked.Objects == 0 && r.Count(check.Unverified) > 0:
+		found[0] = "nothing was checked"
+	case !whole && r.Checked.Workloads == 0:
+		found[0] = "no pod was checked"
+	case !whole:
+		found[0] = "no errors in those"
+	}
 	if n := r.Count(check.Error); n > 0 {
 		found[0] = suggest.Count(n, "error")
 	}
@@ -38,6 +40,21 @@ func (r *Report) headline() string {
 		found = append(found, fmt.Sprintf("%d unverified", n))
 	}
 	return fmt.Sprintf("%s in %.1fs: %s.", checked, r.Elapsed.Seconds(), strings.Join(found, ", "))
+}
+
+// coverage gives "61 of 69 releases, 12 kustomizations". Whole means that all were checked.
+func (r *Report) coverage() (text string, whole bool) {
+	var parts []string
+	whole = true
+	for _, noun := range []string{"release", "application", "kustomization"} {
+		switch count := r.Units[noun]; {
+		case count.Checked < count.Total:
+			parts, whole = append(parts, fmt.Sprintf("%d of %s", count.Checked, suggest.Count(count.Total, noun))), false
+		case count.Total > 0:
+			parts = append(parts, suggest.Count(count.Total, noun))
+		}
+	}
+	return strings.Join(parts, ", "), whole
 }
 
 // summary is the headline and the notes, safe to print.
@@ -54,6 +71,9 @@ func (r *Report) notes() []string {
 	notes := slices.Clone(r.Notes)
 	if r.Fixing {
 		notes = slices.Insert(notes, 0, r.fixedNote())
+	}
+	if len(r.Environments) > 1 {
+		notes = append(notes, fmt.Sprintf("Environments: %s.", suggest.List(r.Environments, 8)))
 	}
 	for _, g := range r.gaps() {
 		if g.WholeRun {

@@ -68,25 +68,27 @@ func CheckThen(ctx context.Context, jobs []Job, sequel Sequel) *report.Report {
 
 func setsCommand(c workload.Container) bool { return len(c.Command) > 0 }
 
-// mergeScopes shows a finding that several overlays share once, naming them.
-// Overlays rename objects and move them, so only the place counts.
+// mergeScopes shows a finding that several units share once, naming them. Overlays rename
+// objects and move them, so only the place counts. Where it is an error in some, only those are named.
 func mergeScopes(sorted []check.Finding) []check.Finding {
 	type identity struct {
 		file, rule, message string
 		line, column        int
-		severity            check.Severity
+		unverified          bool
 		field               object.Path
 	}
 	merged, first := sorted[:0], map[identity]int{}
 	for _, f := range sorted {
-		id := identity{f.Position.File, f.Rule, f.Message, f.Position.Line, f.Position.Column, f.Severity, f.Field}
-		i, seen := first[id]
+		id := identity{f.Position.File, f.Rule, f.Message, f.Position.Line, f.Position.Column, f.Severity == check.Unverified, f.Field}
+		switch i, seen := first[id]; {
 		// Two objects of one scope may share a line, such as an images: entry.
-		if !seen || f.Position.File == "" || slices.Equal(merged[i].Scopes, f.Scopes) && merged[i].Ref() != f.Ref() {
+		case !seen || f.Position.File == "" || slices.Equal(merged[i].Scopes, f.Scopes) && merged[i].Ref() != f.Ref():
 			first[id], merged = len(merged), append(merged, f)
-			continue
+		case f.Severity > merged[i].Severity:
+			merged[i] = f
+		case f.Severity == merged[i].Severity:
+			merged[i].Scopes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Scopes, f.Scopes))))
 		}
-		merged[i].Scopes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Scopes, f.Scopes))))
 	}
 	return merged
 }

@@ -58,15 +58,18 @@ func parse(text string, position object.Position, within reach, covers func(*che
 }
 
 // Levels gives findings the severities that the configuration sets. What could
-// not be looked at stays unverified, unless its rule is off.
-func Levels(findings []check.Finding, levels map[string]config.Level) []check.Finding {
+// not be looked at stays unverified, unless its rule is off or is about nothing else.
+func Levels(findings []check.Finding, levels map[string]config.Level, rules []*check.Rule) []check.Finding {
 	if len(levels) == 0 {
 		return findings
 	}
 	findings = slices.DeleteFunc(findings, func(f check.Finding) bool { return levels[f.Rule] == config.Off })
+	byName := check.ByName(rules)
 	for i := range findings {
-		if severity, err := check.ParseSeverity(string(levels[findings[i].Rule])); err == nil && findings[i].Severity > check.Unverified {
-			findings[i].Severity = severity
+		f := &findings[i]
+		severity, err := check.ParseSeverity(string(levels[f.Rule]))
+		if err == nil && (f.Severity > check.Unverified || byName[f.Rule].Has(check.AboutGap)) {
+			f.Severity = severity
 		}
 	}
 	return findings

@@ -36,6 +36,7 @@ type Options struct {
 	// see the built-in kinds of the newest release that kcheck knows.
 	KubeVersion string
 	APIVersions []string
+	templating.Manner
 
 	// Name gives the name by which positions call an absolute path.
 	Name func(path string) string
@@ -116,7 +117,7 @@ func (r *release) render(ctx context.Context) *Result {
 	options := r.options
 	r.job = templating.Job{
 		Archive: r.archive, Files: r.files, Release: options.Release, Namespace: options.Namespace,
-		KubeVersion: options.KubeVersion, APIVersions: options.APIVersions,
+		KubeVersion: options.KubeVersion, APIVersions: options.APIVersions, Manner: options.Manner,
 	}
 	for _, v := range options.Values {
 		r.job.Values = append(r.job.Values, templating.Values{Text: worker.NewBlob(v.Text), Set: v.Set, AsString: v.AsString, Secret: v.Secret})

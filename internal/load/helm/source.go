@@ -183,7 +183,9 @@ func (s *source) Locate(path object.Path) object.Position {
 			at.Text, at.Number, value.Misread = "", "", false
 		}
 		positions[i] = s.own(at)
-		positions[i].Value = value
+		if positions[i].Value = value; at.declared != nil && origin.Key != "" {
+			positions[i].Advice = "This is the chart's default: set " + origin.Key + " in the release's values."
+		}
 	}
 	if len(positions) == 0 {
 		return s.own(template)

@@ -37,7 +37,7 @@ func (b *build) originsOf(kind string) *origins {
 		var outer []layer
 		if override := b.options.Override; override != nil {
 			outer = append(outer, b.newLayer(override.Fields, override.Source, nil))
-			outer[0].namespace = override.Namespace
+			outer[0].namespace = override.namespace()
 		}
 		b.findOrigins(found, kind, b.top, outer)
 		return found

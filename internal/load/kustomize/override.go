@@ -1,10 +1,13 @@
 package kustomize
 
 import (
+	"cmp"
+	"encoding/json"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -15,42 +18,30 @@ type Override struct {
 	Fields *yamltree.Node
 	// Source locates paths within Fields.
 	Source object.Source
-	// Namespace replaces the namespace of every object.
-	Namespace string
+	// Amend, if set, edits the root's kustomization as the deployer does.
+	Amend func(*types.Kustomization)
 	// Unrestricted means that files may lie outside the kustomization's folder.
 	Unrestricted bool
 }
 
-// amend edits the root's kustomization as the deployer does.
+// amend leaves a kustomization alone that is not valid, so that kustomize says so.
 func (o *Override) amend(root *visit) {
-	for _, entry := range o.Fields.Children() {
-		switch entry.Key {
-		case "images", "patches", "components", "replicas":
-			for _, item := range entry.Children() {
-				root.add(entry.Key, overrideItem(entry.Key, item))
-			}
-		case "namePrefix", "nameSuffix":
-			root.edited()[entry.Key] = entry.Value
-		}
+	if o.Amend == nil {
+		return
 	}
-	if o.Namespace != "" {
-		root.edited()["namespace"] = o.Namespace
+	var fields types.Kustomization
+	text, _ := json.Marshal(root.edited()) // It came from JSON.
+	if json.Unmarshal(text, &fields) != nil {
+		return
 	}
+	o.Amend(&fields)
+	text, _ = json.Marshal(fields)
+	root.amended = manifest.Documents("", text)[0].Value().Map()
 }
 
-// overrideItem turns Argo CD's "old=new:tag" into an entry of images.
-func overrideItem(field string, item *yamltree.Node) any {
-	if field != "images" || !item.IsScalar() {
-		return item.Interface()
-	}
-	old, image, renamed := strings.Cut(item.Value, "=")
-	if !renamed {
-		image = old
-	}
-	entry := types.Image{}
-	entry.NewName, entry.NewTag, entry.Digest = splitImage(image)
-	entry.Name, _, _ = splitImage(old)
-	return entry
+// namespace is the one that the deployer gives every object, under Flux's name or Argo CD's.
+func (o *Override) namespace() string {
+	return cmp.Or(o.Fields.Text("targetNamespace"), o.Fields.Text("namespace"))
 }
 
 func splitImage(image string) (name, tag, digest string) {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// storeFolder names the format. Each entry is named by a SHA-256: HASH.tgz is a chart with that digest,
-	// HASH/ an unpacked artifact or commit, and HASH.json the entry that answers the question with that hash.
+	// HASH.yaml a file, HASH/ an unpacked artifact or commit, and HASH.json the entry that answers the question with that hash.
 	storeFolder = "sources-v1"
 	// unusedLifetime is how long an entry outlasts its last use.
 	unusedLifetime = 30 * 24 * time.Hour
@@ -50,10 +50,25 @@ func newStore(cacheDir string) *store {
 				return s.cache, os.Remove(probe)
 			}
 		}
-		s.temporary, err = os.MkdirTemp("", "kcheck-sources-")
-		return s.temporary, err
+		s.temporary, err = os.MkdirTemp("", "kcheck-")
+		if dir = filepath.Join(s.temporary, storeFolder); err == nil {
+			err = os.Mkdir(dir, 0o700)
+		}
+		return dir, err
 	})
 	return s
+}
+
+// Split parts a path inside something that was fetched into that thing's own path and the rest.
+func Split(path string) (entry, rest string, fetched bool) {
+	const separator = string(filepath.Separator)
+	_, inside, fetched := strings.Cut(path, separator+storeFolder+separator)
+	name, _, _ := strings.Cut(inside, separator)
+	if !fetched || len(name) < 2*sha256.Size {
+		return "", "", false
+	}
+	end := len(path) - len(inside) + len(name)
+	return path[:end], path[end:], true
 }
 
 func (s *store) close() {

@@ -76,3 +76,9 @@ func noSuchVersion(name, wanted string, versions []string) *Failure {
 	}
 	return failure
 }
+
+// Satisfies reports whether a version is the wanted one, or lies in its range.
+func Satisfies(version, wanted string) bool {
+	_, found := pick([]string{version}, wanted)
+	return found
+}

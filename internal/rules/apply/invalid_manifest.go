@@ -17,7 +17,7 @@ YAML with neither an ` + "`apiVersion`" + ` nor a ` + "`kind`" + ` line is taken
 A key written twice is a warning, because ` + "`kubectl apply`" + ` silently keeps the last one.`,
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
-		for problem, finding := range problems(pass, object.Syntax, object.RenderFailed, object.DuplicateKey) {
+		for problem, finding := range problems(pass, object.Syntax, object.RenderFailed, object.SourceMissing, object.DuplicateKey) {
 			if problem.Kind == object.DuplicateKey {
 				finding.Doubts |= check.NotFatal
 			}

@@ -13,8 +13,10 @@ var notRendered = &check.Rule{
 	Stage:    check.StageApply,
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "Part of the input could not be turned into objects, so it was not checked.",
-	Doc: "This is always unverified. It keeps a run that checked nothing from looking like a pass: a chart with missing dependencies or values, " +
-		"a remote kustomize base, a release whose chart is in another repository, a template, or a `${VARIABLE}` in a typed field.",
+	Doc: "This keeps a run that checked nothing from looking like a pass: a chart that could not be fetched or that lacks values, " +
+		"a remote kustomize base, a plug-in, a template, or a `${VARIABLE}` in a typed field.\n\n" +
+		"It is unverified. To make every such gap block, put `rules: {not-rendered: error}` in `.kcheck.yaml`.",
+	Traits:         check.AboutGap,
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		for problem, finding := range problems(pass, object.NotRendered, object.Placeholder) {

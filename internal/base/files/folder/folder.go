@@ -37,3 +37,15 @@ func Checkout(dir string) string {
 		}
 	}
 }
+
+// UpFrom lists a folder and those above it that may be of the same project.
+func UpFrom(dir string) []string {
+	const withoutGit = 6
+	top := Checkout(dir)
+	dirs := []string{dir}
+	for dir != top && dir != filepath.Dir(dir) && (top != "" || len(dirs) < withoutGit) {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}

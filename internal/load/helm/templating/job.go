@@ -40,6 +40,16 @@ type Job struct {
 	Release, Namespace string
 	KubeVersion        string
 	APIVersions        []string
+	Manner
+}
+
+// Manner is how a deployer departs from a plain "helm install".
+type Manner struct {
+	// MoreAPIVersions are served besides those of the target.
+	MoreAPIVersions []string
+	// WithoutDefaults leaves out the chart's own values.yaml, though not those of its subcharts.
+	WithoutDefaults      bool
+	SkipCRDs, SkipSchema bool
 }
 
 // File is a file of a chart. Its name starts from the chart's folder, has slashes,

@@ -56,7 +56,9 @@ func render(job Job) Output {
 		return Output{Failure: r.explain(err)}
 	}
 	for _, crd := range r.chart.CRDObjects() {
-		texts[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
+		if !r.SkipCRDs {
+			texts[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
+		}
 	}
 	output, size := Output{Release: object.Release{Name: r.releaseName(), VariesOnUpgrade: r.variesOnUpgrade()}}, 0
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
@@ -84,6 +86,9 @@ func (r *release) prepare() *Failure {
 	given, failure := r.givenValues()
 	if failure != nil {
 		return failure
+	}
+	if r.WithoutDefaults {
+		r.chart.Values = map[string]any{}
 	}
 	const misfit = "its values do not have the form that its subcharts need"
 	if chartutil.ProcessDependencies(r.chart, given) != nil {
@@ -140,6 +145,7 @@ func (r *release) capabilities() (*common.Capabilities, *Failure) {
 			capabilities.APIVersions = append(capabilities.APIVersions, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
 		}
 	}
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, r.MoreAPIVersions)
 	return capabilities, nil
 }
 

@@ -223,6 +223,9 @@ func soundsSecret(steps []string, text string) bool {
 // validate holds values to the schemas of a chart and its subcharts. A schema
 // that needs another document is passed over.
 func (r *release) validate(c *chart.Chart, values map[string]any, prefix []string) *Failure {
+	if r.SkipSchema {
+		return nil
+	}
 	if refusal, ok := errors.AsType[*jsonschema.ValidationError](validateSchema(c.Schema, values)); ok {
 		return r.refused(refusal, prefix)
 	}

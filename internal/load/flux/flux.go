@@ -1,0 +1,83 @@
+// Package flux reads Flux's Kustomizations and HelmReleases as its controllers do.
+package flux
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"github.com/kcheck-dev/kcheck/internal/load/recipe"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Deploys reports whether an object is a Kustomization or a HelmRelease.
+func Deploys(o *object.Object) bool {
+	return o.GVK.Group == "kustomize.toolkit.fluxcd.io" && o.GVK.Kind == "Kustomization" || o.GVK.Group == "helm.toolkit.fluxcd.io" && o.GVK.Kind == "HelmRelease"
+}
+
+// reading is the work on one Kustomization or HelmRelease.
+type reading struct {
+	*recipe.Reader
+	object *object.Object
+	spec   recipe.Field
+	recipe *recipe.Recipe
+}
+
+// Read gives the recipe of an object that Deploys.
+func Read(reader *recipe.Reader, o *object.Object) *recipe.Recipe {
+	spec := recipe.FieldsOf(o).Get("spec")
+	r := &reading{Reader: reader, object: o, spec: spec, recipe: &recipe.Recipe{Ref: o.Ref(), After: DependsOn(o), Cluster: remoteCluster(spec)}}
+	read := r.kustomization
+	if o.GVK.Kind == "HelmRelease" {
+		read = r.release
+	}
+	part, obstacle := read()
+	if r.recipe.Obstacle = obstacle; obstacle == nil {
+		r.recipe.Parts = []recipe.Part{part}
+	}
+	if common := spec.Get("commonMetadata"); common.Has() {
+		r.recipe.Rewrites = append(r.recipe.Rewrites, addMetadata(common))
+	}
+	return r.recipe
+}
+
+// DependsOn names the objects of its own kind that an object waits for.
+func DependsOn(o *object.Object) []object.Ref {
+	var refs []object.Ref
+	for _, entry := range recipe.FieldsOf(o).Items("spec", "dependsOn") {
+		refs = append(refs, object.Ref{Kind: o.GVK.Kind, Namespace: cmp.Or(entry.Text("namespace"), o.Namespace()), Name: entry.Text("name")})
+	}
+	return refs
+}
+
+func remoteCluster(spec recipe.Field) string {
+	name := cmp.Or(spec.Text("kubeConfig", "secretRef", "name"), spec.Text("kubeConfig", "configMapRef", "name"))
+	if name == "kubeconfig" {
+		return name
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(name, "kubeconfig-"), "-kubeconfig") // As Cluster API names them.
+}
+
+// addMetadata sets labels and annotations on the objects themselves, and not on their pods.
+func addMetadata(common recipe.Field) recipe.Rewrite {
+	return func(o *object.Object) ([]byte, *recipe.Obstacle) {
+		if o.Withheld != object.NothingWithheld {
+			return nil, nil
+		}
+		fields := recipe.FieldsOf(o).Node.Map()
+		metadata, ok := fields["metadata"].(map[string]any)
+		if !ok {
+			return nil, nil
+		}
+		for _, name := range []string{"labels", "annotations"} {
+			merged := map[string]any{}
+			own, _ := metadata[name].(map[string]any)
+			maps.Copy(merged, own)
+			maps.Copy(merged, common.Get(name).Node.Map())
+			metadata[name] = merged
+		}
+		text, _ := json.Marshal(fields) // It came from JSON.
+		return text, nil
+	}
+}

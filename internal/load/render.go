@@ -1,0 +1,171 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+	"github.com/kcheck-dev/kcheck/internal/base/files/ignore"
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
+	"github.com/kcheck-dev/kcheck/internal/load/kustomize"
+	"github.com/kcheck-dev/kcheck/internal/load/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/recipe"
+	"github.com/kcheck-dev/kcheck/internal/load/remote"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// rendering is the work on one unit. It changes nothing but that unit.
+type rendering struct {
+	*loader
+	*unit
+	settings PathOptions
+	// fetched holds where the user asks for each thing that was fetched, by what positions call that.
+	fetched map[string]object.Source
+}
+
+func (l *loader) startRendering(u *unit) *rendering {
+	u.tried = true
+	return &rendering{loader: l, unit: u, settings: l.settings(l.place(u)), fetched: map[string]object.Source{}}
+}
+
+func (l *loader) buildSeed(ctx context.Context, u *unit) {
+	r := l.startRendering(u)
+	if u.root.Component {
+		u.Problems = []object.Problem{u.root.Unused()}
+		return
+	}
+	r.build(ctx, u.root, nil)
+	r.pointHome()
+}
+
+// render carries out a unit's recipe.
+func (l *loader) render(ctx context.Context, u *unit) error {
+	r, made := l.startRendering(u), u.recipe
+	if made.Obstacle != nil {
+		r.stop(made.Obstacle)
+		return nil
+	}
+	namespace := cmp.Or(made.Namespace, r.settings.Namespace)
+	for _, part := range made.Parts {
+		if r.settings.Namespace = cmp.Or(part.Namespace, namespace); part.Tree.Declared != nil {
+			r.fetched[part.Tree.Label] = part.Tree.Declared
+		}
+		if err := r.renderPart(ctx, part); err != nil {
+			return err
+		}
+	}
+	r.settings.Namespace = namespace
+	r.pointHome()
+	r.rewrite()
+	r.allowForGuesses()
+	for _, text := range made.Implied {
+		for _, o := range manifest.Read("", text, manifest.Options{Rendered: true}).Objects {
+			o.Source, u.implied = &relocated{inner: recipe.Whole{Of: made.At}}, append(u.implied, o)
+		}
+	}
+	return nil
+}
+
+func (r *rendering) stop(obstacle *recipe.Obstacle) {
+	r.Problems = append(r.Problems, obstacle.Problem(r.recipe))
+}
+
+func (r *rendering) renderPart(ctx context.Context, part recipe.Part) error {
+	switch {
+	case part.Chart != nil:
+		return r.renderRelease(ctx, part)
+	case part.Kustomize != nil:
+		if root := r.rootOf(part, r.recipe); root != nil {
+			r.build(ctx, root, overrideOf(part.Kustomize))
+		} else {
+			r.stop(recipe.Unverified(nil, "its kustomization file cannot be read as one", "see what kustomize build says of it"))
+		}
+		return nil
+	}
+	for _, path := range part.Files {
+		data, err := r.files.ReadFile(path)
+		if err != nil {
+			r.stop(recipe.Unverified(nil, unreadable(r.names.name(path), err).Error(), "make it a file that kcheck may read"))
+			continue
+		}
+		r.add(manifest.Read(r.names.name(path), data, r.settings.reading()))
+		r.unit.sources = append(r.unit.sources, path)
+	}
+	return nil
+}
+
+func (l *loader) rootOf(part recipe.Part, made *recipe.Recipe) *kustomize.Kustomization {
+	if resources := part.Kustomize.Resources; resources != nil {
+		return l.tree.Generate(part.Path, resources, made.At)
+	}
+	return l.tree.Load(part.Path)
+}
+
+func (l *loader) kustomizeInputs(part recipe.Part, made *recipe.Recipe) (inputs []string) {
+	roots := []*kustomize.Kustomization{l.rootOf(part, made)}
+	for _, component := range part.Kustomize.Fields.Texts("components") {
+		roots = append(roots, l.tree.Load(filepath.Join(part.Path, component)))
+	}
+	for _, root := range roots {
+		if root != nil {
+			inputs = append(inputs, root.Files()...)
+		}
+	}
+	return inputs
+}
+
+func overrideOf(edit *recipe.Kustomize) *kustomize.Override {
+	return &kustomize.Override{Amend: edit.Amend, Fields: edit.Fields.Node, Source: edit.Fields, Unrestricted: edit.Unrestricted}
+}
+
+func (r *rendering) build(ctx context.Context, root *kustomize.Kustomization, override *kustomize.Override) {
+	options := kustomize.Options{
+		Options: r.settings.reading(), Workers: r.Workers, RemoteBases: r.RemoteBases, Override: override, Inflate: r.inflate,
+		Repository: folder.Checkout(root.Dir), Ignored: ignore.ByGit, Shared: func(path string) bool { return r.unitsUsing[path] > 1 },
+	}
+	if top, _, fetched := remote.Split(root.Dir); fetched {
+		options.Repository, options.Ignored = top, nil
+	}
+	if r.RemoteBases && r.Fetcher != nil {
+		options.Fetch = r.fetchBase
+	}
+	result := r.tree.Build(ctx, root, options)
+	if r.add(&result.File); result.Built {
+		r.roots, r.unit.sources = r.roots+1, append(r.unit.sources, root.Files()...)
+	} else if exists(root.File) {
+		r.unit.sources = append(r.unit.sources, root.File)
+	}
+}
+
+// allowForGuesses keeps what kcheck could not see from causing an error.
+func (r *rendering) allowForGuesses() {
+	made := r.recipe
+	for i := range r.Problems {
+		if problem := &r.Problems[i]; problem.Kind == object.RenderFailed && r.charts+r.roots == 0 && r.guessesFiles() {
+			problem.Kind = object.NotRendered
+		}
+	}
+	if len(r.Objects) == 0 {
+		return
+	}
+	for _, unseen := range made.Unseen {
+		problem := unseen.Problem(made)
+		problem.Message = made.Ref.String() + " was checked only in part: " + unseen.Reason
+		r.Problems, r.doubt = append(r.Problems, problem), suggest.Capitalised(unseen.Reason)+", and that may change this."
+	}
+	if made.Excuse == nil {
+		return
+	}
+	for _, o := range r.Objects {
+		for i := range o.Problems {
+			o.Problems[i].Doubt = made.Excuse(o.Problems[i])
+		}
+	}
+}
+
+// guessesFiles reports a kustomization whose artifact may hold files that the repository does not.
+func (r *rendering) guessesFiles() bool {
+	return r.recipe.Guessed && slices.ContainsFunc(r.recipe.Parts, func(part recipe.Part) bool { return part.Kustomize != nil })
+}
