@@ -18,3 +18,20 @@ rules:
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+---
+# Optional: for `kcheck why helmrelease/NAME`, kustomization/NAME and application/NAME.
+# These objects may hold a chart's values.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kcheck-deployer-reader
+rules:
+- apiGroups: [helm.toolkit.fluxcd.io]
+  resources: [helmreleases]
+  verbs: [get, list]
+- apiGroups: [kustomize.toolkit.fluxcd.io]
+  resources: [kustomizations]
+  verbs: [get, list]
+- apiGroups: [argoproj.io]
+  resources: [applications]
+  verbs: [get, list]

@@ -42,7 +42,8 @@ func (a *App) whyCommand() *cobra.Command {
 		Short: "Explain pods that are failing now",
 		Long: `Reads the current context, and changes nothing. For each unhealthy workload, or the
 one named, it gives the stage that failed, the cause, the evidence and the next
-command. KIND is a workload, pod, service, pvc or node.
+command. KIND is a workload, pod, service, pvc or node, or a helmrelease,
+kustomization or application of Flux or Argo CD.
 
 Exit status: 0 nothing is unhealthy, 1 something is, 2 kcheck could not do its job.`,
 		Example: `  kcheck why
@@ -111,9 +112,16 @@ func (a *App) why(ctx context.Context, flags *whyFlags, words []string) error {
 	}
 	progress := a.startProgress()
 	defer progress.stop()
+	deep := flags.checker.options.Deep
+	flags.checker.options.Deep = true
 	checker, err := a.newChecker(&flags.checker, projects[0].config, progress)
 	if err != nil {
 		return err
+	}
+	// Without --deep, an image is read only where a log calls for it.
+	examiner := why.Examiner{Checker: checker, Files: checker.Files, LogLines: flags.logLines, Flags: flags.forKubectl()}
+	if !deep {
+		checker.Files = nil
 	}
 	// What a later step was to provide is due by now.
 	checker.Settings.BuiltLater, checker.Settings.Existing = nil, nil
@@ -124,7 +132,7 @@ func (a *App) why(ctx context.Context, flags *whyFlags, words []string) error {
 	if query.Namespace = flags.target.namespace; !flags.everywhere && query.Kind != "Node" {
 		query.Namespace = cmp.Or(query.Namespace, target.Namespace, corev1.NamespaceDefault)
 	}
-	diagnosis, err := flags.diagnose(ctx, checker, target, query)
+	diagnosis, err := flags.diagnose(ctx, examiner, target, query)
 	progress.stop()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
@@ -136,18 +144,16 @@ func (a *App) why(ctx context.Context, flags *whyFlags, words []string) error {
 	})
 }
 
-func (f *whyFlags) diagnose(ctx context.Context, checker *check.Checker, target *cluster.Target, query why.Query) (*why.Diagnosis, error) {
+func (f *whyFlags) diagnose(ctx context.Context, examiner why.Examiner, target *cluster.Target, query why.Query) (*why.Diagnosis, error) {
 	connected, _ := target.Source.(*live.Source)
 	look := func(overdue bool) (*why.Diagnosis, error) {
 		// A source never forgets, so each look has its own.
 		source := connected.Again().NewSource()
-		checker.Target = &cluster.Target{
+		examiner.Checker.Target = &cluster.Target{
 			Source: source, Origin: target.Origin, Description: target.Description, Minor: target.Minor,
 			Namespace: target.Namespace, Local: target.Local, RemoteNodes: target.RemoteNodes, Host: target.Host,
 		}
-		examiner := why.Examiner{
-			Checker: checker, Logs: why.LiveLogs{Client: source.Client}, LogLines: f.logLines, Flags: f.forKubectl(), Now: time.Now(), Overdue: overdue,
-		}
+		examiner.Logs, examiner.Now, examiner.Overdue = why.LiveLogs{Client: source.Client}, time.Now(), overdue
 		// An answer from before a push would hide that it has mended the pull.
 		diagnosis, err := examiner.Examine(registry.Fresh(ctx), query)
 		switch lost := source.Lost(); {

@@ -12,6 +12,8 @@ func Causes() []*check.Rule {
 			"The evidence quotes the refusal: a quota, Pod Security, a LimitRange, a webhook, or a missing account or class."),
 		seen(rolloutStalled, check.RolloutStuck, "A rollout is paused or overdue, and no pod explains it.",
 			"Resume a paused Deployment with `kubectl rollout resume`. Otherwise read its conditions with `kubectl describe`."),
+		seen(deployerFails, check.RolloutStuck, "A HelmRelease, Kustomization or Application does not deploy, and no pod explains it.",
+			"The evidence quotes Flux or Argo CD. Often a chart or revision cannot be fetched, or the API server refuses an object."),
 		seen(unschedulable, check.FailedScheduling, "No node has been chosen for the pod.",
 			"The evidence gives the scheduler's reasons. A scheduling gate or an absent scheduler has the same effect."),
 		seen(claimUnbound, check.ProvisioningFailed, "A claim that the pod needs has no volume.",

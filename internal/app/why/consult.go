@@ -32,8 +32,8 @@ func (e *exam) consult(symptoms []*symptom) {
 			unplaced = append(unplaced, sym)
 		}
 	}
-	e.explain(placed, func(sym *symptom) object.Value { return sym.pod })
-	e.explain(unplaced, func(sym *symptom) object.Value {
+	e.explain(e.Checker, placed, func(sym *symptom) object.Value { return sym.pod })
+	e.explain(e.Checker, unplaced, func(sym *symptom) object.Value {
 		if sym.pod != nil && (sym.outdated || workload.TemplateOf(sym.subject.Object) == nil) {
 			return sym.pod
 		}
@@ -46,18 +46,18 @@ func (e *exam) consult(symptoms []*symptom) {
 }
 
 // ask runs the rules that predict any of the statuses.
-func (e *exam) ask(objects []*object.Object, statuses []check.Status) check.Result {
+func (e *exam) ask(whole *check.Checker, objects []*object.Object, statuses []check.Status) check.Result {
 	if len(objects) == 0 {
 		return check.Result{}
 	}
-	checker := *e.Checker
+	checker := *whole
 	checker.Rules = slices.DeleteFunc(slices.Clone(checker.Rules), func(rule *check.Rule) bool {
 		return !slices.ContainsFunc(rule.Predicts, func(status check.Status) bool { return slices.Contains(statuses, status) })
 	})
 	return checker.Check(e.ctx, &object.Scope{Objects: objects})
 }
 
-func (e *exam) explain(symptoms []*symptom, judged func(*symptom) object.Value) {
+func (e *exam) explain(checker *check.Checker, symptoms []*symptom, judged func(*symptom) object.Value) {
 	var objects []*object.Object
 	var statuses []check.Status
 	waiting := map[object.Value][]*symptom{}
@@ -70,7 +70,7 @@ func (e *exam) explain(symptoms []*symptom, judged func(*symptom) object.Value) 
 		statuses = append(append(statuses, sym.status), sym.also...)
 	}
 	slices.Sort(statuses)
-	findings := e.ask(objects, slices.Compact(statuses)).Findings
+	findings := e.ask(checker, objects, slices.Compact(statuses)).Findings
 	slices.SortStableFunc(findings, func(a, b check.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
 	rules := check.ByName(e.Checker.Rules)
 	for _, f := range findings {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -105,6 +107,9 @@ func (s *scene) load(t *testing.T) *scene {
 func (s *scene) add(t *testing.T, text string) {
 	t.Helper()
 	decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(text), nil, nil)
+	if runtime.IsNotRegisteredError(err) {
+		decoded, _, err = scheme.Codecs.UniversalDeserializer().Decode([]byte(text), nil, &unstructured.Unstructured{})
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +159,9 @@ func (s *scene) try(t *testing.T) (*Diagnosis, error) {
 	if s.noRules {
 		checker.Rules, checker.Registry = nil, nil
 	}
-	return Examiner{Checker: checker, Logs: s, LogLines: 10, Now: s.now, Overdue: s.overdue}.Examine(t.Context(), s.query)
+	examiner := Examiner{Checker: checker, Files: checker.Files, Logs: s, LogLines: 10, Now: s.now, Overdue: s.overdue}
+	checker.Files = nil
+	return examiner.Examine(t.Context(), s.query)
 }
 
 func (s *scene) examine(t *testing.T) *Diagnosis {

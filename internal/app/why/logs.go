@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +59,7 @@ func (e *exam) readLogs(symptoms []*symptom) {
 		return sym.pod == nil || sym.stage != stageContainer && sym.stage != stageProbe
 	})
 	tails := parallel.Map(symptoms, logsAtOnce, e.tail)
+	e.lookInsideImages(symptoms, tails)
 	masks := parallel.Map(symptoms, logsAtOnce, func(sym *symptom) *mask { return e.maskFor(sym.pod) })
 	for i, sym := range symptoms {
 		if err := tails[i].err; err != nil && !errors.Is(err, cluster.ErrAbsent) {
@@ -67,6 +67,24 @@ func (e *exam) readLogs(symptoms []*symptom) {
 		}
 		e.show(sym, tails[i].text, masks[i])
 	}
+}
+
+// lookInsideImages asks the rules again, with the image's files, where the log has only the kernel's few words.
+// Those are the same for a script with Windows line endings as for one whose interpreter is absent.
+func (e *exam) lookInsideImages(symptoms []*symptom, tails []tail) {
+	if e.Files == nil || e.Checker.Files != nil {
+		return
+	}
+	var open []*symptom
+	for i, sym := range symptoms {
+		lines := strings.Split(strings.TrimSpace(tails[i].text), "\n")
+		if _, byLoader := read(lastWords, lines[len(lines)-1]); byLoader && sym.cause == containerExits && !sym.explained {
+			open = append(open, sym)
+		}
+	}
+	deep := *e.Checker
+	deep.Files = e.Files
+	e.explain(&deep, open, func(sym *symptom) object.Value { return sym.pod })
 }
 
 func (e *exam) tail(sym *symptom) tail {
@@ -119,30 +137,16 @@ func (e *exam) show(sym *symptom, text string, m *mask) {
 	}
 	if w, ok := read(lastWords, log[len(log)-1]); ok && sym.run.end.ExitCode != 0 && !sym.explained && !exposed {
 		sym.message, sym.help = w.message, w.help
-		if e.Checker.Files == nil {
-			sym.help = lines(sym.help, "With --deep, kcheck reads the image's files to tell more.")
-			sym.next = e.command("kcheck", sym.pod.Namespace, "why", "pod/"+sym.pod.Name, "--deep")
-		}
 		if sym.severity == check.Error {
 			sym.giveUpAfter = w.giveUpAfter
 		}
 	} else if code := sym.run.end.ExitCode; code != 0 && code < 128 {
 		if code < 126 && !sym.explained {
-			sym.accuse(log, withheld)
+			e.accuse(sym, log, withheld)
 		}
 		if !withheld {
 			sym.message += fmt.Sprintf("; its log says: %s", suggest.Shortened(log.Telling(), longestQuote))
 		}
-	}
-}
-
-// accuse adds what the program's last words say of the cause. Which setting they name would give away a log that is withheld.
-func (sym *symptom) accuse(log lastwords.Log, withheld bool) {
-	sym.help = cmp.Or(log.Hint(), sym.help)
-	network := log.Shows(lastwords.Network)
-	sym.notTraffic = !network && (log.Hint() != "" || log.Shows(lastwords.OwnInput))
-	if culprit, found := log.Blame(containerNamed(sym.pod, sym.container), nil); found && !withheld {
-		sym.field, sym.help = culprit.Field, lines(sym.help, fmt.Sprintf("Its last words name the container's %s.", culprit.Field))
 	}
 }
 

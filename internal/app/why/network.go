@@ -20,10 +20,9 @@ func (e *exam) services() []*symptom {
 	if q.Kind == kindNode || q.Kind == kindClaim || e.podsUnknown {
 		return nil
 	}
-	all, _ := list[*corev1.Service](e, q.Namespace, check.Unreachable)
 	index := indexLabels(e.all)
 	var found []*symptom
-	for _, service := range all {
+	for _, service := range e.allServices() {
 		named := q.Kind == kindService && q.Name == service.Name
 		concerned := q.Name == "" || named || q.Kind != kindService && slices.ContainsFunc(e.subjects, func(s *subject) bool {
 			return s.servedBy(service) || s.Name() == service.Name && s.Namespace() == service.Namespace
@@ -37,6 +36,14 @@ func (e *exam) services() []*symptom {
 		}
 	}
 	return found
+}
+
+func (e *exam) allServices() []*corev1.Service {
+	listing := listInScope[*corev1.Service](e, object.KindOf[*corev1.Service]())
+	if listing.Unknown != nil {
+		e.gap("Services", check.Unreachable, listing.Unknown)
+	}
+	return listing.Items
 }
 
 // labelled finds subjects by namespace, key and value of their pods' labels.
@@ -167,7 +174,7 @@ func (e *exam) traffic(symptoms []*symptom) []*symptom {
 			asked[object.Ref{Kind: q.Kind, Namespace: s.Namespace(), Name: q.Name}] = true
 		}
 	}
-	for _, f := range e.ask(e.deployed(namespaces), []check.Status{check.Unreachable}).Findings {
+	for _, f := range e.ask(e.Checker, e.deployed(namespaces), []check.Status{check.Unreachable}).Findings {
 		if f.Severity == check.Unverified {
 			continue
 		}
@@ -203,8 +210,7 @@ func (e *exam) deployed(namespaces map[string]bool) []*object.Object {
 			objects = append(objects, s.Object)
 		}
 	}
-	services, _ := list[*corev1.Service](e, e.query.Namespace, check.Unreachable)
-	for _, service := range services {
+	for _, service := range e.allServices() {
 		if namespaces[service.Namespace] {
 			objects = append(objects, object.Of(service))
 		}

@@ -27,6 +27,7 @@ const (
 var shortNames = map[string]string{
 	"po": "Pod", "deploy": "Deployment", "rs": "ReplicaSet", "sts": "StatefulSet", "ds": "DaemonSet", "job": "Job", "cj": "CronJob",
 	"rc": "ReplicationController", "svc": kindService, "pvc": kindClaim, "no": kindNode,
+	"hr": kindHelmRelease, "ks": kindKustomization, "app": kindApplication,
 }
 
 // ParseQuery reads KIND/NAME, KIND NAME or NAME, with kinds spelt as for kubectl.
@@ -67,6 +68,8 @@ func (e *exam) choose() error {
 		return e.namespaceExists()
 	}
 	switch q.Kind {
+	case kindHelmRelease, kindKustomization, kindApplication:
+		return e.chooseDeployed()
 	case kindService:
 		return chooseBy(e, func(service *corev1.Service, s *subject) bool { return s.servedBy(service) })
 	case kindClaim:

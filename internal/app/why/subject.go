@@ -44,9 +44,9 @@ func (e *exam) gather() error {
 		object.KindOf[*appsv1.ReplicaSet](), object.KindOf[*batchv1.Job](), object.KindOf[*corev1.Pod](),
 	}
 	listings := parallel.Map(kinds, len(kinds), func(kind object.Kind) cluster.Listing[object.Value] {
-		return cluster.ListKind[object.Value](e.view, kind, e.query.Namespace)
+		return listInScope[object.Value](e, kind)
 	})
-	if !slices.ContainsFunc(listings, func(l cluster.Listing[object.Value]) bool { return l.Unknown == nil }) {
+	if !slices.ContainsFunc(listings, func(l cluster.Listing[object.Value]) bool { return l.Unknown == nil || len(l.Items) > 0 }) {
 		return fmt.Errorf("cannot read any workload: %w", listings[len(listings)-1].Unknown)
 	}
 	// Owners come before what they own, in the order of the kinds.

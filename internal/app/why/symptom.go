@@ -53,6 +53,7 @@ const (
 	nodeUnhealthy       cause = "node-unhealthy"
 	jobFailed           cause = "job-failed"
 	rolloutStalled      cause = "rollout-stalled"
+	deployerFails       cause = "deployer-fails"
 	slowStart           cause = "slow-start"
 	noEndpoints         cause = "no-endpoints"
 	partialAnswer       cause = "partial-answer"

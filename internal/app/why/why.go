@@ -21,6 +21,8 @@ import (
 type Examiner struct {
 	Checker *check.Checker
 	Logs    Logs
+	// Files, if set, reads an image whose program the kernel or loader has refused to start.
+	Files check.Files
 	// LogLines is how many lines of a log to show. With none, no log is read.
 	LogLines int
 	// Flags are what the suggested commands need to reach the same cluster.
@@ -48,7 +50,12 @@ type exam struct {
 	ctx   context.Context
 	view  *cluster.View
 	query Query
-	// all are the workloads in the query's namespaces, and subjects those that it names.
+	// namespaces are where it looks for workloads. An empty one means all.
+	namespaces []string
+	// deployers are those that the query leads to, and otherDeployers the names of the rest of their kind.
+	deployers      []*deployer
+	otherDeployers []string
+	// all are the workloads in those namespaces, and subjects those that it names.
 	all, subjects []*subject
 	podsUnknown   bool
 	eventsIn      map[string]map[object.Ref][]*corev1.Event
@@ -59,7 +66,10 @@ type exam struct {
 func (x Examiner) Examine(ctx context.Context, query Query) (*Diagnosis, error) {
 	e := &exam{
 		Examiner: &x, ctx: ctx, query: query, view: x.Checker.Target.View(ctx, &object.Scope{}),
-		eventsIn: map[string]map[object.Ref][]*corev1.Event{},
+		namespaces: []string{query.Namespace}, eventsIn: map[string]map[object.Ref][]*corev1.Event{},
+	}
+	if err := e.findDeployers(); err != nil {
+		return nil, err
 	}
 	if err := e.gather(); err != nil {
 		return nil, err
@@ -73,7 +83,7 @@ func (x Examiner) Examine(ctx context.Context, query Query) (*Diagnosis, error) 
 	symptoms = e.weigh(symptoms)
 	e.readLogs(symptoms)
 	symptoms = e.traffic(symptoms)
-	return e.conclude(symptoms), nil
+	return e.conclude(append(symptoms, e.deployerSymptoms(symptoms)...)), nil
 }
 
 func (e *exam) symptomsOf(s *subject) []*symptom {
@@ -177,6 +187,11 @@ func (e *exam) conclude(symptoms []*symptom) *Diagnosis {
 			}
 		}
 	}
+	for _, deployer := range e.deployers {
+		if deployer.state == working && !e.Overdue {
+			d.Unfinished, d.Starting = append(d.Unfinished, deployer.ref), append(d.Starting, deployer.ref)
+		}
+	}
 	d.Images = len(images)
 	return d
 }
@@ -222,4 +237,14 @@ func list[T object.Value](e *exam, namespace string, status check.Status) ([]T, 
 		e.gap(object.KindOf[T]().Kind+"s", status, listing.Unknown)
 	}
 	return listing.Items, listing.Unknown
+}
+
+// listInScope lists a kind in all of the exam's namespaces.
+func listInScope[T object.Value](e *exam, kind object.Kind) cluster.Listing[T] {
+	var all cluster.Listing[T]
+	for _, namespace := range e.namespaces {
+		listing := cluster.ListKind[T](e.view, kind, namespace)
+		all.Items, all.Unknown = append(all.Items, listing.Items...), cmp.Or(all.Unknown, listing.Unknown)
+	}
+	return all
 }

@@ -121,10 +121,11 @@ func TestRestartsFade(t *testing.T) {
 	}
 }
 
-func TestDeepTellsWhatTheLogCannot(t *testing.T) {
+func TestTheImageTellsWhatTheLogCannot(t *testing.T) {
 	s := sceneNamed(t, "start-script-crlf")
-	expect(t, s.examine(t), "error CrashLoopBackOff container kcheck why pod/.* --deep")
-	s.Text += "# deep\n"
+	expect(t, s.examine(t), "error CrashLoopBackOff container CRLF.*or its #! line")
+	s.Text += "# deep
+"
 	expect(t, s.examine(t), "error CrashLoopBackOff container ends in a carriage return")
 }
 

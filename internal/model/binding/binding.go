@@ -59,6 +59,8 @@ type Claim struct {
 	Volumes []*corev1.PersistentVolume
 	// Outbid means that volumes match, but that other claims need them all.
 	Outbid bool
+	// Taken are the hand-made volumes of its class, if other claims have them all and no object defines the class.
+	Taken []*corev1.PersistentVolume
 }
 
 // Mount is a pod's use of a claim.

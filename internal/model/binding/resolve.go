@@ -38,6 +38,12 @@ func resolve(view *cluster.View, claims []*Claim) {
 			needVolumes = append(needVolumes, claim)
 		case claim.Outcome != Dynamic && claim.Outcome != Unknown:
 			claim.Unknown = volumes.unknown
+			if claim.Class == nil {
+				claim.Taken = volumes.taken(claim)
+			}
+			if len(claim.Taken) > 0 {
+				claim.Outcome = NoVolume
+			}
 		}
 	}
 	share(needVolumes, volumesByClass(view).unknown)
@@ -144,6 +150,8 @@ type volumeIndex struct {
 	unknown  *cluster.Unknown
 	free     map[string][]*corev1.PersistentVolume
 	reserved map[[2]string][]*corev1.PersistentVolume
+	// handMade are the reserved ones that no provisioner has made, by class.
+	handMade map[string][]*corev1.PersistentVolume
 }
 
 type volumeIndexKey struct{}
@@ -151,17 +159,33 @@ type volumeIndexKey struct{}
 func volumesByClass(view *cluster.View) volumeIndex {
 	return cluster.Derive(view, volumeIndexKey{}, []object.Kind{object.KindOf[*corev1.PersistentVolume]()}, func() (volumeIndex, bool) {
 		volumes := cluster.List[*corev1.PersistentVolume](view, "")
-		index := volumeIndex{volumes.Unknown, map[string][]*corev1.PersistentVolume{}, map[[2]string][]*corev1.PersistentVolume{}}
+		index := volumeIndex{
+			unknown: volumes.Unknown, free: map[string][]*corev1.PersistentVolume{},
+			reserved: map[[2]string][]*corev1.PersistentVolume{}, handMade: map[string][]*corev1.PersistentVolume{},
+		}
 		for _, v := range volumes.Items {
+			class := volume.GetPersistentVolumeClass(v)
 			if ref := v.Spec.ClaimRef; ref != nil {
 				key := [2]string{ref.Namespace, ref.Name}
 				index.reserved[key] = append(index.reserved[key], v)
+				if v.Annotations[volume.AnnDynamicallyProvisioned] == "" {
+					index.handMade[class] = append(index.handMade[class], v)
+				}
 			} else {
-				class := volume.GetPersistentVolumeClass(v)
 				index.free[class] = append(index.free[class], v)
 			}
 		}
 		return index, volumes.Unknown == nil
+	})
+}
+
+// taken gives the volumes which show that a claim's class needs no object. Those of other namespaces are other people's.
+func (x volumeIndex) taken(claim *Claim) []*corev1.PersistentVolume {
+	if len(x.free[claim.ClassName]) > 0 || len(x.reserved[[2]string{claim.Namespace, claim.Name}]) > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(x.handMade[claim.ClassName]), func(v *corev1.PersistentVolume) bool {
+		return v.Spec.ClaimRef.Namespace != claim.Namespace
 	})
 }
 

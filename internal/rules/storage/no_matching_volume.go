@@ -54,6 +54,10 @@ func unmatched(pass *check.Pass, claim *binding.Claim) (object.Path, check.Findi
 	case claim.Outbid:
 		finding.Message = fmt.Sprintf("there are more claims than volumes: only %s can serve them", suggest.Count(len(claim.Volumes), "volume"))
 		finding.Help = "a volume binds one claim: create one for each claim and replica"
+	case len(claim.Taken) > 0:
+		taken := claim.Taken[0]
+		finding.Message = fmt.Sprintf("no volume is left for the claim: PersistentVolume %q belongs to the claim %q", taken.Name, taken.Spec.ClaimRef.Name)
+		finding.Help = "a volume binds one claim: create one for each claim and replica"
 	case nearest != nil:
 		field, difference, help := differ(claim, nearest)
 		finding.Message, finding.Help = fmt.Sprintf("no volume matches the claim: PersistentVolume %q %s", nearest.Name, difference), help
