@@ -3,11 +3,8 @@ EXE := $(shell go env GOEXE)
 
 .PHONY: agents build install completions chart image demo test e2e rehearsals differential pipelines lint docs bench fuzz
 
-# The engine's architecture is nearly always this machine's. A release holds both.
-AGENT_ARCHS ?= $(shell go env GOARCH)
 agents: ## Build the Linux program that --rehearse copies into containers, for kcheck to embed
-	for arch in $(AGENT_ARCHS); do CGO_ENABLED=0 GOOS=linux GOARCH=$$arch \
-	  go build -buildvcs=false -ldflags '-s -w' -o internal/rehearse/agentfile/built/linux-$$arch ./cmd/kcheck-agent || exit; done
+	GOOS= GOARCH= go run ./internal/tools/agents $(or $(AGENT_ARCHS),$(shell go env GOARCH))
 
 build: agents ## Write bin/kcheck
 	go build -o bin/kcheck$(EXE) ./cmd/kcheck

@@ -28,7 +28,8 @@ func (f *rehearseFlags) open(ctx context.Context, checker *checkerFlags) (closeE
 		return func() {}, nil
 	}
 	checker.options.Deep = true
-	if f.rehearser, err = rehearse.Open(ctx, cacheDir()); err != nil {
+	f.rehearser, err = rehearse.Open(ctx, cacheDir())
+	if err != nil {
 		return nil, err
 	}
 	return f.rehearser.Close, nil

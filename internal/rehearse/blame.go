@@ -45,7 +45,8 @@ func (q *inquest) mountedFiles() settings {
 func (q *inquest) borrowed() (variables []corev1.EnvVar, texts []plan.Text) {
 	add := func(name string, data plan.Data, key string) {
 		if value, found := data.Values[key]; found {
-			variables, texts = append(variables, corev1.EnvVar{Name: name, Value: value}), append(texts, plan.Text{Object: data.Object, Key: key, Content: value})
+			variables = append(variables, corev1.EnvVar{Name: name, Value: value})
+			texts = append(texts, plan.Text{Object: data.Object, Key: key, Content: value})
 		}
 	}
 	read := func(name string) plan.Data { return plan.ConfigMap(q.facts.Cluster, q.Workload.Namespace(), name) }
@@ -154,10 +155,12 @@ func (q *inquest) blameAbsent() bool {
 			return true
 		}
 		missing := contact.Missing
-		q.finding.Message += fmt.Sprintf(", because it needs the host %s, and the namespace %s has no such Service", name, q.first.mask.HideValues(missing.Namespace))
+		namespace := q.first.mask.HideValues(missing.Namespace)
+		q.finding.Message += fmt.Sprintf(", because it needs the host %s, and the namespace %s has no such Service", name, namespace)
 		q.finding.Help = "if something else makes the Service, list it under " + q.facts.Settings.Name(check.SettingExisting)
 		names := cluster.List[*corev1.Service](q.facts.Cluster, missing.Namespace).Names()
-		if names = slices.DeleteFunc(names, func(name string) bool { return name == "kubernetes" }); len(names) > 0 {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "kubernetes" })
+		if len(names) > 0 {
 			q.finding.Help = fmt.Sprintf("its Services are %s. Use one of those, or, %s", suggest.List(names, 6), q.finding.Help)
 		}
 		return true
@@ -221,7 +224,8 @@ func (q *inquest) blameContainer() bool {
 		finding.Message += fmt.Sprintf(", because it needs more than its memory limit of %s", q.container.Resources.Limits.Memory())
 		finding.Help = "raise the limit, or find out what makes it grow"
 	case f.Kind == stage.HookFailed:
-		finding.Field, finding.Help = q.container.Path.Child("lifecycle.postStart"), "the hook must exit with code 0, and runs as soon as the container has started"
+		finding.Field = q.container.Path.Child("lifecycle.postStart")
+		finding.Help = "the hook must exit with code 0, and runs as soon as the container has started"
 	case f.Kind == stage.NeverReady:
 		finding.Field = q.probeField()
 		q.doubtSleeper()
@@ -231,14 +235,16 @@ func (q *inquest) blameContainer() bool {
 	case f.Kind == stage.NotStarted && q.container.WorkingDir != "" && log.Mentions(q.container.WorkingDir):
 		finding.Field, finding.Help = q.container.Path.Child("workingDir"), "give an absolute path that the container's user may enter"
 	case f.Kind == stage.Exited && f.Code == 0:
-		if finding.Message += " with code 0, and a pod like this must keep running"; len(q.container.Command) > 0 {
+		finding.Message += " with code 0, and a pod like this must keep running"
+		if len(q.container.Command) > 0 {
 			finding.Field = q.container.Path.Child("command")
 		} else if len(q.container.Args) > 0 {
 			finding.Field = q.container.Path.Child("args")
 		}
 		finding.Help = "run the server in the foreground. For work that ends, use a Job"
 	case f.Kind == stage.Exited:
-		if finding.Message += fmt.Sprintf(" with code %d", f.Code); unset != "" {
+		finding.Message += fmt.Sprintf(" with code %d", f.Code)
+		if unset != "" {
 			finding.Help = fmt.Sprintf("it names %s, and the container has no such variable", unset)
 		} else if len(log) == 0 {
 			finding.Help = "it printed nothing: see whether it has a flag that sends its log to standard error"

@@ -48,7 +48,8 @@ func (t *trial) conclude(first *run) verdict {
 	pass := &Pass{Workload: t.Workload.Object.Ref(), State: first.State, After: first.After, Lacked: len(first.Met(stage.OutOfReach)) + len(first.pod.MadeUp)}
 	var together int64
 	for name, peak := range first.Peaks {
-		if pass.Peak = max(pass.Peak, peak); first.pod.Container(name).Role != workload.Init && !first.pod.SharesProcesses {
+		pass.Peak = max(pass.Peak, peak)
+		if first.pod.Container(name).Role != workload.Init && !first.pod.SharesProcesses {
 			together += peak
 		}
 	}
@@ -179,12 +180,14 @@ func (t *trial) wordRefusal(finding *check.Finding, refused stage.Contact, joint
 	what := lastwords.Read(call.String(), lastwords.NewMask(w.Pod, nil)).Telling()
 	if account := w.Pod.Spec.ServiceAccountName; refused.Verdict == standin.Forbidden {
 		finding.Message += fmt.Sprintf("%sit tries to %s, which its ServiceAccount %q may not", joint, what, account)
-		if finding.Help = "grant that in a role that is bound to the account"; account == "default" {
+		finding.Help = "grant that in a role that is bound to the account"
+		if account == "default" {
 			finding.Help = "set serviceAccountName to an account that may, or " + finding.Help
 		}
 	} else {
 		finding.Message += fmt.Sprintf("%sit tries to %s, which the cluster does not serve in %s", joint, what, call.Version)
-		finding.Field, finding.Help = w.Path.Child("containers"), "install the kind's CustomResourceDefinition, or use a release of the program that suits the cluster"
+		finding.Field = w.Path.Child("containers")
+		finding.Help = "install the kind's CustomResourceDefinition, or use a release of the program that suits the cluster"
 	}
 	finding.Doubt(check.Inferred, "A stand-in answered it, and not the real API server.")
 }
@@ -225,7 +228,8 @@ func (q *inquest) weigh() {
 		}
 		finding.Field, finding.Position = q.container.Path.Child("name"), object.Position{}
 		finding.Unknown = &cluster.Unknown{Cause: "the rehearsal had " + had}
-		if finding.Message, finding.Help, finding.Fix = q.program()+" "+q.fate()+" in rehearsal", "", nil; log.Complains() {
+		finding.Message, finding.Help, finding.Fix = q.program()+" "+q.fate()+" in rehearsal", "", nil
+		if log.Complains() {
 			finding.Message += fmt.Sprintf(" (%s)", suggest.Shortened(log.Telling(), 160))
 		}
 		return

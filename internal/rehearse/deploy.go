@@ -3,7 +3,6 @@ package rehearse
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -149,7 +148,8 @@ func (m *member) source(ctx context.Context, p *pull.Pull) (source, *cluster.Unk
 	e := m.deploy.engine
 	here := registry.Node{OS: "linux", Architecture: e.Architecture}
 	foreign := &cluster.Unknown{
-		Cause: fmt.Sprintf("the container engine runs linux/%s, and the image or its nodes do not", e.Architecture), Remedy: "rehearse on a machine like the nodes",
+		Cause:  fmt.Sprintf("the container engine runs linux/%s, and the image or its nodes do not", e.Architecture),
+		Remedy: "rehearse on a machine like the nodes",
 	}
 	if !p.Runs() {
 		held := e.Image(ctx, p.Image.Name)
@@ -197,7 +197,9 @@ func (m *member) fetch(ctx context.Context, images sources) *check.Finding {
 			continue
 		}
 		if err := m.deploy.pulls.Get(image.Name, func() error { return m.deploy.engine.Pull(ctx, image.Name, *image.login) }); err != nil {
-			why := &cluster.Unknown{Cause: "the container engine cannot pull the image: " + err.Error(), Remedy: "the engine has its own proxy, mirrors and CAs"}
+			why := &cluster.Unknown{
+				Cause: "the container engine cannot pull the image: " + err.Error(), Remedy: "the engine has its own proxy, mirrors and CAs",
+			}
 			return new(notRehearsed(m.Workload, image.field, why))
 		}
 	}
@@ -205,8 +207,8 @@ func (m *member) fetch(ctx context.Context, images sources) *check.Finding {
 }
 
 // plan plans the workload, or an edited copy of it.
-func (m *member) plan(w *workload.Workload, images sources, addresses *plan.Addresses, address netip.Addr, authority []byte) *plan.Pod {
-	setting := plan.Setting{Facts: m.facts, Addresses: addresses, Images: map[string]plan.Image{}, Address: address, Authority: authority}
+func (m *member) plan(w *workload.Workload, images sources, setting plan.Setting) *plan.Pod {
+	setting.Facts, setting.Images = m.facts, map[string]plan.Image{}
 	for name, image := range images {
 		setting.Images[name] = image.Image
 	}
@@ -215,5 +217,5 @@ func (m *member) plan(w *workload.Workload, images sources, addresses *plan.Addr
 
 // fingerprint leaves out what differs from run to run.
 func (m *member) fingerprint(images sources) string {
-	return m.plan(m.Workload, images, &plan.Addresses{}, stage.SubjectAddress, nil).Fingerprint()
+	return m.plan(m.Workload, images, plan.Setting{Addresses: &plan.Addresses{}, Address: stage.SubjectAddress}).Fingerprint()
 }

@@ -104,7 +104,8 @@ func (q *inquest) offerScratch(folders []string) bool {
 func volumeName(folder string, volumes []corev1.Volume) string {
 	const longest = 50
 	base := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(folder), "-")
-	if base = strings.Trim(base[:min(len(base), longest)], "-"); base == "" {
+	base = strings.Trim(base[:min(len(base), longest)], "-")
+	if base == "" {
 		base = "scratch"
 	}
 	name := base
@@ -132,7 +133,8 @@ func (q *inquest) mendCapabilities(*run) {
 		var names []string
 		for _, name := range needed {
 			if !slices.Contains(added, name) {
-				fix.Edits = append(fix.Edits, check.Edit{Field: q.container.Path.Child("securityContext.capabilities.add").Index(len(added)), Value: string(name)})
+				field := q.container.Path.Child("securityContext.capabilities.add").Index(len(added))
+				fix.Edits = append(fix.Edits, check.Edit{Field: field, Value: string(name)})
 				added, names = append(added, name), append(names, string(name))
 			}
 		}

@@ -107,12 +107,18 @@ func (q *inquest) doubtSleeper() {
 func (q *inquest) blameSlowness() {
 	f, finding := q.failure, &q.finding
 	probe, field := f.Probe, q.container.Path.Child(string(f.Probe.Kind))
-	if f.Kind == stage.AnswersLate {
+	killed := fmt.Sprintf("%s is killed before it is up, because", q.program())
+	switch allowed := stage.Allowed(probe).Seconds(); {
+	case f.Kind == stage.AnswersLate:
 		finding.Field, finding.Help = field.Child("timeoutSeconds"), "raise timeoutSeconds, or probe something that answers at once"
 		finding.Message = fmt.Sprintf("%s takes longer to answer its %s than the timeout of %d s", q.program(), probeName(probe), probe.TimeoutSeconds)
-	} else {
-		finding.Field = field
-		finding.Message = fmt.Sprintf("%s is killed before it is up, because its %s allows it only %.0f s", q.program(), probeName(probe), stage.Allowed(probe).Seconds())
+	case f.Throttled > 0:
+		finding.Field, finding.Help = q.container.Path.Child("resources.limits.cpu"), "raise or remove the CPU limit, or allow it longer with a startupProbe"
+		finding.Message = fmt.Sprintf("%s its CPU limit of %s slows its start", killed, q.container.Resources.Limits.Cpu())
+		q.note("it computed for %s before it passed its %s", seconds(f.Computed), probeName(probe))
+		q.note("at the limit that takes %.0f s, and the probe allows %.0f s", f.Throttled.Seconds(), allowed)
+	default:
+		finding.Field, finding.Message = field, fmt.Sprintf("%s its %s allows it only %.0f s", killed, probeName(probe), allowed)
 		q.note("left alone, it passed the probe after %s, of which it spent %s waiting", seconds(f.After), seconds(f.Waited))
 		q.offerPatience(field)
 	}
@@ -146,7 +152,8 @@ func (q *inquest) offerPatience(field object.Path) {
 		edits = slices.Insert(edits, 0, check.Edit{Field: startup.Child("tcpSocket.port"), Value: port, Literal: true})
 	case get != nil && len(get.HTTPHeaders) == 0 && get.Scheme != corev1.URISchemeHTTPS:
 		edits = slices.Insert(edits, 0,
-			check.Edit{Field: startup.Child("httpGet.path"), Value: cmp.Or(get.Path, "/")}, check.Edit{Field: startup.Child("httpGet.port"), Value: port, Literal: true})
+			check.Edit{Field: startup.Child("httpGet.path"), Value: cmp.Or(get.Path, "/")},
+			check.Edit{Field: startup.Child("httpGet.port"), Value: port, Literal: true})
 	default:
 		return
 	}

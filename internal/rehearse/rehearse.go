@@ -54,7 +54,8 @@ func Open(ctx context.Context, cacheDir string) (*Rehearser, error) {
 		return nil, err
 	}
 	r := &Rehearser{engine: e, subjects: newShare(e.Memory / 2), backends: newShare(e.Memory / 3)}
-	if r.agent, err = agentfile.For(e.Architecture); err == nil {
+	r.agent, err = agentfile.For(e.Architecture)
+	if err == nil {
 		r.identity, err = standin.NewIdentity()
 	}
 	if err != nil {
@@ -137,7 +138,7 @@ func (r *Rehearser) judge(ctx context.Context, m *member) verdict {
 			return verdict{findings: []check.Finding{*problem}}
 		}
 		defer t.close()
-		first := t.run(m.Workload, "")
+		first := t.runAsWritten()
 		v := t.conclude(first)
 		if v.pass != nil && len(v.findings) == 0 {
 			r.remember(ctx, m, fingerprint, v.pass, first.Outcome)
@@ -156,7 +157,8 @@ func (m *member) report(findings []check.Finding) {
 	rules := check.ByName(m.unit.Checker.Rules)
 	*m.unit.Findings = append(slices.DeleteFunc(*m.unit.Findings, func(guess check.Finding) bool {
 		rule := rules[guess.Rule]
-		return guess.Object == m.Workload.Object && rule != nil && rule.Stage == check.StageStart && slices.ContainsFunc(findings, func(seen check.Finding) bool {
+		aboutItsStart := guess.Object == m.Workload.Object && rule != nil && rule.Stage == check.StageStart
+		return aboutItsStart && slices.ContainsFunc(findings, func(seen check.Finding) bool {
 			return seen.Severity > guess.Severity && seen.Container == guess.Container && seen.Predicts == guess.Predicts
 		})
 	}), findings...)

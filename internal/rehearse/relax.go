@@ -86,7 +86,8 @@ func (q *inquest) relax(r relaxation) bool {
 	} else {
 		q.note("with %s it was %s %s", r.with, second.State, seconds(second.After))
 	}
-	if q.proven = !r.weak; r.mend != nil {
+	q.proven = !r.weak
+	if r.mend != nil {
 		r.mend(second)
 	}
 	return true
@@ -214,8 +215,8 @@ func (q *inquest) noLinks(linked []*corev1.Service) relaxation {
 	field, because := q.Workload.Path.Child("enableServiceLinks"), "of the variables that Kubernetes sets for each Service of the namespace"
 	suspect := false
 	for _, service := range linked {
-		if name := plan.VariableName(service.Name) + "_PORT"; q.first.log.Mentions(q.addresses.Of(service).String()) && q.first.log.Shows(lastwords.ServiceLink) ||
-			q.first.log.Mentions(name) {
+		name, log := plan.VariableName(service.Name)+"_PORT", q.first.log
+		if log.Mentions(name) || log.Mentions(q.addresses.Of(service).String()) && log.Shows(lastwords.ServiceLink) {
 			suspect, because = true, fmt.Sprintf("the Service %s makes Kubernetes set %s to an address", service.Name, name)
 		}
 	}
@@ -246,7 +247,8 @@ func (q *inquest) mountRelaxations() []relaxation {
 		named := slices.ContainsFunc(log.Said(), func(line string) bool { return strings.Contains(line, m.Target) })
 		if m.ReadOnly && !q.first.pod.Volume(m.Volume).ReadOnly && log.Shows(lastwords.ReadOnly) {
 			all = append(all, relaxation{
-				suspect: true, field: field.Child("readOnly"), because: m.Target + " is mounted read-only", with: "that mount writable", help: "remove readOnly",
+				suspect: true, field: field.Child("readOnly"), because: m.Target + " is mounted read-only",
+				with: "that mount writable", help: "remove readOnly",
 				edit: func(_ *corev1.PodSpec, c *corev1.Container) { c.VolumeMounts[m.Index].ReadOnly = false },
 			})
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,8 @@ type trial struct {
 	addresses *plan.Addresses
 	stage     *stage.Stage
 	started   time.Time
+	// terminationLogs is set once the pod has shown that it needs them.
+	terminationLogs bool
 
 	mu       sync.Mutex
 	releases []func()
@@ -73,11 +76,26 @@ func (t *trial) close() {
 	}
 }
 
+func (t *trial) setting(address netip.Addr, terminationLogs bool) plan.Setting {
+	return plan.Setting{Addresses: t.addresses, Address: address, Authority: t.deploy.identity.Authority, TerminationLogs: terminationLogs}
+}
+
+// runAsWritten is the first run.
+func (t *trial) runAsWritten() *run {
+	first := t.run(t.Workload, "")
+	if f := first.Failure; f == nil || !strings.Contains(f.Output, plan.TerminationLogOf(f.Container.Process.Container.Container)) {
+		return first
+	}
+	t.terminationLogs = true
+	return t.run(t.Workload, "")
+}
+
 // run rehearses the workload or an edited copy. See stage.Run for the writer.
 func (t *trial) run(w *workload.Workload, writer string) *run {
-	pod := t.plan(w, t.sources, t.addresses, stage.SubjectAddress, t.deploy.identity.Authority)
+	pod := t.plan(w, t.sources, t.setting(stage.SubjectAddress, t.terminationLogs))
 	r := &run{Outcome: t.stage.Run(t.ctx, pod, writer), pod: pod}
-	if r.mask = lastwords.NewMask(w.Pod, r.Secrets); r.Failure != nil {
+	r.mask = lastwords.NewMask(w.Pod, r.Secrets)
+	if r.Failure != nil {
 		r.log = lastwords.Read(r.Failure.Output, r.mask)
 	}
 	return r
@@ -117,5 +135,5 @@ func (t *trial) Admit(ctx context.Context, w *workload.Workload, address netip.A
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.releases = append(t.releases, release)
-	return m.plan(w, images, t.addresses, address, t.deploy.identity.Authority), nil
+	return m.plan(w, images, t.setting(address, false)), nil
 }

@@ -124,8 +124,7 @@ func TestRestartsFade(t *testing.T) {
 func TestTheImageTellsWhatTheLogCannot(t *testing.T) {
 	s := sceneNamed(t, "start-script-crlf")
 	expect(t, s.examine(t), "error CrashLoopBackOff container CRLF.*or its #! line")
-	s.Text += "# deep
-"
+	s.Text += "# deep\n"
 	expect(t, s.examine(t), "error CrashLoopBackOff container ends in a carriage return")
 }
 

@@ -114,7 +114,8 @@ func named(line string, c *corev1.Container, files []File) (Culprit, bool) {
 	}
 	for i, file := range files {
 		for n, text := range strings.Split(file.Content, "\n") {
-			if text = strings.TrimSpace(text); !strings.HasPrefix(text, "#") {
+			text = strings.TrimSpace(text)
+			if !strings.HasPrefix(text, "#") {
 				offer(settingScore(line, quoted, text), lineOf(files, i, n+1))
 			}
 		}

@@ -28,7 +28,8 @@ func Read(output string, mask *Mask) Log {
 	const longestLine = 300
 	var log Log
 	for line := range strings.Lines(mask.Hide(output)) {
-		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
+		line = strings.TrimRight(line, " \t\r\n")
+		if line != "" {
 			log = append(log, escape.Line(suggest.Shortened(strings.ReplaceAll(line, "\t", "    "), longestLine)))
 		}
 	}
@@ -147,17 +148,26 @@ const (
 )
 
 var troubles = map[Trouble]struct{ pattern, help string }{
-	ReadOnly:   {`read-only file ?system|EROFS`, "it writes to a read-only path: mount an emptyDir there"},
-	LowPort:    {`(bind|listen|socket).*permission denied|permission denied.*(bind|listen|socket)|listen EACCES`, "a user other than root may not listen below port 1024: use a higher port"},
-	Permission: {`permission denied|EACCES|not permitted|EPERM|AccessDenied|not writ(e)?able`, "the container's user lacks a right: check runAsUser, and fsGroup for volumes"},
-	PortInUse:  {`address already in use|EADDRINUSE`, "the containers of a pod share their ports, and with hostNetwork the node's"},
-	Heap:       {`OutOfMemoryError|out of memory|MemoryError|cannot allocate memory`, "the runtime's heap is full: raise it, and the memory limit with it"},
+	ReadOnly: {`read-only file ?system|EROFS`, "it writes to a read-only path: mount an emptyDir there"},
+	LowPort: {
+		`(bind|listen|socket).*permission denied|permission denied.*(bind|listen|socket)|listen EACCES`,
+		"a user other than root may not listen below port 1024: use a higher port",
+	},
+	Permission: {
+		`permission denied|EACCES|not permitted|EPERM|AccessDenied|not writ(e)?able`,
+		"the container's user lacks a right: check runAsUser, and fsGroup for volumes",
+	},
+	PortInUse: {`address already in use|EADDRINUSE`, "the containers of a pod share their ports, and with hostNetwork the node's"},
+	Heap:      {`OutOfMemoryError|out of memory|MemoryError|cannot allocate memory`, "the runtime's heap is full: raise it, and the memory limit with it"},
 	Network: {
 		`connection refused|ECONNREFUSED|no such host|\bENOTFOUND|UnknownHost|could not translate host|cannot connect|could not connect|host not found|` +
 			`name or service not known|name resolution|(not|n't|to) resolve|unreachable|bad address|timed out|i/o timeout|ETIMEDOUT`,
 		"it cannot reach something that it needs: check that address, and the pods behind it",
 	},
-	ServiceLink: {`tcp://\d+\.\d+\.\d+\.\d+:\d+`, "a Service of the namespace sets a variable that the program takes for its own: set enableServiceLinks: false"},
+	ServiceLink: {
+		`tcp://\d+\.\d+\.\d+\.\d+:\d+`,
+		"a Service of the namespace sets a variable that the program takes for its own: set enableServiceLinks: false",
+	},
 	Sandbox: {
 		`(unshare|clone|namespace|io_uring|keyctl|bpf|perf_event|personality|mempolicy|mbind|sandbox).*(not permitted|not implemented|EPERM|ENOSYS)|` +
 			`(fork|thread).*(resource temporarily unavailable|EAGAIN)|illegal instruction|too many open files|max_map_count|\b(AVX|SSE)\d*\b`, "",
@@ -203,7 +213,8 @@ func HasWord(line, word string) bool {
 		if i < 0 {
 			break
 		}
-		if from += i; !joins(from-1, -1) && !joins(from+len(word), 1) {
+		from += i
+		if !joins(from-1, -1) && !joins(from+len(word), 1) {
 			return true
 		}
 	}

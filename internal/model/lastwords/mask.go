@@ -48,7 +48,8 @@ func NewMask(p *corev1.Pod, secrets []string) *Mask {
 		}
 	}
 	for _, value := range values {
-		if value = strings.TrimSpace(value); len(value) >= shortestSecret && !strings.Contains(strings.Join(public, " "), value) {
+		value = strings.TrimSpace(value)
+		if len(value) >= shortestSecret && !strings.Contains(strings.Join(public, " "), value) {
 			m.values = append(m.values, spellings(value)...)
 		}
 	}
@@ -80,7 +81,8 @@ func spellings(value string) []string {
 	}
 	if strings.Contains(value, "\n") {
 		for line := range strings.Lines(colourless(value)) {
-			if line = strings.TrimSpace(line); len(line) >= 2*shortestSecret {
+			line = strings.TrimSpace(line)
+			if len(line) >= 2*shortestSecret {
 				forms = append(forms, line)
 			}
 		}

@@ -38,8 +38,8 @@ func For(architecture string) (*Agent, error) {
 		return &Agent{archive, []string{Folder + "/agent"}}, err
 	}
 	if runtime.GOOS != "linux" || runtime.GOARCH != architecture {
-		return nil, fmt.Errorf("this kcheck was built without the agent for linux/%s that --rehearse needs\nInstall a release, or build it with `make install`",
-			architecture)
+		return nil, fmt.Errorf("this kcheck was built without the agent for linux/%[1]s that --rehearse needs\n"+
+			"In its source folder, run `go run ./internal/tools/agents %[1]s`, and install it again", architecture)
 	}
 	self, err := itself()
 	if err != nil {
@@ -65,7 +65,8 @@ func itself() (*Agent, error) {
 			return nil, err
 		}
 		for name, file := range libraries(string(maps), loader) {
-			if files[name], err = os.ReadFile(file); err != nil {
+			files[name], err = os.ReadFile(file)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -34,7 +34,8 @@ const readOnlyNginx = nginx + `    securityContext:
 func TestAFixIsApplied(t *testing.T) {
 	folder := t.TempDir()
 	expect(t, kcheck(t, folder, readOnlyNginx), 1,
-		"app.yaml:13:31: error: nginx exits at start, because its root file system is read-only [rehearsal-crash]", "= it said: ", "wrote to /run, /var/lib/nginx")
+		"app.yaml:13:31: error: nginx exits at start, because its root file system is read-only [rehearsal-crash]",
+		"= it said: ", "wrote to /run, /var/lib/nginx")
 	expect(t, kcheck(t, folder, "", "--fix", "--unsafe-fixes"), 0, "fixed: mount an emptyDir at /run and /var/lib/nginx", "Pod default/web: ready in")
 }
 

@@ -50,7 +50,8 @@ func rehearseCase(t *testing.T, c fixture.Case) {
 	check.Locate(findings)
 	for i := range findings {
 		f := &findings[i]
-		if f.Help += "\n" + strings.Join(f.Notes, "\n"); f.Unknown != nil {
+		f.Help += "\n" + strings.Join(f.Notes, "\n")
+		if f.Unknown != nil {
 			f.Help += "\n" + f.Unknown.Cause
 		}
 		if f.Fix != nil {

@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 		ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt)
 		os.Exit((&cli.App{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}).Run(ctx, os.Args[2:]))
 	}
-	if flag.Parse(); *withEngine {
+	flag.Parse()
+	if *withEngine {
 		os.Exit(enginetest.Main(m.Run))
 	}
 }

@@ -64,7 +64,8 @@ func TestAProgramGetsNowhere(t *testing.T) {
 		}
 	}()
 	script := fmt.Sprintf(`for host in 127.0.0.1 ::1 %s listener.test; do nc -w 2 $host 7070 </dev/null && echo got through; done 2>/dev/null; `+
-		`timeout 2 nslookup listener.test %s >/dev/null 2>&1; test -e /run/engine.sock && echo got through; echo cannot connect; exit 1`, strings.Join(hosts, " "), hosts[0])
+		`timeout 2 nslookup listener.test %s >/dev/null 2>&1; test -e /run/engine.sock && echo got through; echo cannot connect; exit 1`,
+		strings.Join(hosts, " "), hosts[0])
 
 	said := expect(t, kcheck(t, t.TempDir(), job(script, "")), 0, "unverified", "cannot connect", "no way to 198.51.100.1:7070")
 	if heard.Load() != 0 || strings.Contains(said, "got through") {
@@ -160,7 +161,8 @@ func assertSealed(t *testing.T, id string) {
 	}
 	host := found.Container.HostConfig
 	bound := slices.ContainsFunc(found.Container.Mounts, func(m container.MountPoint) bool { return m.Type != "volume" })
-	if host.Privileged || bound || !host.NetworkMode.IsNone() && !host.NetworkMode.IsContainer() || host.Memory == 0 || host.PidsLimit == nil || *host.PidsLimit <= 0 {
+	capped := host.Memory > 0 && host.PidsLimit != nil && *host.PidsLimit > 0
+	if host.Privileged || bound || !host.NetworkMode.IsNone() && !host.NetworkMode.IsContainer() || !capped {
 		t.Errorf("this container is not sealed: %s", found.Raw)
 	}
 }

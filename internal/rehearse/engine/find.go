@@ -74,7 +74,8 @@ func clientOptions() ([]client.Opt, error) {
 	options, err := endpoint.ClientOpts()
 	if os.Getenv(client.EnvTLSVerify) != "" && strings.HasPrefix(host, "tcp:") {
 		folder := cmp.Or(os.Getenv(client.EnvOverrideCertPath), config.Dir())
-		options = append(options, client.WithTLSClientConfig(filepath.Join(folder, "ca.pem"), filepath.Join(folder, "cert.pem"), filepath.Join(folder, "key.pem")))
+		file := func(name string) string { return filepath.Join(folder, name+".pem") }
+		options = append(options, client.WithTLSClientConfig(file("ca"), file("cert"), file("key")))
 	}
 	return options, err
 }

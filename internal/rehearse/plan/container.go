@@ -16,6 +16,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/rehearse/agent"
 )
 
 // Container is one container of a Pod.
@@ -31,11 +32,11 @@ type Container struct {
 	Groups, Capabilities      []string
 	ReadOnlyRoot, NoNewRights bool
 	Stdin, TTY                bool
-	// Memory is its limit in bytes, or 0.
-	Memory    int64
-	Mounts    []Mount
-	PostStart []string
-	Probes    []*Probe
+	// Memory is its limit in bytes, and MilliCPU that in thousandths of a processor. Each is 0 if there is none.
+	Memory, MilliCPU int64
+	Mounts           []Mount
+	PostStart        []string
+	Probes           []*Probe
 	// Serves means that it declares a TCP port.
 	Serves bool
 }
@@ -67,7 +68,8 @@ type Probe struct {
 
 // DefaultCapabilities are those that containerd gives a container.
 var DefaultCapabilities = []string{
-	"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
+	"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
+	"NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
 }
 
 // harmlessCapabilities reach no further than the container.
@@ -119,7 +121,8 @@ func (b *builder) container(written *workload.Container, links []corev1.EnvVar) 
 		Process: launch.New(b.Facts.Cluster, b.Workload, written, &image.Config), Name: written.Name, Role: written.Role, Image: image,
 		Command: process.Command.Texts(), WorkingDir: written.WorkingDir, Stdin: written.Stdin, TTY: written.TTY,
 		Capabilities: capabilities(own.Capabilities), ReadOnlyRoot: ptr.Deref(own.ReadOnlyRootFilesystem, false),
-		NoNewRights: !ptr.Deref(own.AllowPrivilegeEscalation, true), Memory: written.Resources.Limits.Memory().Value(),
+		NoNewRights: !ptr.Deref(own.AllowPrivilegeEscalation, true),
+		Memory:      written.Resources.Limits.Memory().Value(), MilliCPU: written.Resources.Limits.Cpu().MilliValue(),
 		Serves: slices.ContainsFunc(written.Ports, func(p corev1.ContainerPort) bool { return cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP }),
 	}
 	if whole := b.pod.Spec.Resources; c.Memory == 0 && whole != nil {
@@ -165,7 +168,8 @@ func (b *builder) user(process *launch.Process, image Image) (user string, group
 		extra = process.User(b.Facts.Context, image.Files).Groups
 	}
 	if pod := b.pod.Spec.SecurityContext; pod != nil {
-		if extra = slices.Concat(extra, pod.SupplementalGroups); pod.FSGroup != nil {
+		extra = slices.Concat(extra, pod.SupplementalGroups)
+		if pod.FSGroup != nil {
 			extra = append(extra, *pod.FSGroup)
 		}
 	}
@@ -195,14 +199,25 @@ func (b *builder) mounts(process *launch.Process) []Mount {
 	if b.Volume(tokenVolume) != nil {
 		add(Mount{Volume: tokenVolume, Target: TokenFolder, ReadOnly: true, Index: -1})
 	}
+	if b.TerminationLogs {
+		name := "termination log of " + process.Container.Name
+		b.Volumes = append(b.Volumes, &Volume{Name: name, Files: []agent.File{{Path: "log", Mode: 0o666}}})
+		add(Mount{Volume: name, SubPath: "log", Target: TerminationLogOf(process.Container.Container), Index: -1})
+	}
 	// containerd makes a volume for each VOLUME of the image, which stays writable under a read-only root.
 	for _, target := range slices.Sorted(maps.Keys(process.Image.Volumes)) {
 		name, before := fmt.Sprintf("%s of %s", target, process.Container.Name), len(mounts)
-		if add(Mount{Volume: name, Target: target, Index: -1}); len(mounts) > before {
+		add(Mount{Volume: name, Target: target, Index: -1})
+		if len(mounts) > before {
 			b.Volumes = append(b.Volumes, &Volume{Name: name, FromImage: true})
 		}
 	}
 	return mounts
+}
+
+// TerminationLogOf gives the path of the file in which a container may leave its last message.
+func TerminationLogOf(c *corev1.Container) string {
+	return cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault)
 }
 
 func (b *builder) planActions(c *Container, written *workload.Container) {
@@ -238,7 +253,8 @@ func (b *builder) probe(kind ProbeKind, written *corev1.Probe, c *workload.Conta
 	case probe.GRPC != nil:
 		port = intstr.FromInt32(probe.GRPC.Port)
 	}
-	if probe.Port = PortOf(port, c.Ports); probe.Port == 0 {
+	probe.Port = PortOf(port, c.Ports)
+	if probe.Port == 0 {
 		return nil
 	}
 	return probe

@@ -74,6 +74,8 @@ type Setting struct {
 	Address netip.Addr
 	// Authority is the certificate of the API server, in PEM.
 	Authority []byte
+	// TerminationLogs gives each container the file for its last message. Few need it, and it costs each a volume.
+	TerminationLogs bool
 }
 
 type builder struct {

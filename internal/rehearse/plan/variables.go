@@ -42,7 +42,8 @@ func ConfigMap(view *cluster.View, namespace, name string) Data {
 			data.Values[key] = string(value)
 		}
 	}
-	if data.open = mayHaveMore(found.Object, found.Unknown); data.open || found.Present() && found.Object.Withheld != object.NothingWithheld {
+	data.open = mayHaveMore(found.Object, found.Unknown)
+	if data.open || found.Present() && found.Object.Withheld != object.NothingWithheld {
 		data.madeUp = fmt.Sprintf("a stand-in for ConfigMap %q", name)
 	}
 	return data
@@ -70,7 +71,8 @@ func (b *builder) secret(name string) Data {
 	if found.Present() {
 		for key := range found.Value.Data {
 			value, isGiven := given[key]
-			if data.Values[key] = string(value); isGiven {
+			data.Values[key] = string(value)
+			if isGiven {
 				b.Secrets = append(b.Secrets, string(value))
 			} else {
 				data.Values[key], invented = standIn, true
@@ -197,7 +199,8 @@ func (b *builder) resource(c *corev1.Container, selector *corev1.ResourceFieldSe
 	list, name, _ := strings.Cut(selector.Resource, ".")
 	amount := c.Resources.Requests[corev1.ResourceName(name)]
 	if list == "limits" {
-		if amount = c.Resources.Limits[corev1.ResourceName(name)]; amount.IsZero() {
+		amount = c.Resources.Limits[corev1.ResourceName(name)]
+		if amount.IsZero() {
 			amount = resource.MustParse(cmp.Or(aNode[corev1.ResourceName(name)], "0"))
 		}
 	}

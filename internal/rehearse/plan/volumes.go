@@ -59,7 +59,8 @@ func (b *builder) planVolumes() {
 	volumes := slices.DeleteFunc(slices.Clone(spec.Volumes), func(v corev1.Volume) bool { return b.Workload.Replaces(v.Name) })
 	for _, template := range b.Workload.ClaimTemplates {
 		if !template.Ephemeral {
-			volumes = append(volumes, corev1.Volume{Name: template.Claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}})
+			claim := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}
+			volumes = append(volumes, corev1.Volume{Name: template.Claim.Name, VolumeSource: claim})
 		}
 	}
 	for i := range volumes {
@@ -88,7 +89,8 @@ func (b *builder) volume(v *corev1.Volume) *Volume {
 		source := &corev1.ConfigMapProjection{LocalObjectReference: v.ConfigMap.LocalObjectReference, Items: v.ConfigMap.Items, Optional: v.ConfigMap.Optional}
 		sources, mode = []corev1.VolumeProjection{{ConfigMap: source}}, v.ConfigMap.DefaultMode
 	case v.Secret != nil:
-		source := &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: v.Secret.SecretName}, Items: v.Secret.Items, Optional: v.Secret.Optional}
+		source := &corev1.SecretProjection{Items: v.Secret.Items, Optional: v.Secret.Optional}
+		source.Name = v.Secret.SecretName
 		sources, mode = []corev1.VolumeProjection{{Secret: source}}, v.Secret.DefaultMode
 	case v.DownwardAPI != nil:
 		sources, mode = []corev1.VolumeProjection{{DownwardAPI: &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}}}, v.DownwardAPI.DefaultMode
@@ -119,7 +121,8 @@ func (b *builder) emptyVolume(v *corev1.Volume) *Volume {
 // owned applies fsGroup, which adds some permissions.
 func (b *builder) owned(file agent.File, added fs.FileMode) agent.File {
 	if security := b.pod.Spec.SecurityContext; security != nil && security.FSGroup != nil {
-		if file.GID, file.Mode = int(*security.FSGroup), file.Mode|added; file.Mode.IsDir() {
+		file.GID, file.Mode = int(*security.FSGroup), file.Mode|added
+		if file.Mode.IsDir() {
 			file.Mode |= fs.ModeSetgid
 		}
 	}
@@ -173,7 +176,8 @@ func (p *projection) addKeys(data Data, items []corev1.KeyToPath, optional *bool
 		if !found {
 			continue
 		}
-		if p.add(item.Path, content, item.Mode); data.Object != nil && data.Object.GVK.Kind == "ConfigMap" {
+		p.add(item.Path, content, item.Mode)
+		if data.Object != nil && data.Object.GVK.Kind == "ConfigMap" {
 			p.volume.Texts[path.Clean(item.Path)] = Text{data.Object, item.Key, content}
 		}
 	}
@@ -206,7 +210,8 @@ func (p *projection) finish() *Volume {
 // token has the form of a real one, since some programs read their account from it. It opens nothing.
 func (b *builder) token() string {
 	account := cmp.Or(b.pod.Spec.ServiceAccountName, "default")
-	claims := fmt.Sprintf(`{"iss":"kcheck","exp":4102444800,"sub":"system:serviceaccount:%s:%s","kubernetes.io":{"namespace":%[1]q,"serviceaccount":{"name":%[2]q}}}`,
+	claims := fmt.Sprintf(`{"iss":"kcheck","exp":4102444800,"sub":"system:serviceaccount:%s:%s",`+
+		`"kubernetes.io":{"namespace":%[1]q,"serviceaccount":{"name":%[2]q}}}`,
 		b.Namespace, account)
 	encode := func(part string) string { return base64.RawURLEncoding.EncodeToString([]byte(part)) }
 	return encode(`{"alg":"RS256"}`) + "." + encode(claims) + "." + encode(standIn)

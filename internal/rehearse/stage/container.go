@@ -53,11 +53,11 @@ type life struct {
 	early bool
 
 	// mu guards what its goroutines report.
-	mu     sync.Mutex
-	waited time.Duration
-	end    *ending
-	hooked bool
-	probes []probing
+	mu               sync.Mutex
+	waited, computed time.Duration
+	end              *ending
+	hooked           bool
+	probes           []probing
 }
 
 type ending struct {
@@ -124,7 +124,8 @@ func (c *container) start(ctx context.Context) error {
 	l := &life{Container: made, output: &output{}, bornAt: p.waited, probes: make([]probing, len(c.Probes)), meter: p.processes}
 	// The meter is made first, so that it joins as soon as can be.
 	if p.processes == nil {
-		if l.meter, err = p.stage.newHelper(ctx, p.meterSpec(made)); err != nil {
+		l.meter, err = p.stage.newHelper(ctx, p.meterSpec(made))
+		if err != nil {
 			return err
 		}
 		p.made = append(p.made, l.meter.Container)
@@ -245,7 +246,7 @@ func (c *container) tend(ctx context.Context) (*Failure, error) {
 		return nil, c.start(ctx)
 	}
 	l.mu.Lock()
-	l.waited = p.waited - l.bornAt
+	l.waited, l.computed = p.waited-l.bornAt, l.usage.CPU
 	end := l.end
 	l.mu.Unlock()
 	if end != nil {
@@ -276,11 +277,13 @@ func (c *container) ended(ctx context.Context, end *ending) (*Failure, error) {
 	if end.hook != nil {
 		l.Kill(ctx)
 	}
-	if c.life, c.took = nil, end.after; l.meter != p.processes {
+	c.life, c.took = nil, end.after
+	if l.meter != p.processes {
 		l.meter.hangUp()
 	}
 	mayEnd := c.Role == workload.Init || c.Role == workload.Regular && c.restartPolicy() != corev1.RestartPolicyAlways
-	if c.finished = end.Code == 0 && end.hook == nil && mayEnd; c.finished {
+	c.finished = end.Code == 0 && end.hook == nil && mayEnd
+	if c.finished {
 		return nil, nil
 	}
 	failure := &Failure{Kind: Exited, Container: c.Container, Code: end.Code, Output: l.output.text(), After: end.after, Waited: p.waited - l.bornAt}

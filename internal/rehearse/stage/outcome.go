@@ -87,6 +87,8 @@ type Failure struct {
 	After, Waited time.Duration
 	// Starved is the part of it in which the container was kept from running.
 	Starved time.Duration
+	// Computed is the CPU time of a start that its CPU limit makes too slow, and Throttled how long that takes at the limit.
+	Computed, Throttled time.Duration
 	// Marginal means that on a node it may go either way.
 	Marginal bool
 
@@ -145,7 +147,8 @@ func (o *output) Write(text []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.total += int64(len(text))
-	if o.tail = append(o.tail, text...); len(o.tail) > 2*keptOutput {
+	o.tail = append(o.tail, text...)
+	if len(o.tail) > 2*keptOutput {
 		o.tail = bytes.Clone(o.tail[len(o.tail)-keptOutput:])
 	}
 	return len(text), nil

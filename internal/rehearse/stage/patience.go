@@ -120,14 +120,16 @@ func (c *container) judge(ctx context.Context) (*Failure, error) {
 	}
 	for i := 0; i < len(probes) && failure.Kind == 0; i++ {
 		failure.Probe, failure.Answer, failure.Elsewhere = c.Probes[i], probes[i].answer, probes[i].elsewhere
-		if c.judgeProbe(failure, probes[i]); failure.Kind == NeverReady && Allowed(failure.Probe) > longestWait && !failure.refuses() {
+		c.judgeProbe(failure, probes[i])
+		if failure.Kind == NeverReady && Allowed(failure.Probe) > longestWait && !failure.refuses() {
 			return nil, fmt.Errorf("container %q was not up after %s, and its probe allows it longer", c.Name, longestWait)
 		}
 	}
 	if failure.Kind == 0 {
 		return nil, nil
 	}
-	if failure.Output = l.output.text(); c.Memory > 0 && l.OutOfMemory(ctx) {
+	failure.Output = l.output.text()
+	if c.Memory > 0 && l.OutOfMemory(ctx) {
 		failure.Kind = OutOfMemory
 	}
 	return failure, nil
@@ -150,10 +152,7 @@ func Allowed(probe *plan.Probe) time.Duration {
 }
 
 func (c *container) judgeProbe(failure *Failure, state probing) {
-	const farFactor = 3
-	probe, allowed := failure.Probe, Allowed(failure.Probe)
-	// The first attempt comes at any time within a period.
-	least := allowed - time.Duration(probe.PeriodSeconds)*time.Second
+	probe := failure.Probe
 	switch {
 	case state.tries == 0:
 	case state.late >= int(max(probe.FailureThreshold, 3)):
@@ -161,13 +160,36 @@ func (c *container) judgeProbe(failure *Failure, state probing) {
 	case !state.passing && state.late == 0 && failure.Waited-state.since > c.probePatience(failure):
 		failure.Kind = NeverReady
 	case state.passedAfter == 0 || probe.Kind == plan.Readiness:
-	case state.failedUntil > allowed:
-		failure.Kind, failure.After, failure.Waited = TooSlow, state.passedAfter, state.failedUntil
-	case state.since == 0 && state.passedAfter > farFactor*allowed && c.life.usage.CPU > farFactor*allowed:
-		failure.Kind, failure.After, failure.Waited = TooSlow, state.passedAfter, state.failedUntil
-	case state.failedUntil > max(least, time.Second):
-		failure.Kind, failure.After, failure.Waited, failure.Marginal = TooSlow, state.passedAfter, state.failedUntil, true
+	default:
+		c.judgeStart(failure, state)
 	}
+}
+
+// judgeStart asks whether the kubelet would have waited for a probe that has passed.
+func (c *container) judgeStart(failure *Failure, state probing) {
+	const farFactor = 3
+	probe, allowed := failure.Probe, Allowed(failure.Probe)
+	// The first attempt comes at any time within a period.
+	least := allowed - time.Duration(probe.PeriodSeconds)*time.Second
+	// What it computed under a startup probe does not count against the others.
+	computed := state.computed
+	if probe.Kind != plan.Startup && c.Probes[0].Kind == plan.Startup {
+		computed = 0
+	}
+	var throttled time.Duration
+	if c.MilliCPU > 0 {
+		throttled = computed * 1000 / time.Duration(c.MilliCPU)
+	}
+	switch {
+	case state.failedUntil > allowed, min(computed, state.passedAfter) > farFactor*allowed:
+	case throttled > farFactor*allowed/2:
+		failure.Computed, failure.Throttled, failure.Marginal = computed, throttled, throttled <= farFactor*allowed
+	case state.failedUntil > max(least, time.Second):
+		failure.Marginal = true
+	default:
+		return
+	}
+	failure.Kind, failure.After, failure.Waited = TooSlow, state.passedAfter, state.failedUntil
 }
 
 // OnLoopback reports that the probe's port is open only to the pod itself.

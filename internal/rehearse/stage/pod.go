@@ -83,7 +83,8 @@ func (p *pod) build(ctx context.Context) error {
 		spec.Mounts = append(spec.Mounts, engine.Mount{Volume: made, Target: p.folderOf(volume.Name)})
 	}
 	var err error
-	if p.sandbox, err = p.startHelper(ctx, spec); err != nil {
+	p.sandbox, err = p.startHelper(ctx, spec)
+	if err != nil {
 		return err
 	}
 	if err := p.connect(ctx); err != nil {
@@ -117,7 +118,10 @@ func (p *pod) meterSpec(target *engine.Container) *engine.Spec {
 
 func (p *pod) connect(ctx context.Context) error {
 	const bits = 24
-	link := agent.Link{Name: "pod" + strconv.FormatInt(links.Add(1), 10), Pod: netip.PrefixFrom(p.Address, bits), Router: netip.PrefixFrom(p.Address.Prev(), bits)}
+	link := agent.Link{
+		Name: "pod" + strconv.FormatInt(links.Add(1), 10),
+		Pod:  netip.PrefixFrom(p.Address, bits), Router: netip.PrefixFrom(p.Address.Prev(), bits),
+	}
 	if err := p.sandbox.Join(ctx, link); err != nil {
 		return err
 	}
@@ -151,7 +155,8 @@ var errTooLong = fmt.Errorf("it was still starting after %s", longestRun)
 func (p *pod) play(ctx context.Context) *Outcome {
 	ctx, p.stop = context.WithCancel(ctx)
 	outcome := &Outcome{Peaks: map[string]int64{}}
-	if outcome.Trouble = p.build(ctx); outcome.Trouble == nil {
+	outcome.Trouble = p.build(ctx)
+	if outcome.Trouble == nil {
 		p.started = time.Now()
 		outcome.Failure, outcome.Trouble = p.startAll(ctx)
 	}
@@ -230,7 +235,8 @@ func (p *pod) look(ctx context.Context) error {
 	var idle []time.Duration
 	ready := len(p.containers) == len(p.Containers)
 	for _, c := range p.containers {
-		if ready = ready && (c.finished || c.up()); c.life != nil {
+		ready = ready && (c.finished || c.up())
+		if c.life != nil {
 			idle = append(idle, c.measure(ctx))
 		}
 	}
@@ -238,7 +244,8 @@ func (p *pod) look(ctx context.Context) error {
 		p.waited += slices.Min(idle)
 	}
 	p.stage.mu.Lock()
-	if p.listening, p.ready = sockets.Listening, ready; sockets.Failed > p.failedConnections {
+	p.listening, p.ready = sockets.Listening, ready
+	if sockets.Failed > p.failedConnections {
 		p.failedConnections, p.lastInVain = sockets.Failed, time.Now()
 	}
 	p.stage.mu.Unlock()
@@ -262,7 +269,8 @@ func (p *pod) weigh(ctx context.Context) error {
 			used += c.life.Written(ctx)
 		}
 	}
-	if p.lastWeighed = time.Now(); used > mostDisk {
+	p.lastWeighed = time.Now()
+	if used > mostDisk {
 		return errors.Join(err, fmt.Errorf("it wrote more than the %d MiB that a rehearsal allows", mostDisk>>20))
 	}
 	return err
@@ -288,7 +296,8 @@ func (p *pod) reached() (State, time.Duration) {
 			if c.Role == workload.Regular {
 				running = max(running, time.Since(c.life.started))
 			}
-			if listening = max(listening, c.life.listeningAfter); len(c.Probes) > 0 {
+			listening = max(listening, c.life.listeningAfter)
+			if len(c.Probes) > 0 {
 				ready = max(ready, c.life.upAfter)
 			}
 		}

@@ -41,6 +41,8 @@ type probing struct {
 	// since is when the kubelet would begin with it, and failedUntil how long after that it last failed before its first pass.
 	since, failedUntil time.Duration
 	passedAfter        time.Duration
+	// computed is the container's CPU time at that last failure.
+	computed time.Duration
 	// late counts the right answers in a row that came after the timeout.
 	late      int
 	elsewhere uint16
@@ -61,10 +63,10 @@ func (l *life) passedAfter() time.Duration {
 	return last
 }
 
-func (l *life) waitedSoFar() time.Duration {
+func (l *life) spent() (waited, computed time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.waited
+	return l.waited, l.computed
 }
 
 // attend runs the hook, and then the probes. None of them kills: the rehearsal learns how long the start really takes.
@@ -86,7 +88,7 @@ func (c *container) attend(ctx context.Context, l *life) {
 	for i, probe := range c.Probes {
 		if probe.Kind == plan.Startup {
 			c.repeat(ctx, l, i, 0)
-			since = l.waitedSoFar()
+			since, _ = l.spent()
 		} else {
 			c.pod.tasks.Go(func() { c.repeat(ctx, l, i, since) })
 		}
@@ -102,17 +104,19 @@ func (c *container) repeat(ctx context.Context, l *life, index int, since time.D
 		timeout, longestPause = timeout+engineOverhead, 2*time.Second
 	}
 	for pause := tick / 2; ctx.Err() == nil; pause = min(pause*3/2, longestPause) {
-		before := l.waitedSoFar()
+		before, computed := l.spent()
 		state.answer = c.ask(ctx, l, probe, probe.Port)
 		state.tries++
-		switch late := l.waitedSoFar()-before > timeout+2*tick; {
-		case state.answer.Passed && late:
+		after, _ := l.spent()
+		switch {
+		case state.answer.Passed && after-before > timeout+2*tick:
 			state.passing, state.late = false, state.late+1
 		case state.answer.Passed:
 			state.passing, state.late, state.passedAfter, pause = true, 0, cmp.Or(state.passedAfter, time.Since(l.started)), longestPause
 		default:
-			if state.passing, state.late = false, 0; state.passedAfter == 0 {
-				state.failedUntil = before - since
+			state.passing, state.late = false, 0
+			if state.passedAfter == 0 {
+				state.failedUntil, state.computed = before-since, computed
 			}
 			if state.answer.Unanswered && before > tryOtherPortsAfter && state.tries%10 == 0 {
 				state.elsewhere = c.otherPort(ctx, l, probe)
@@ -159,7 +163,8 @@ func (c *container) ask(ctx context.Context, l *life, probe *plan.Probe, port ui
 		answer, err = c.pod.checkHealth(ctx, ptr.Deref(probe.GRPC.Service, ""), address)
 	default:
 		var connection net.Conn
-		if connection, err = c.pod.dial(ctx, address); err == nil {
+		connection, err = c.pod.dial(ctx, address)
+		if err == nil {
 			answer.Passed, _ = true, connection.Close()
 		}
 	}

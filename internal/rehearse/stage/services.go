@@ -238,7 +238,8 @@ func (p *pod) met() (contacts []Contact, secrets []string) {
 		case len(ofKind(behind.contacts, OutOfReach, Answered)) > 0:
 			contact.Kind, contact.Why = Imitated, "the pod behind it ran without "+ofKind(behind.contacts, OutOfReach, Answered)[0].Name
 		}
-		if contacts = append(contacts, contact); behind != nil {
+		contacts = append(contacts, contact)
+		if behind != nil {
 			routes = append(routes, slices.DeleteFunc(slices.Clone(behind.routes), func(r *route) bool { return slices.Contains(routes, r) })...)
 		}
 	}

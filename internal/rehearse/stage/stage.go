@@ -89,7 +89,8 @@ func Open(ctx context.Context, setting Setting) (*Stage, error) {
 
 func (s *Stage) startRouter() error {
 	var err error
-	if s.agentHome, err = s.group.NewVolume(s.ctx); err != nil {
+	s.agentHome, err = s.group.NewVolume(s.ctx)
+	if err != nil {
 		return err
 	}
 	s.router, err = s.newHelper(s.ctx, &engine.Spec{
@@ -106,7 +107,8 @@ func (s *Stage) startRouter() error {
 	if err := s.router.start(s.ctx); err != nil {
 		return err
 	}
-	if s.ipv6, err = s.router.Route(s.ctx, plan.Services); err != nil {
+	s.ipv6, err = s.router.Route(s.ctx, plan.Services)
+	if err != nil {
 		return s.router.explain(err)
 	}
 	return cmp.Or(

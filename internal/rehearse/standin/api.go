@@ -81,7 +81,8 @@ func parseCall(r *http.Request) *Call {
 		watching, steps = true, steps[1:]
 	}
 	if len(steps) >= 2 && steps[0] == "namespaces" {
-		if call.Namespace = steps[1]; len(steps) > 2 && steps[2] != "status" && steps[2] != "finalize" {
+		call.Namespace = steps[1]
+		if len(steps) > 2 && steps[2] != "status" && steps[2] != "finalize" {
 			steps = steps[2:]
 		}
 	}
@@ -95,7 +96,8 @@ func parseCall(r *http.Request) *Call {
 	case !watching && call.Name != "":
 		call.Verb = "get"
 	default:
-		if call.Verb = "list"; watching {
+		call.Verb = "list"
+		if watching {
 			call.Verb = "watch"
 		}
 		if name, ok := strings.CutPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name="); ok {

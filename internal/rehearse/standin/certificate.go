@@ -47,7 +47,8 @@ func NewIdentity() (*Identity, error) {
 		return nil, err
 	}
 	own := authority{key: key}
-	if own.certificate, err = x509.ParseCertificate(raw); err != nil {
+	own.certificate, err = x509.ParseCertificate(raw)
+	if err != nil {
 		return nil, err
 	}
 	config, err := own.configFor(key)

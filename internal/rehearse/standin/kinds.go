@@ -47,7 +47,8 @@ var served = check.NewAnalysis(func(facts *check.Facts) catalogue {
 		plural, _, _ := unstructured.NestedString(written.Object, "spec", "names", "plural")
 		definition, _ := expected.Defined(facts.Cluster, schema.GroupKind{Group: group, Kind: name})
 		for _, v := range definition.Versions {
-			add(object.Kind{GroupVersionKind: schema.GroupVersionKind{Group: group, Version: v, Kind: name}, Resource: plural, Namespaced: definition.Namespaced})
+			gvk := schema.GroupVersionKind{Group: group, Version: v, Kind: name}
+			add(object.Kind{GroupVersionKind: gvk, Resource: plural, Namespaced: definition.Namespaced})
 		}
 	}
 	return c

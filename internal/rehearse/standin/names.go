@@ -135,7 +135,9 @@ func ParseQuestion(datagram []byte) (*Question, error) {
 func (q *Question) Answer(address netip.Addr) []byte {
 	asked := q.message.Questions[0]
 	answer := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: q.message.ID, Response: true, Authoritative: true, RecursionDesired: q.message.RecursionDesired, RecursionAvailable: true},
+		Header: dnsmessage.Header{
+			ID: q.message.ID, Response: true, Authoritative: true, RecursionDesired: q.message.RecursionDesired, RecursionAvailable: true,
+		},
 		Questions: q.message.Questions,
 	}
 	if !address.IsValid() {

@@ -84,7 +84,8 @@ func TestWhatANameMeans(t *testing.T) {
 func TestAResolversGuessesAreOneName(t *testing.T) {
 	var earlier []string
 	for _, suffix := range []string{".default.svc.cluster.local", ".svc.cluster.local", ".cluster.local", ""} {
-		if earlier = append(earlier, Typed("example.com"+suffix, search, earlier)); earlier[len(earlier)-1] != "example.com" {
+		earlier = append(earlier, Typed("example.com"+suffix, search, earlier))
+		if earlier[len(earlier)-1] != "example.com" {
 			t.Errorf("got %q", earlier)
 		}
 	}

@@ -54,7 +54,7 @@ var SlowStart = &check.Rule{
 	Doc: needs + "The kubelet kills a container once its liveness or startup probe has failed `failureThreshold` times, and counts an answer after " +
 		"`timeoutSeconds` as a failure. A rehearsal does not kill, and so learns how long the program takes.\n\n" +
 		"Your machine is not the node, so only the time in which the program was waiting counts, unless it computed for three times as long as it " +
-		"is allowed. It is a warning if the outcome depends on when the first probe comes.",
+		"is allowed. A CPU limit stretches that time: at `100m`, a second of computing takes ten. It is a warning if the outcome is close.",
 }
 
 // APIRefused is for a program that the API server would turn away.

@@ -73,7 +73,8 @@ func start(folder string) error {
 	defer log.Close()
 	engine := exec.CommandContext(ctx, words[0], words[1:]...)
 	engine.Env, engine.Stdout, engine.Stderr = append(os.Environ(), "CONTAINERS_REGISTRIES_CONF="+settings), log, log
-	if err := errors.Join(os.WriteFile(settings, []byte(content), 0o600), exec.CommandContext(ctx, "mount", "--make-rshared", "/").Run(), engine.Start()); err != nil {
+	err = errors.Join(os.WriteFile(settings, []byte(content), 0o600), exec.CommandContext(ctx, "mount", "--make-rshared", "/").Run(), engine.Start())
+	if err != nil {
 		return err
 	}
 	api, err := client.New(client.FromEnv)
