@@ -38,9 +38,9 @@ type ChartValue struct {
 	Key string
 	// Start and End bound its text within the field's, in bytes.
 	Start, End int
-	// Misread means that it was written without quotes, and so became a number
-	// with another spelling: 1.10 became 1.1. Position.Number is what was written.
-	Misread bool
+	// Became is set if it was written without quotes, and so became a number with another
+	// spelling: 1.10 became 1.1. Position.Number is what was written, and Meant the whole field with that.
+	Became, Meant string
 	// Others are the places of the field's further values.
 	Others []Position
 }

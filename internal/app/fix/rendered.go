@@ -32,7 +32,10 @@ func (r *round) resolveRendered(f *check.Finding, edit check.Edit) (place, rewri
 	}
 	steps := stepsIn(&tree.Root, edit.Field)
 	built := rewrite.Walk(&tree.Root, steps)
-	missing, position := steps[len(built)-1:], f.Object.Source.Locate(edit.Field)
+	missing, position := steps[len(built)-1:], f.Position
+	if edit.Field != f.Field {
+		position = f.Object.Source.Locate(edit.Field)
+	}
 	switch {
 	case edit.MoveTo != "" && len(missing) > 0:
 		return place{}, rewrite.Change{}, errUntraced
@@ -198,6 +201,9 @@ func (r *round) setRendered(position object.Position, built trail, edit check.Ed
 	change := rewrite.Change{Path: stepsOf(written), Value: edit.Value, Literal: edit.Literal}
 	quoting := edit.Value == old.Value && !edit.Literal
 	switch {
+	case position.Value != nil && position.Value.Became != "" && edit.Value == position.Value.Meant:
+		change.Value = position.Number
+		return at, change, nil
 	case quoting && position.Via != nil && (node.Kind == yamltree.String || position.Via.Text != "" && !strings.Contains(position.Via.Text, "toYaml")):
 		return at, change, errHelmType
 	case quoting && node.Kind != yamltree.String && node.Value == old.Value:

@@ -178,9 +178,11 @@ func (s *source) Locate(path object.Path) object.Position {
 			at.Rendered, at.Via = true, &template.Position
 		}
 		value := &object.ChartValue{Key: origin.Key, Start: origin.Start, End: origin.End}
-		value.Misread = node.Kind == yamltree.String && at.Number != "" && at.Number != text
 		if secret || s.inSecret(text) {
-			at.Text, at.Number, value.Misread = "", "", false
+			at.Text, at.Number = "", ""
+		}
+		if node.Kind == yamltree.String && at.Number != "" && at.Number != text {
+			value.Became, value.Meant = text, node.Value[:origin.Start]+at.Number+node.Value[origin.End:]
 		}
 		positions[i] = s.own(at)
 		if positions[i].Value = value; at.declared != nil && origin.Key != "" {
@@ -191,7 +193,7 @@ func (s *source) Locate(path object.Path) object.Position {
 		return s.own(template)
 	}
 	// A number that lost its spelling is the likeliest culprit of all.
-	first := max(0, slices.IndexFunc(positions, func(p object.Position) bool { return p.Value.Misread }))
+	first := max(0, slices.IndexFunc(positions, func(p object.Position) bool { return p.Value.Became != "" }))
 	best := positions[first]
 	best.Value.Others = slices.Delete(positions, first, first+1)
 	return best

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/text/shell"
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
+	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -96,6 +98,11 @@ func (b *build) needsNoRestrictor(failure string) object.Problem {
 // better told by the reader, which knows its line.
 func (b *build) explain(text string) []object.Problem {
 	var problems []object.Problem
+	if strings.Contains(text, "cannot unmarshal number") {
+		for _, k := range b.visits {
+			problems = append(problems, k.numbersForTags()...)
+		}
+	}
 	namesNoFile := strings.Contains(text, "already defined")
 	for _, k := range b.visits {
 		for _, used := range k.uses {
@@ -121,6 +128,18 @@ func (b *build) explain(text string) []object.Problem {
 		help = "for the whole message, render it with the tool that deploys it"
 	}
 	return []object.Problem{k.problem(kind, field, fmt.Sprintf("kustomize cannot build %s: %s", b.title, b.gist(text)), help)}
+}
+
+// numbersForTags finds the tags that lack the quotes which would make them text.
+func (k *Kustomization) numbersForTags() (problems []object.Problem) {
+	for i, entry := range k.fields.Children("images") {
+		if entry.Get("newTag").Is(yamltree.Number) {
+			problem := k.problem(object.RenderFailed, object.Path("images").Index(i).Child("newTag"), "kustomize needs text here, and this tag is a number", "")
+			problem.Help = fmt.Sprintf("put it in quotes: %q", cmp.Or(problem.Position.Number, entry.Text("newTag")))
+			problems = append(problems, problem)
+		}
+	}
+	return problems
 }
 
 // wrongEncoding is nil unless kustomize stopped at this file, and it is not UTF-8.
