@@ -54,6 +54,7 @@ const (
 	SettingEmulation       Setting = "--emulation"
 	SettingDeep            Setting = "--deep"
 	SettingDeepBudget      Setting = "--deep-budget"
+	SettingDeepTimeout     Setting = "--deep-timeout"
 	SettingMirror          Setting = "--mirror"
 	SettingRegistryCA      Setting = "--registry-ca"
 	SettingPlainHTTP       Setting = "--plain-http"

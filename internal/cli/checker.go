@@ -27,6 +27,9 @@ type checkerFlags struct {
 	cas, mirrors []string
 	timeout      time.Duration
 	deepBudget   byteSize
+	deepTimeout  time.Duration
+	// deepDeadline is set with the run's first checker, and holds for all.
+	deepDeadline time.Time
 }
 
 func (f *checkerFlags) register(flags *pflag.FlagSet) {
@@ -35,6 +38,7 @@ func (f *checkerFlags) register(flags *pflag.FlagSet) {
 	f.deepBudget = imagefs.DefaultBudget
 	flags.BoolVar(&f.options.Deep, "deep", false, "read files inside images, to check commands, scripts and users")
 	flags.Var(&f.deepBudget, "deep-budget", "with --deep, read at most `SIZE` of layers for one image")
+	flags.DurationVar(&f.deepTimeout, "deep-timeout", 10*time.Minute, "with --deep, download no layer once the run has taken `DURATION`")
 	flags.DurationVar(&f.timeout, "registry-timeout", 8*time.Second, "give up on a registry that does not answer within `DURATION`")
 	flags.StringArrayVar(&f.cas, "registry-ca", nil, "also trust the certificates in the PEM `FILE`")
 	flags.StringSliceVar(&f.options.PlainHTTP, "plain-http", nil, "reach the registry `HOST` without TLS, and without credentials")
@@ -61,8 +65,14 @@ func (a *App) newChecker(f *checkerFlags, c *config.Config, progress *progress) 
 	if err != nil {
 		return nil, err
 	}
+	if f.deepDeadline.IsZero() {
+		f.deepDeadline = time.Now().Add(f.deepTimeout)
+	}
+	tuneFiles := func(files *imagefs.Options) {
+		files.Progress, files.Deadline = progress.downloads.observe, f.deepDeadline
+	}
 	// The registry client lasts as long as the process.
-	checker, _, err := driver.Start(set, driver.Manner{Files: func(files *imagefs.Options) { files.Progress = progress.downloads.observe }})
+	checker, _, err := driver.Start(set, driver.Manner{Files: tuneFiles})
 	return checker, err
 }
 
@@ -76,6 +86,9 @@ func (f *checkerFlags) lintOptions(c *config.Config) (lint.Options, error) {
 	}
 	if f.timeout <= 0 {
 		return options, errors.New("--registry-timeout must be positive, such as 5s")
+	}
+	if f.deepTimeout <= 0 {
+		return options, errors.New("--deep-timeout must be positive, such as 20m")
 	}
 	for _, file := range slices.Concat(f.cas, c.RegistryCA) {
 		pem, err := os.ReadFile(file)

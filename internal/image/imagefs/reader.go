@@ -42,6 +42,8 @@ type Options struct {
 	Downloads int
 	// MemoryBytes bounds the indexes kept in memory. The default is 32 MiB.
 	MemoryBytes int64
+	// Deadline, if set, ends all downloads. What is cached still answers after it.
+	Deadline time.Time
 	// Background makes no question wait for a download: it fails as Pending,
 	// and the image's layers are read for next time.
 	Background bool
@@ -146,7 +148,13 @@ func (r *Reader) readStored(ctx context.Context, variant *registry.Variant, laye
 	if _, ok := disk.Get(overflowKey); ok {
 		return nil, r.tooManyEntries()
 	}
-	scanned, err := r.download(ctx, variant, layer)
+	bounded := ctx
+	if deadline := r.options.Deadline; !deadline.IsZero() {
+		var cancel context.CancelFunc
+		bounded, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	scanned, err := r.download(bounded, variant, layer)
 	fault, isFault := errors.AsType[*UnknownError](err)
 	switch {
 	case err == nil:
@@ -156,6 +164,8 @@ func (r *Reader) readStored(ctx context.Context, variant *registry.Variant, laye
 		return scanned, nil
 	case ctx.Err() != nil:
 		return nil, interrupted(layer)
+	case bounded.Err() != nil:
+		return nil, unknown(OutOfTime, "the time for reading the files of images ran out")
 	case errors.Is(err, errTooManyEntries):
 		disk.Put(overflowKey, nil)
 		return nil, r.tooManyEntries()

@@ -145,6 +145,8 @@ const (
 	Unavailable
 	// Pending: the layers are being read in the background.
 	Pending
+	// OutOfTime: Options.Deadline has passed.
+	OutOfTime
 )
 
 // UnknownError means that the image could not be read far enough. It proves nothing about the path.

@@ -204,6 +204,8 @@ func (j *containerWalk) unread() {
 	switch failure.Cause {
 	case imagefs.OverBudget:
 		unknown.Remedy = "raise " + j.Settings.Name(check.SettingDeepBudget)
+	case imagefs.OutOfTime:
+		unknown.Remedy = "run again, which keeps the layers that were read, or raise " + j.Settings.Name(check.SettingDeepTimeout)
 	case imagefs.Corrupt:
 		unknown.Remedy = "a node may fail to pull it too: push the image again"
 	case imagefs.Unavailable:
