@@ -39,6 +39,8 @@ type Options struct {
 type Checked struct {
 	Report *report.Report
 	Scopes []*object.Scope
+	// Drafts, which only Offer heeds, are the texts that were read in place of files.
+	Drafts unsaved.Files
 }
 
 // Check checks the whole input, reading drafts in place of their files.
@@ -109,9 +111,24 @@ func Run(ctx context.Context, run Check, options Options) (Outcome, error) {
 		s.workspace = newWorkspace()
 	}
 	s.offer(final, true)
+	if !s.Preview && outcome.Unsaved == nil {
+		outcome.Unsaved = s.staleFiles(final.Report)
+	}
 	outcome.Report = final.Report
 	outcome.Report.Fixing, outcome.Report.Preview, outcome.Report.Fixed = true, s.Preview, listed(made)
 	return outcome, nil
+}
+
+// staleFiles tells of the files that had changed before their fixes could be planned.
+func (s *session) staleFiles(r *report.Report) (failures error) {
+	told := map[string]bool{}
+	for _, f := range withFixes(r) {
+		if repair := r.Repairs[f]; repair.Left == errStale.Error() && (s.Unsafe || !repair.Unsafe) && !told[f.Position.File] {
+			told[f.Position.File] = true
+			failures = errors.Join(failures, fmt.Errorf("not fixed: %s has changed since kcheck read it", f.Position.File))
+		}
+	}
+	return failures
 }
 
 func (s *session) allows(p *plan) bool { return s.Unsafe || !p.unsafe }

@@ -225,6 +225,16 @@ func TestAFileThatChangesMeanwhileIsNotOverwritten(t *testing.T) {
 	}
 }
 
+func TestAFileThatChangesBeforeItsFixIsPlannedIsNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "a.yaml", badPod)
+	outcome := mustRun(t, func(unsaved.Files) { write(t, "a.yaml", badPod+"# theirs\n") }, Options{})
+	expect(t, "a.yaml", badPod+"# theirs\n")
+	if !strings.Contains(fmt.Sprint(outcome.Unsaved), "a.yaml has changed") {
+		t.Errorf("got %v", outcome.Unsaved)
+	}
+}
+
 func TestNothingIsAppendedThatAnotherFixMakesNeedless(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "a.yaml", fixedPod+"  imagePullSecrets: [{name: plul}]\n")

@@ -14,6 +14,7 @@ const quickOffer = 1 << 20
 // thorough, it tries only the first several hundred fixes, and trusts the rest.
 func Offer(checked Checked, thorough bool) {
 	s := session{workspace: newWorkspace()}
+	s.unsaved = checked.Drafts
 	s.offer(checked, thorough)
 }
 

@@ -27,6 +27,8 @@ type workspace struct {
 	byName map[string]opened
 	// writes means that files will be saved.
 	writes bool
+	// unsaved holds the texts that an editor has in place of files.
+	unsaved unsaved.Files
 }
 
 type opened struct {
@@ -66,22 +68,34 @@ func (w *workspace) read(name string) (*file, error) {
 	if known := w.byKey[f.key]; known != nil {
 		return known, nil
 	}
-	info, err := os.Stat(f.key)
-	if err != nil || !info.Mode().IsRegular() {
-		return nil, errNoFile
-	}
-	// Opening a file to write wakes whatever watches it, so a plain check does not.
-	if info.Mode().Perm()&0o222 == 0 || w.writes && atomicfile.Writable(f.key) != nil {
-		return nil, errReadOnly
-	}
-	if f.original, err = os.ReadFile(f.key); err != nil {
-		return nil, errNoFile
+	var err error
+	if f.original, err = w.content(f.key); err != nil {
+		return nil, err
 	}
 	if err := f.reset(); err != nil {
 		return nil, err
 	}
 	w.byKey[f.key] = f
 	return f, nil
+}
+
+func (w *workspace) content(key string) ([]byte, error) {
+	if text, found := w.unsaved[key]; found {
+		return text, nil
+	}
+	info, err := os.Stat(key)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, errNoFile
+	}
+	// Opening a file to write wakes whatever watches it, so a plain check does not.
+	if info.Mode().Perm()&0o222 == 0 || w.writes && atomicfile.Writable(key) != nil {
+		return nil, errReadOnly
+	}
+	text, err := os.ReadFile(key) //nolint:gosec // It is an input.
+	if err != nil {
+		return nil, errNoFile
+	}
+	return text, nil
 }
 
 func (w *workspace) reset() {

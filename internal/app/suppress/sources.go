@@ -2,6 +2,7 @@ package suppress
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -85,12 +86,18 @@ func InAnnotations(objects []*object.Object) []Suppression {
 // the run took in all of the configuration's folder.
 func InConfig(c *config.Config, partial bool) []Suppression {
 	var all []Suppression
+	uses := map[string]int{}
+	for _, entry := range c.Ignore {
+		for _, step := range literalSteps(entry.Path) {
+			uses[step]++
+		}
+	}
 	for i, entry := range c.Ignore {
 		var within reach
 		if entry.Object != "" {
 			within.name = strings.ToLower(path.Base(entry.Object))
-		} else if last := path.Base(entry.Path); !strings.ContainsAny(last, `*?[]{}\/`) && strings.Trim(last, ".") != "" {
-			within.step = last
+		} else if steps := literalSteps(entry.Path); len(steps) > 0 {
+			within.step = slices.MinFunc(steps, func(a, b string) int { return uses[a] - uses[b] })
 		}
 		all = append(all, Suppression{
 			reach: within,
@@ -103,4 +110,13 @@ func InConfig(c *config.Config, partial bool) []Suppression {
 		})
 	}
 	return all
+}
+
+// literalSteps gives names that every path which a pattern matches has among its steps.
+func literalSteps(pattern string) []string {
+	// Alternatives and classes may hold slashes.
+	if open := strings.IndexAny(pattern, `{[\`); open >= 0 {
+		pattern = pattern[:open] + "*"
+	}
+	return slices.DeleteFunc(strings.Split(pattern, "/"), func(step string) bool { return strings.ContainsAny(step, "*?") || strings.Trim(step, ".") == "" })
 }
