@@ -24,14 +24,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func program(t *testing.T, arguments ...string) (*exec.Cmd, *strings.Builder) {
+func program(t testing.TB, arguments ...string) (*exec.Cmd, *strings.Builder) {
 	command := exec.CommandContext(t.Context(), os.Args[0], append(arguments, "--offline", "--no-cluster", "--no-config")...)
 	var stderr strings.Builder
 	command.Env, command.Stderr = append(os.Environ(), asProgram+"=1"), &stderr
 	return command, &stderr
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

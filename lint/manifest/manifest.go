@@ -34,6 +34,7 @@ type Options struct {
 // Helm and kustomize run in this process, so a render that passes its time limit
 // is left behind, not stopped, and its memory has no limit. While they run, the
 // standard logger is silenced, since their warnings can quote secret values.
+// kustomize may name deprecated fields on standard error.
 func Load(ctx context.Context, options Options, paths ...string) (*lint.Deploy, error) {
 	loaded, err := load.Load(ctx, paths, load.Options{
 		Namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), Marker: suppress.Marker,
