@@ -19,6 +19,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/defaults"
 	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
 	"github.com/kcheck-dev/kcheck/webhook/internal/admit"
 	"github.com/kcheck-dev/kcheck/webhook/internal/watch/watchtest"
@@ -34,7 +35,8 @@ func TestCLIAndWebhookAgree(t *testing.T) {
 	granted := only[*rbacv1.ClusterRole](t, chart).Rules
 	compared, found, differed := 0, 0, map[string]int{}
 	for _, c := range fixture.All(t) {
-		if _, otherTarget := c.Setting("target"); otherTarget {
+		_, otherTarget := c.Setting("target")
+		if otherTarget {
 			continue
 		}
 		t.Run(c.String(), func(t *testing.T) {
@@ -81,9 +83,6 @@ var meantDifferences = []difference{
 	}},
 	{"a newer ConfigMap of the same deploy may be on its way", func(c fixture.Case, o *object.Object, _ []check.Finding) bool {
 		return c.Rule == "command-not-found" && bytes.Contains(o.JSON, []byte(`"configMap"`))
-	}},
-	{"the command judges a manifest without the fields that the live object keeps", func(c fixture.Case, _ *object.Object, _ []check.Finding) bool {
-		return c.Name == "the live workload is recreated"
 	}},
 }
 
@@ -136,7 +135,9 @@ func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*obje
 // requestFor gives the request that applying the object leads to.
 func requestFor(t *testing.T, view *cluster.View, o *object.Object) *admissionv1.AdmissionRequest {
 	encode := func(o *object.Object) []byte {
-		document, err := json.Marshal(o.Value)
+		stored, _ := o.Value.DeepCopyObject().(object.Value)
+		defaults.Set(stored, view.Target.Minor)
+		document, err := json.Marshal(stored)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -32,7 +32,7 @@ type Checker struct {
 
 // Result is the outcome for one scope.
 type Result struct {
-	// Findings are in the order of the rules, but for those that only an update brings out.
+	// Findings are in the order of the rules.
 	Findings []Finding
 	// Workloads are those that were checked.
 	Workloads []*workload.Workload
@@ -43,7 +43,9 @@ type Result struct {
 func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 	facts := c.Facts(ctx, scope)
 	findings := c.findings(facts)
-	findings = append(findings, c.spareUpdates(ctx, scope, facts, findings)...)
+	for i := range findings {
+		facts.AsWritten(&findings[i])
+	}
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return slices.Contains(c.Disabled, f.Rule) })
 	return Result{Findings: findings, Workloads: facts.Workloads}
 }
@@ -51,6 +53,7 @@ func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 func (c *Checker) findings(facts *Facts) []Finding {
 	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return run(rule, facts) })
 	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
+	explainRemovals(findings, facts.Cluster)
 	DoubtIdleWorkloads(findings, facts)
 	doubtUnseen(findings, facts.Scope)
 	return findings
@@ -62,11 +65,13 @@ func (c *Checker) Facts(ctx context.Context, scope *object.Scope) *Facts {
 	whole.Neighbours = slices.Concat(expected.Objects(scope, c.Settings.Existing), scope.Neighbours)
 	whole.Environment = withProducts(scope.Environment)
 	view := c.Target.View(ctx, &whole)
-	workloads := parallel.Map(scope.Objects, c.concurrency(len(scope.Objects)), func(o *object.Object) *workload.Workload {
+	applied := whole
+	applied.Objects = asApplied(view, scope.Objects, c.concurrency(len(scope.Objects)))
+	workloads := parallel.Map(applied.Objects, c.concurrency(len(scope.Objects)), func(o *object.Object) *workload.Workload {
 		return workload.Build(view, o, c.Settings.Shapes)
 	})
 	return &Facts{
-		Context: ctx, Scope: &whole, Cluster: view, Registry: c.Registry, Files: c.Files, Login: c.Login, Settings: &c.Settings, onPanic: c.OnPanic,
+		Context: ctx, Scope: &applied, Cluster: view, Registry: c.Registry, Files: c.Files, Login: c.Login, Settings: &c.Settings, onPanic: c.OnPanic,
 		Workloads: slices.DeleteFunc(workloads, func(w *workload.Workload) bool { return w == nil }),
 	}
 }

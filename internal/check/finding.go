@@ -37,6 +37,8 @@ const (
 	// RefusedByNode stands for the kubelet's many reasons, such as OutOfcpu, to
 	// refuse a pod that has bypassed the scheduler.
 	RefusedByNode Status = "RefusedByNode"
+	// Deleted is predicted for an object that holds data.
+	Deleted Status = "Deleted"
 	// Nothing is predicted by a finding about the run itself.
 	Nothing Status = "Nothing"
 )

@@ -1,12 +1,9 @@
 package check
 
 import (
-	"slices"
-
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
 	"github.com/kcheck-dev/kcheck/internal/cluster/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -15,11 +12,9 @@ import (
 // DoubtIdleWorkloads lowers the errors of workloads that start no pod for now.
 func DoubtIdleWorkloads(findings []Finding, facts *Facts) {
 	idle := map[*object.Object]string{}
-	upgrade := facts.Scope.Release != nil && slices.ContainsFunc(facts.Workloads, func(w *workload.Workload) bool {
-		return w.Before != nil && expected.OfRelease(facts.Scope, w.Before.Value)
-	})
+	unit := facts.Cluster.Unit()
 	for _, w := range facts.Workloads {
-		if upgrade && expected.InstallOnly(w.Object) {
+		if unit.StepOf(w.Object).InstallOnly() && unit.IsInstalled() {
 			idle[w.Object] = "The release is installed already, and this hook does not run on an upgrade."
 		} else if w.Replicas == 0 {
 			idle[w.Object] = "It has no replicas now, so this shows when it is scaled up."
@@ -38,7 +33,7 @@ func DoubtIdleWorkloads(findings []Finding, facts *Facts) {
 
 // hasRun reports that a manifest repeats a Job or Pod that has finished.
 func hasRun(w *workload.Workload) bool {
-	if w.Before == nil || w.Object.JSON == nil || expected.Recreated(w.Object) {
+	if w.Before == nil || w.Object.JSON == nil || w.Recreated {
 		return false
 	}
 	finished := false

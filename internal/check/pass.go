@@ -18,7 +18,8 @@ import (
 type Facts struct {
 	// Context carries the check's deadline to the registry and host.
 	Context context.Context
-	Scope   *object.Scope
+	// Scope has its objects as the cluster will hold them. Cluster.Change leads back to their manifests.
+	Scope *object.Scope
 	// Workloads are those among Scope.Objects.
 	Workloads []*workload.Workload
 	Cluster   *cluster.View

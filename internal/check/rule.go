@@ -18,6 +18,8 @@ const (
 	StageStart    Stage = "start"
 	StageRollout  Stage = "rollout"
 	StageNetwork  Stage = "network"
+	// StageChange is for what a deploy does to objects that it does not write.
+	StageChange Stage = "change"
 	// StageSettings is for findings about the run itself, such as its suppressions.
 	StageSettings Stage = "settings"
 )

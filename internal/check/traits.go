@@ -25,6 +25,8 @@ const (
 	AboutVolume
 	// AboutGap: it only ever tells of input that was not checked, so a level that is set for it holds for unverified findings.
 	AboutGap
+	// BrokenByNeighbours: a change to another object can make a running workload fail it.
+	BrokenByNeighbours
 )
 
 // Has reports whether the rule has any of the traits. A nil rule has none.

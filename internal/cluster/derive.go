@@ -54,7 +54,7 @@ type generation struct {
 // generation goes by the view's first look at each kind, since later values
 // may be derived from what it saw then.
 func (v *View) generation(kinds []object.Kind) (sum uint64, shareable bool) {
-	if slices.ContainsFunc(kinds, func(kind object.Kind) bool { return len(v.AllPlanned(kind, "")) > 0 }) {
+	if slices.ContainsFunc(kinds, func(kind object.Kind) bool { return len(v.AllPlanned(kind, "")) > 0 || v.mayRemove(kind) }) {
 		return 0, false
 	}
 	if changing, ok := v.Target.Source.(Changing); ok {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -12,6 +13,8 @@ import (
 type surroundings struct {
 	manifests index
 	derived   memo.Table
+	units     memo.Map[*object.Scope, *apply.Unit]
+	changes   memo.Map[*object.Object, Change]
 }
 
 func (t *Target) surroundings(environment *object.Environment) *surroundings {
@@ -63,7 +66,9 @@ func (v *View) addsNothing(kind object.Kind) bool {
 // sharedAround gives the environment's table for a value that is derived from some
 // kinds, if the environment has such objects and every unit sees the same.
 func (v *View) sharedAround(kinds []object.Kind) *memo.Table {
-	has := func(kind object.Kind) bool { return len(v.around.index().list(kind, "")) > 0 }
+	has := func(kind object.Kind) bool {
+		return len(v.around.index().list(kind, "")) > 0 || v.around != nil && v.mayRemove(kind)
+	}
 	differs := func(kind object.Kind) bool { return !v.addsNothing(kind) }
 	if !slices.ContainsFunc(kinds, has) || slices.ContainsFunc(kinds, differs) {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -22,14 +23,18 @@ type View struct {
 	manifests   index
 	around      *surroundings
 	asAround    memo.Map[schema.GroupKind, bool]
-	merged      memo.Map[*object.Object, merged]
+	environment *object.Environment
+	unit        *apply.Unit
+	changes     memo.Map[*object.Object, Change]
 	derived     memo.Table
 	generations memo.Map[schema.GroupKind, generation]
 }
 
 // View lays a scope over the target.
 func (t *Target) View(ctx context.Context, scope *object.Scope) *View {
-	return &View{Target: t, ctx: ctx, manifests: newIndex(scope.Neighbours, scope.Objects), around: t.surroundings(scope.Environment)}
+	v := &View{Target: t, ctx: ctx, manifests: newIndex(scope.Neighbours, scope.Objects), environment: scope.Environment}
+	v.around, v.unit = t.surroundings(scope.Environment), v.newUnit(scope)
+	return v
 }
 
 // Lookup is the answer for one object: present, absent or unknown.
@@ -76,24 +81,17 @@ func lookup[T object.Value](found *object.Object, unknown *Unknown) Lookup[T] {
 func (v *View) Get(kind object.Kind, namespace, name string) (*object.Object, *Unknown) {
 	written := v.Planned(kind, namespace, name)
 	if written == nil {
-		return v.Before(kind, namespace, name)
+		live, unknown := v.Before(kind, namespace, name)
+		if v.Remover(kind, live) != nil {
+			return nil, nil
+		}
+		return live, unknown
 	}
 	if v.Target.Origin == None {
 		return written, nil
 	}
-	result := v.merged.Get(written, func() merged {
-		live, unknown := v.Before(kind, namespace, name)
-		if v.Target.Origin == Profile {
-			unknown = nil
-		}
-		return merged{apply(written, live), unknown}
-	})
-	return result.object, result.unknown
-}
-
-type merged struct {
-	object  *object.Object
-	unknown *Unknown
+	change := v.change(kind, written, func() (*object.Object, *Unknown) { return v.Before(kind, namespace, name) })
+	return change.After, change.Unknown
 }
 
 // Before looks up an object of any kind as it is now.
@@ -173,7 +171,7 @@ func (v *View) list(kind object.Kind, namespace string) ([]*object.Object, *Unkn
 	if err != nil {
 		return written, AsUnknown(err)
 	}
-	if len(written) == 0 {
+	if len(written) == 0 && !v.mayRemove(kind) {
 		return live, nil
 	}
 	all := make([]*object.Object, 0, len(live)+len(written))
@@ -181,12 +179,14 @@ func (v *View) list(kind object.Kind, namespace string) ([]*object.Object, *Unkn
 	for _, o := range live {
 		if over := v.Planned(kind, o.Namespace(), o.Name()); over != nil {
 			replaced[over] = o
-		} else {
+		} else if v.Remover(kind, o) == nil {
 			all = append(all, o)
 		}
 	}
 	for _, o := range written {
-		all = append(all, apply(o, replaced[o]))
+		if after := v.change(kind, o, func() (*object.Object, *Unknown) { return replaced[o], nil }).After; after != nil {
+			all = append(all, after)
+		}
 	}
 	return all, nil
 }

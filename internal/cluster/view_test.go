@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -44,7 +45,7 @@ func TestAManifestThatCannotBeMergedStandsAsWritten(t *testing.T) {
 	const account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: app}\n"
 	live, written := read(account+"secrets: [{name: old}]"), read(account+"secrets: [{name: {a: b}}]")
 	kind := object.KindOf[*corev1.ServiceAccount]()
-	if _, _, err := cluster.Patch(kind, written[0].JSON, live[0]); err == nil {
+	if _, _, err := apply.Patch(kind, written[0].JSON, live[0]); err == nil {
 		t.Error("want no patch for a list whose key is a map")
 	}
 	target := &cluster.Target{Origin: cluster.Live, Source: cluster.NewStatic(live, nil)}

@@ -49,6 +49,17 @@ func (e *Environment) UnitOf(o *Object) *Scope {
 	return e.units[o]
 }
 
+// Units lists the units that make its objects.
+func (e *Environment) Units() (units []*Scope) {
+	seen := map[*Scope]bool{nil: true}
+	for _, o := range e.Objects {
+		if unit := e.units[o]; !seen[unit] {
+			seen[unit], units = true, append(units, unit)
+		}
+	}
+	return units
+}
+
 // GapIn gives a unit with unknown objects that may put some into a namespace, or
 // into the cluster's own scope if the namespace is empty.
 func (e *Environment) GapIn(namespace string) (Gap, bool) {

@@ -71,3 +71,11 @@ var builtins = sync.OnceValue(func() kindTable {
 func Rows(ways Reading) []Row {
 	return slices.DeleteFunc(slices.Clone(builtins().rows), func(row Row) bool { return !row.Is(ways) })
 }
+
+// RowOf gives a kind's row, which is zero for a kind that the table lacks.
+func RowOf(kind Kind) Row {
+	if i := slices.IndexFunc(builtins().rows, func(row Row) bool { return row.Kind == kind }); i >= 0 {
+		return builtins().rows[i]
+	}
+	return Row{}
+}

@@ -36,6 +36,11 @@ type Object struct {
 	Partial bool
 	// Withheld says how much of a Secret's or ConfigMap's content is unknown.
 	Withheld Withheld
+	// FromSnapshot means that it lacks the private fields of its kind. Masked means that it
+	// keeps the structure of its free text, as package mask leaves it.
+	FromSnapshot, Masked bool
+	// Written is the manifest, if this is what applying that leaves in the cluster.
+	Written *Object
 	// Producer is the object whose controller makes this one later, such as
 	// the ExternalSecret behind a Secret. It is nil for ordinary objects.
 	Producer *Object
@@ -84,6 +89,14 @@ func (o *Object) Name() string {
 // Namespace is empty for cluster-scoped objects.
 func (o *Object) Namespace() string { return o.Value.GetNamespace() }
 
+// AsWritten gives the manifest behind an object that has been merged with a live one, and any other as it is.
+func (o *Object) AsWritten() *Object {
+	if o.Written != nil {
+		return o.Written
+	}
+	return o
+}
+
 // Ref names the object.
 func (o *Object) Ref() Ref {
 	return Ref{Kind: o.GVK.Kind, Namespace: o.Namespace(), Name: o.Name()}
@@ -131,7 +144,9 @@ type Scope struct {
 
 // Release is the Helm release that a chart was rendered for.
 type Release struct {
-	Name string
+	Name, Namespace string
 	// VariesOnUpgrade means that a Job's or Pod's template asks for the revision, or whether this is the first install.
 	VariesOnUpgrade bool
+	// LooksUp means that a template reads the cluster, and so may write what this render lacks.
+	LooksUp bool
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules/apply"
+	"github.com/kcheck-dev/kcheck/internal/rules/change"
 	"github.com/kcheck-dev/kcheck/internal/rules/config"
 	"github.com/kcheck-dev/kcheck/internal/rules/create"
 	"github.com/kcheck-dev/kcheck/internal/rules/image"
@@ -20,7 +21,7 @@ import (
 
 // All returns every rule, in the order that a pod meets their stages.
 func All() []*check.Rule {
-	return slices.Concat(
+	all := slices.Concat(
 		apply.Rules(),
 		create.Rules(),
 		storage.Rules(),
@@ -32,4 +33,5 @@ func All() []*check.Rule {
 		rollout.Rules(),
 		network.Rules(),
 	)
+	return append(all, change.Rules(all)...)
 }

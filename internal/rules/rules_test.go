@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/txtar"
-
 	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/rules"
@@ -30,23 +28,6 @@ func TestFixtures(t *testing.T) {
 					t.Errorf("%s gives no help with %q", f.Rule, f.Message)
 				}
 			}
-		})
-	}
-}
-
-// Snapshots and the webhook's caches drop managedFields, so these cases are not among those that all drivers share.
-func TestWhoWroteAFieldDecidesWhetherItStays(t *testing.T) {
-	archive, err := txtar.ParseFile("../../testdata/owners/cases.txtar")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, section := range archive.Files {
-		t.Run(section.Name, func(t *testing.T) {
-			c := fixture.Case{Text: string(section.Data)}
-			scope, live := c.Objects(t)
-			findings := c.Checker(t, live).Check(t.Context(), scope).Findings
-			check.Locate(findings)
-			c.Compare(t, findings)
 		})
 	}
 }

@@ -73,7 +73,7 @@ func Run(ctx context.Context, base *check.Checker, options Options) (*report.Rep
 
 func bearsOnRestart(rule *check.Rule) bool {
 	switch rule.Stage {
-	case check.StageApply, check.StageRollout, check.StageNetwork:
+	case check.StageApply, check.StageRollout, check.StageNetwork, check.StageChange:
 		return false
 	case check.StageSchedule:
 		// A pod that is replaced leaves its own place free.

@@ -107,31 +107,3 @@ func TestAProducerNeedsItsOperator(t *testing.T) {
 		}
 	}
 }
-
-func TestOrderOfAFirstInstall(t *testing.T) {
-	step := func(annotations string) expected.Step {
-		return expected.StepOf(read(t, "v1", "Secret", "metadata: {name: db, annotations: {"+annotations+"}}"))
-	}
-	for _, c := range []struct {
-		first, second string
-		waits         bool
-	}{
-		{"", "", false},
-		{"helm.sh/hook: pre-install", "", true},
-		{`helm.sh/hook: "pre-upgrade, pre-install"`, "", true},
-		{"helm.sh/hook: pre-upgrade", "", false},
-		{"helm.sh/hook: test", "", false},
-		{"", "helm.sh/hook: post-install", false},
-		{"", "helm.sh/hook: pre-upgrade", true},
-		{`helm.sh/hook: pre-install, helm.sh/hook-weight: "9"`, `helm.sh/hook: pre-install, helm.sh/hook-weight: "10"`, true},
-		{`argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: "5"`, `argocd.argoproj.io/sync-wave: "-5"`, true},
-		{"", "argocd.argoproj.io/hook: PostSync", true},
-		{"", "argocd.argoproj.io/hook: Skip", false},
-		{`argocd.argoproj.io/sync-wave: "-1"`, "", true},
-		{`argocd.argoproj.io/sync-wave: "1"`, "", false},
-	} {
-		if got := step(c.first).Precedes(step(c.second)); got != c.waits {
-			t.Errorf("{%s} precedes {%s}: got %v", c.first, c.second, got)
-		}
-	}
-}

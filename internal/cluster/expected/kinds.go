@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -98,5 +99,5 @@ func Unfulfilled(view *cluster.View, o *object.Object) bool {
 // Homeless reports whether the object's namespace will not exist, which
 // explains why all that it needs there is missing too.
 func Homeless(view *cluster.View, o *object.Object) bool {
-	return o.Namespace() != "" && cluster.Get[*corev1.Namespace](view, "", o.Namespace()).Absent() && !Installed(o)
+	return o.Namespace() != "" && cluster.Get[*corev1.Namespace](view, "", o.Namespace()).Absent() && !apply.Installed(o)
 }

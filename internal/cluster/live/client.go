@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -241,8 +240,8 @@ func wrap(kind object.Kind, decoded runtime.Object) (*object.Object, error) {
 	if !ok {
 		return nil, errGarbled
 	}
-	// Managed fields are large, and only for these kinds do they tell what an update removes.
-	if !slices.Contains([]string{"ConfigMap", "Secret", "Deployment", "StatefulSet", "DaemonSet", "CronJob"}, kind.Kind) {
+	// Managed fields are large, and matter only for what a deploy tool applies.
+	if kind.Kind == "Node" || (kind.Kind == "Pod" || kind.Kind == "ReplicaSet") && metav1.GetControllerOfNoCopy(value) != nil {
 		value.SetManagedFields(nil)
 	}
 	return &object.Object{GVK: kind.GroupVersionKind, Value: value}, nil

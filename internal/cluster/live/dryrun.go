@@ -17,14 +17,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // The libraries' errors may quote the document, which may be a Secret.
 var errNoRequest = &cluster.Unknown{Cause: "kcheck could not turn a manifest into a request", Remedy: "try kubectl apply --dry-run=server"}
 
-// DryRun implements cluster.Server. It sends what `kubectl apply` would.
-func (c *Client) DryRun(ctx context.Context, kind object.Kind, written, live *object.Object) (*metav1.Status, error) {
+// DryRun implements cluster.Server. It sends what the tool would.
+func (c *Client) DryRun(ctx context.Context, kind object.Kind, written, live *object.Object, method apply.Method) (*metav1.Status, error) {
 	document := &unstructured.Unstructured{}
 	if document.UnmarshalJSON(written.JSON) != nil {
 		return nil, errNoRequest
@@ -46,7 +48,11 @@ func (c *Client) DryRun(ctx context.Context, kind object.Kind, written, live *ob
 		}
 		return refusal, err
 	}
-	patchType, patch, err := cluster.Patch(kind, body, live)
+	if method.Merging == apply.ServerSide {
+		request := c.REST.Patch(types.ApplyPatchType).Name(live.Name()).Param("fieldManager", method.Manager).Param("force", "true")
+		return send(request, "patch", body) // Conflicts are predicted without it.
+	}
+	patchType, patch, err := apply.Patch(kind, body, live)
 	if err != nil {
 		return nil, errNoRequest
 	}
@@ -54,7 +60,7 @@ func (c *Client) DryRun(ctx context.Context, kind object.Kind, written, live *ob
 	if refusal == nil || live.Value.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
 		return refusal, err
 	}
-	// Helm and server-side apply keep their own records of what to remove, so the
+	// Helm keeps its own record of what to remove, so the
 	// fault may lie in something that the patch left behind.
 	document.SetResourceVersion(live.Value.GetResourceVersion())
 	body, _ = document.MarshalJSON()

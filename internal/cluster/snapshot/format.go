@@ -28,6 +28,9 @@ type Snapshot struct {
 	LocalProduct cluster.Product `json:"localProduct,omitempty"`
 	LocalName    string          `json:"localName,omitempty"`
 	RemoteNodes  bool            `json:"elsewhere,omitempty"`
+	// Masked means that objects keep their managedFields and the structure of their pods, with
+	// free text masked. Older snapshots left all that out.
+	Masked bool `json:"masked,omitempty"`
 	// Served lists the kinds of each API version, as KIND or, for a kind
 	// without namespaces, KIND/cluster. A null list could not be read.
 	Served map[string][]string `json:"served"`

@@ -62,7 +62,7 @@ func (s *Snapshot) Target() (*cluster.Target, error) {
 		if slices.ContainsFunc(object.Rows(object.Listed), func(kind object.Row) bool { return kind.GroupKind() == gvk.GroupKind() && kind.Version != gvk.Version }) {
 			return nil, fmt.Errorf("the snapshot gives %s the API version %q: take it again", group.Kind, group.APIVersion)
 		}
-		for i, o := range parallel.Map(group.Items, runtime.GOMAXPROCS(0), func(item json.RawMessage) *object.Object { return decode(gvk, item) }) {
+		for i, o := range parallel.Map(group.Items, runtime.GOMAXPROCS(0), func(item json.RawMessage) *object.Object { return decode(gvk, item, s.Masked) }) {
 			if o == nil {
 				return nil, fmt.Errorf("%s number %d of the snapshot is damaged: take the snapshot again", group.Kind, i+1)
 			}
@@ -78,8 +78,8 @@ func (s *Snapshot) Target() (*cluster.Target, error) {
 	}, nil
 }
 
-func decode(gvk schema.GroupVersionKind, item json.RawMessage) *object.Object {
-	o := &object.Object{GVK: gvk}
+func decode(gvk schema.GroupVersionKind, item json.RawMessage, masked bool) *object.Object {
+	o := &object.Object{GVK: gvk, FromSnapshot: true}
 	var err error
 	if kind, ok := object.Builtin(gvk); ok {
 		o.Value = kind.New()
@@ -93,7 +93,7 @@ func decode(gvk schema.GroupVersionKind, item json.RawMessage) *object.Object {
 	if err != nil || o.Value.GetName() == "" {
 		return nil
 	}
-	o.Withheld = withheld(o)
+	o.Withheld, o.Masked = withheld(o), masked && applied(o.Value)
 	return o
 }
 

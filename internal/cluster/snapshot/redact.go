@@ -1,65 +1,132 @@
 package snapshot
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/image/keyring"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 )
 
-// Annotations may hold anything, so only those that rules read are kept.
-var keptAnnotations = []string{
-	"storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/",
-	"scheduler.alpha.kubernetes.io/", "kubernetes.io/config.mirror", "kubernetes.io/service-account.name", "cluster-autoscaler.kubernetes.io/safe-to-evict",
-	"kubernetes.io/enforce-mountable-secrets", "csi.volume.kubernetes.io/nodeid", "meta.helm.sh/release-name", "helm.sh/resource-policy",
+// applied reports whether a deploy tool may apply the object. What the cluster makes itself
+// is most of a snapshot, and is kept in less detail.
+func applied(value object.Value) bool {
+	_, untyped := value.(*unstructured.Unstructured)
+	_, node := value.(*corev1.Node)
+	owner := metav1.GetControllerOfNoCopy(value)
+	_, pod := value.(*corev1.Pod)
+	return !untyped && !node && (owner == nil || !pod && owner.Kind != "Deployment" && owner.Kind != "CronJob")
 }
 
-// redact copies a value without what is confidential, and without what changes
-// by itself. It returns nil for an object that no check needs.
+// redact copies a value without what changes by itself, and without what no check needs. It
+// returns nil for an object that none needs at all. What is confidential goes in hide.
 func redact(kind object.Kind, original object.Value) object.Value {
 	value, _ := original.DeepCopyObject().(object.Value)
-	lastApplied := value.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	value.SetAnnotations(annotationsOf(value.GetAnnotations()))
-	value.SetManagedFields(nil)
 	value.SetResourceVersion("")
 	value.SetGeneration(0)
+	if applied(value) {
+		value.SetManagedFields(steadyEntries(value.GetManagedFields()))
+		maskLastApplied(kind, value)
+	} else {
+		reduce(value)
+	}
 	if !redactContent(value) {
 		return nil
-	}
-	if previous := redactLastApplied(kind, lastApplied); previous != "" {
-		annotations := map[string]string{corev1.LastAppliedConfigAnnotation: previous}
-		maps.Copy(annotations, value.GetAnnotations())
-		value.SetAnnotations(annotations)
 	}
 	return value
 }
 
-func annotationsOf(all map[string]string) map[string]string {
-	maps.DeleteFunc(all, func(key, _ string) bool {
-		return !slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	})
+func steadyEntries(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
+	entries = slices.DeleteFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
+	for i := range entries {
+		entries[i].Time = nil
+	}
+	slices.SortStableFunc(entries, func(a, b metav1.ManagedFieldsEntry) int { return cmp.Compare(a.Manager, b.Manager) })
+	return entries
+}
+
+func reduce(value object.Value) {
+	value.SetManagedFields(nil)
+	value.SetAnnotations(readAnnotations(value.GetAnnotations()))
+	if spec := podSpecOf(value); spec != nil {
+		reducePodSpec(spec)
+	}
+	if template := workload.TemplateOf(&object.Object{Value: value}); template != nil {
+		template.Annotations = readAnnotations(template.Annotations)
+	}
+}
+
+func readAnnotations(all map[string]string) map[string]string {
+	maps.DeleteFunc(all, func(key, _ string) bool { return !mask.ReadAnnotation(key) })
 	return all
 }
 
-func redactContent(value object.Value) (needed bool) {
-	if spec := podSpecOf(value); spec != nil {
-		redactPodSpec(spec)
+// hide takes what is confidential out of an object's JSON form.
+func hide(fields map[string]any, row object.Row) {
+	for _, field := range row.Private {
+		remove(fields, strings.Split(string(field), "."))
 	}
+	// redactSecret has left only the registries of a pull secret.
+	registries := runtime.DeepCopyJSONValue(fields["data"])
+	mask.Document(row.Kind.Kind, fields)
+	if row.Resource == "secrets" && registries != nil {
+		fields["data"] = registries
+	}
+}
+
+// maskLastApplied treats kubectl's record of the last apply like the object itself.
+func maskLastApplied(kind object.Kind, value object.Value) {
+	notes := value.GetAnnotations()
+	text, typed := []byte(notes[mask.LastApplied]), kind.New()
+	delete(notes, mask.LastApplied)
+	var record map[string]any
+	if kjson.UnmarshalCaseSensitivePreserveInts(text, &record) != nil || kjson.UnmarshalCaseSensitivePreserveInts(text, typed) != nil {
+		return
+	}
+	known, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(typed) // Kubernetes' types always convert.
+	keepKnown(record, known)
+	unstructured.RemoveNestedField(record, "metadata", "annotations", mask.LastApplied)
+	mask.Document(kind.Kind, record)
+	hide(record, object.RowOf(kind))
+	text, _ = json.Marshal(record)
+	notes[mask.LastApplied] = string(text)
+}
+
+// keepKnown drops misspelt fields, which may hold anything.
+func keepKnown(written, known any) {
+	switch written := written.(type) {
+	case map[string]any:
+		fields, _ := known.(map[string]any)
+		for key, child := range written {
+			if _, isKnown := fields[key]; !isKnown {
+				delete(written, key)
+			}
+			keepKnown(child, fields[key])
+		}
+	case []any:
+		items, _ := known.([]any)
+		for i := range min(len(written), len(items)) {
+			keepKnown(written[i], items[i])
+		}
+	}
+}
+
+func redactContent(value object.Value) (needed bool) {
 	switch value := value.(type) {
 	case *corev1.Secret:
 		redactSecret(value)
-		return value.Type != "helm.sh/release.v1"
-	case *corev1.ConfigMap:
-		blank(value.Data)
-		blank(value.BinaryData)
+		return value.Type != "helm.sh/release.v1" || value.Labels["status"] != "superseded"
 	case *corev1.Node:
 		redactNode(value)
 	case *corev1.Pod:
@@ -69,16 +136,7 @@ func redactContent(value object.Value) (needed bool) {
 		}
 		value.Status = corev1.PodStatus{Phase: value.Status.Phase, NominatedNodeName: value.Status.NominatedNodeName, Conditions: conditions}
 	}
-	if template := workload.TemplateOf(&object.Object{Value: value}); template != nil {
-		template.Annotations = annotationsOf(template.Annotations)
-	}
 	return true
-}
-
-func blank[V any](data map[string]V) {
-	for key := range data {
-		data[key] = *new(V)
-	}
 }
 
 // redactSecret keeps the keys and, of a pull secret, its registries.
@@ -128,8 +186,8 @@ func podSpecOf(value object.Value) *corev1.PodSpec {
 	return nil
 }
 
-// redactPodSpec drops all free text, where people also write passwords.
-func redactPodSpec(spec *corev1.PodSpec) {
+// reducePodSpec keeps what a pod means to its neighbours.
+func reducePodSpec(spec *corev1.PodSpec) {
 	spec.EphemeralContainers = nil
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
@@ -139,49 +197,6 @@ func redactPodSpec(spec *corev1.PodSpec) {
 		}
 	}
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil && v.Ephemeral == nil })
-}
-
-// redactLastApplied keeps just enough of the record to tell which keys, pull
-// secrets and fields of a pod the next apply removes.
-func redactLastApplied(kind object.Kind, record string) string {
-	if kind.Type == nil || record == "" {
-		return ""
-	}
-	previous := kind.New()
-	if json.Unmarshal([]byte(record), previous) != nil {
-		return ""
-	}
-	redactContent(previous)
-	kept := kind.New()
-	switch previous := previous.(type) {
-	case *corev1.Secret:
-		blank(previous.Data)
-		kept = &corev1.Secret{Data: previous.Data}
-	case *corev1.ConfigMap:
-		kept = &corev1.ConfigMap{Data: previous.Data, BinaryData: previous.BinaryData}
-	case *corev1.ServiceAccount:
-		kept = &corev1.ServiceAccount{ImagePullSecrets: previous.ImagePullSecrets}
-	case *corev1.Namespace:
-		kept = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Labels: previous.Labels}}
-	default:
-		spec := podSpecOf(previous)
-		if spec == nil || podSpecOf(kept) == nil {
-			return ""
-		}
-		*podSpecOf(kept) = *spec
-		keepStrategy(kept, previous)
-	}
-	text, _ := json.Marshal(kept) // Kubernetes' types always encode.
-	return string(text)
-}
-
-func keepStrategy(kept, previous object.Value) {
-	switch kept := kept.(type) {
-	case *appsv1.Deployment:
-		kept.Spec.Strategy = previous.(*appsv1.Deployment).Spec.Strategy
-	case *appsv1.DaemonSet:
-		kept.Spec.UpdateStrategy = previous.(*appsv1.DaemonSet).Spec.UpdateStrategy
-	}
 }
 
 // remove deletes a field. A step that ends in "[]" leads into each item of a list.

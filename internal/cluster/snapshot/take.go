@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,7 +24,7 @@ func Take(ctx context.Context, target *cluster.Target, namespace string, now tim
 	s := &Snapshot{
 		Version: version, TakenAt: now.UTC().Truncate(time.Second), Source: target.Description, Minor: target.Minor,
 		Namespace: cmp.Or(namespace, target.Namespace), LocalProduct: target.Local.Product, LocalName: target.Local.Name,
-		RemoteNodes: target.RemoteNodes, Served: served(ctx, target),
+		RemoteNodes: target.RemoteNodes, Masked: true, Served: served(ctx, target),
 	}
 	type result struct {
 		Objects
@@ -62,7 +61,7 @@ func take(ctx context.Context, target *cluster.Target, kind object.Row, namespac
 		return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 	}) {
 		if value := redact(kind.Kind, o.Value); value != nil {
-			item, err := encode(value, kind.Private)
+			item, err := encode(value, kind)
 			if err != nil {
 				return objects, errors.New("cannot encode " + o.Ref().String())
 			}
@@ -72,17 +71,15 @@ func take(ctx context.Context, target *cluster.Target, kind object.Row, namespac
 	return objects, nil
 }
 
-// encode sorts keys, and leaves out the type, which the list gives, and the private fields.
-func encode(value object.Value, private []object.Path) (json.RawMessage, error) {
+// encode sorts keys, and leaves out the type, which the list gives.
+func encode(value object.Value, row object.Row) (json.RawMessage, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
 	if err != nil {
 		return nil, err
 	}
 	delete(fields, "apiVersion")
 	delete(fields, "kind")
-	for _, field := range private {
-		remove(fields, strings.Split(string(field), "."))
-	}
+	hide(fields, row)
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

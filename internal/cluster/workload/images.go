@@ -1,13 +1,12 @@
 package workload
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/defaults"
 )
 
 func (w *Workload) listImages() {
@@ -22,9 +21,10 @@ func (w *Workload) listImages() {
 			Path: container.Path.Child("image"), PolicyPath: container.Path.Child("imagePullPolicy"),
 		}
 		image.defaultPolicy()
-		if image.PolicyOrigin == PolicyDefaulted {
-			if stored := w.storedPolicy(container.Name); stored != "" && stored != image.Policy {
-				image.Policy, image.PolicyOrigin = stored, PolicyStored
+		if w.Object.Written != nil && policyIn(w.Object.Written, container.Name) == "" {
+			image.PolicyOrigin = PolicyDefaulted
+			if image.Policy != defaults.PullPolicy(image.Name) {
+				image.PolicyOrigin = PolicyStored
 			}
 		}
 		container.ImagePullPolicy = image.Policy
@@ -48,36 +48,10 @@ func (w *Workload) listImages() {
 	}
 }
 
-// defaultPolicy is Always for the tag latest, written or implied. A digest
-// with no tag implies none.
 func (i *Image) defaultPolicy() {
-	if i.Policy != "" {
-		return
+	if i.Policy == "" {
+		i.Policy, i.PolicyOrigin = defaults.PullPolicy(i.Name), PolicyDefaulted
 	}
-	i.Policy, i.PolicyOrigin = corev1.PullIfNotPresent, PolicyDefaulted
-	name, _, pinned := strings.Cut(i.Name, "@")
-	_, tag, tagged := strings.Cut(name[strings.LastIndex(name, "/")+1:], ":")
-	if tag == "latest" || !tagged && !pinned {
-		i.Policy = corev1.PullAlways
-	}
-}
-
-// storedPolicy is the policy that an apply leaves on a container that now
-// omits it. Defaulting only fills an empty field, so the stored one stays,
-// unless the last apply set it and this one therefore removes it.
-func (w *Workload) storedPolicy(container string) corev1.PullPolicy {
-	if w.Before == nil {
-		return ""
-	}
-	stored := policyIn(w.Before, container)
-	lastApplied := w.Before.Value.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	kind, _ := object.Builtin(w.Object.GVK)
-	previous := &object.Object{Value: kind.New()}
-	// Without a record of the last apply, as under Helm, nobody can tell.
-	if json.Unmarshal([]byte(lastApplied), previous.Value) != nil || policyIn(previous, container) != "" {
-		return ""
-	}
-	return stored
 }
 
 func policyIn(o *object.Object, name string) corev1.PullPolicy {

@@ -6,11 +6,14 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -19,7 +22,9 @@ type Workload struct {
 	Object *object.Object
 	// Before is the object as the cluster has it now, or nil.
 	Before *object.Object
-	// Template is the pod as written, and Path is where its spec stands.
+	// Recreated means that the live object is deleted, and this one made in its place.
+	Recreated bool
+	// Template is the pod as it will be stored, and Path is where its spec stands.
 	Template *corev1.PodTemplateSpec
 	Path     object.Path
 	// Pod is Template after defaults and built-in admission. Its lists keep
@@ -130,10 +135,11 @@ func Build(view *cluster.View, o *object.Object, shapes []Shape) *Workload {
 			return nil
 		}
 	}
-	if kind, ok := object.Builtin(o.GVK); ok {
-		w.Before, _ = view.Before(kind, o.Namespace(), o.Value.GetName())
-		w.keepScale()
+	if !w.Custom && view.Target.Origin != cluster.None {
+		change := view.Change(o)
+		w.Before, w.Recreated = change.Before, change.Action == apply.Recreate
 	}
+	w.capReplicas(view)
 	w.admit(view)
 	return w
 }
@@ -208,20 +214,27 @@ func jobPods(job *batchv1.JobSpec) int32 {
 	return min(parallelism, ptr.Deref(job.Completions, parallelism))
 }
 
-// keepScale leaves the count to an autoscaler where the manifest omits it.
-func (w *Workload) keepScale() {
-	if w.Before == nil {
+// capReplicas allows for an autoscaler, which soon takes away the replicas above its maximum.
+func (w *Workload) capReplicas(view *cluster.View) {
+	if w.Replicas <= 1 {
 		return
 	}
-	omitted := false
-	switch value := w.Object.Value.(type) {
-	case *appsv1.Deployment:
-		omitted = value.Spec.Replicas == nil
-	case *appsv1.StatefulSet:
-		omitted = value.Spec.Replicas == nil
-	}
-	if before := extract(w.Before); omitted && before != nil {
-		w.Replicas = before.Replicas
+	type key struct{ namespace string }
+	kind := object.KindOf[*autoscalingv2.HorizontalPodAutoscaler]()
+	most := cluster.Derive(view, key{w.Namespace()}, []object.Kind{kind}, func() (map[[2]string]int32, bool) {
+		scalers, most := cluster.ListKind[object.Value](view, kind, w.Namespace()), map[[2]string]int32{}
+		for _, scaler := range scalers.Items {
+			switch scaler := scaler.(type) {
+			case *autoscalingv2.HorizontalPodAutoscaler:
+				most[[2]string{scaler.Spec.ScaleTargetRef.Kind, scaler.Spec.ScaleTargetRef.Name}] = scaler.Spec.MaxReplicas
+			case *autoscalingv1.HorizontalPodAutoscaler:
+				most[[2]string{scaler.Spec.ScaleTargetRef.Kind, scaler.Spec.ScaleTargetRef.Name}] = scaler.Spec.MaxReplicas
+			}
+		}
+		return most, scalers.Unknown == nil
+	})
+	if limit := most[[2]string{w.Object.GVK.Kind, w.Object.Name()}]; limit > 0 {
+		w.Replicas = min(w.Replicas, limit)
 	}
 }
 

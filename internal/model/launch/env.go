@@ -8,6 +8,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 )
 
 // Variables can refer to each other so that they double at each step.
@@ -146,7 +147,7 @@ func fromSecret(found cluster.Lookup[*corev1.Secret], key string) Value {
 // never the image's, and leaving what it does not know as it is.
 func (p *Process) expand(text string, entries int) Value {
 	if !strings.Contains(text, "$") {
-		return Value{Text: text}
+		return Value{Text: text, Unknown: mask.Is(text)}
 	}
 	var out strings.Builder
 	for rest, more := text, true; more; {

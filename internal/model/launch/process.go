@@ -12,6 +12,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 )
 
 // Process is one container's main process. It is not safe for concurrent use.
@@ -89,7 +90,7 @@ func (p *Process) Entrypoint() []string {
 func Action(list string, texts []string) Command {
 	command := make(Command, len(texts))
 	for i, text := range texts {
-		command[i] = Word{Text: text, Unknown: strings.Contains(text, "$("), List: list, Index: i}
+		command[i] = Word{Text: text, Unknown: strings.Contains(text, "$(") || mask.Is(text), List: list, Index: i}
 	}
 	return command
 }

@@ -5,8 +5,11 @@ import (
 	"fmt"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 )
+
+// WorksWithoutWait explains the doubt about what a hook makes after an install.
+const WorksWithoutWait = "It works unless Helm runs with --wait or --atomic, which hold the hook back until the pods are ready."
 
 // TooLate reports an object that the deploy applies only once the workload has
 // finished or is healthy, which it never is without it.
@@ -18,11 +21,12 @@ func (n Need) TooLate(facts *check.Facts) (check.Finding, bool) {
 	if written.Declared {
 		return check.Finding{}, false
 	}
+	unit := facts.Cluster.Unit()
 	applied, kind := cmp.Or(written.Producer, written), n.Workload.Object.GVK.Kind
-	user, needed := expected.StepOf(n.Workload.Object), expected.StepOf(applied)
+	user, needed := unit.StepOf(n.Workload.Object), unit.StepOf(applied)
 	byName := user.ByName(needed) && n.Workload.Object.Name() < applied.Name()
 	// Nothing waits for the pods of a CronJob, and of hooks only Jobs and Pods count.
-	if !user.Precedes(needed) && !byName || kind == "CronJob" || user.Hook() && kind != "Job" && kind != "Pod" {
+	if !user.Precedes(needed) && !byName && !user.PrecedesIfTold(needed) || kind == "CronJob" || user.Hook() && kind != "Job" && kind != "Pod" {
 		return check.Finding{}, false
 	}
 	finding := check.Finding{
@@ -33,6 +37,9 @@ func (n Need) TooLate(facts *check.Facts) (check.Finding, bool) {
 		finding.Help = fmt.Sprintf("make the %s an ordinary object, by removing its hook annotations", applied.GVK.Kind)
 	}
 	finding, late := n.unlessLive(facts, finding)
+	if user.PrecedesIfTold(needed) {
+		finding.Doubt(check.DependsOnOrder, WorksWithoutWait)
+	}
 	if byName {
 		finding.Doubts |= check.DependsOnOrder // Argo CD, given the same chart, goes by kind.
 		finding.Message += ", and Helm runs hooks of one weight in the order of their names"
@@ -43,7 +50,7 @@ func (n Need) TooLate(facts *check.Facts) (check.Finding, bool) {
 // inLaterUnit reports an object of a unit that waits for the workload's own.
 func (n Need) inLaterUnit(facts *check.Facts) (check.Finding, bool) {
 	environment, workload := facts.Scope.Environment, n.Workload.Object
-	early, late := environment.UnitOf(workload), environment.UnitOf(facts.Cluster.Planned(n.Kind, n.Namespace(), n.Name))
+	early, late := environment.UnitOf(workload.AsWritten()), environment.UnitOf(facts.Cluster.Planned(n.Kind, n.Namespace(), n.Name))
 	if workload.GVK.Kind == "CronJob" || !environment.HoldsBack(early, late) {
 		return check.Finding{}, false
 	}
@@ -56,7 +63,7 @@ func (n Need) inLaterUnit(facts *check.Facts) (check.Finding, bool) {
 // AfterPod reports an object that kubectl applies after the bare Pod that
 // cannot be created without it. No controller tries that Pod again.
 func (n Need) AfterPod(facts *check.Facts) (check.Finding, bool) {
-	if !n.Workload.IsPod() || !expected.WrittenAfter(facts.Cluster.WrittenAs(n.Kind, n.Namespace(), n.Name), n.Workload.Object) {
+	if !n.Workload.IsPod() || !apply.WrittenAfter(facts.Cluster.WrittenAs(n.Kind, n.Namespace(), n.Name), n.Workload.Object) {
 		return check.Finding{}, false
 	}
 	return n.unlessLive(facts, check.Finding{

@@ -22,6 +22,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster/nodeset"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/placement"
+	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 // candidate is a workload of the deploy, as the scheduler sees its pods.
@@ -186,6 +187,9 @@ func Updates(view *cluster.View, w *workload.Workload) bool {
 	before := workload.TemplateOf(w.Before)
 	if before == nil {
 		return false
+	}
+	if change := view.Change(w.Object); change.Merged() && !change.ReducedBefore() {
+		return change.Differs(object.Path(strings.TrimSuffix(string(w.Path), ".spec"))) && !mayRollBack(view, w)
 	}
 	template := w.Template
 	if view.Target.Origin == cluster.Snapshot {

@@ -54,9 +54,12 @@ func newPlanner(facts *check.Facts) *planner {
 // the largest pods first, which is the order in which most of them fit.
 func (p *planner) enrol() []*candidate {
 	var candidates []*candidate
+	for _, w := range check.Departing.Of(p.facts) {
+		p.replace(p.load.in(w.Namespace()).byOwner[owner{w.Object.GVK.Kind, w.Object.Name()}])
+	}
 	for _, w := range p.facts.Workloads {
 		// Of two objects with one name, the later is what gets applied.
-		if kind, ok := object.Builtin(w.Object.GVK); ok && w.Object.Value.GetName() != "" && p.facts.Cluster.WrittenAs(kind, w.Namespace(), w.Object.Name()) != w.Object {
+		if kind, ok := object.Builtin(w.Object.GVK); ok && w.Object.Value.GetName() != "" && p.facts.Cluster.WrittenAs(kind, w.Namespace(), w.Object.Name()) != w.Object.AsWritten() {
 			continue
 		}
 		old := p.load.in(w.Namespace()).byOwner[owner{w.Object.GVK.Kind, w.Object.Name()}]

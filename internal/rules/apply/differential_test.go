@@ -23,6 +23,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/catalog"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	applying "github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
@@ -96,7 +97,7 @@ func TestE2ERejectedAsUpdate(t *testing.T) {
 	s.compare("updates", 0.9, valid, []*cluster.Target{target, s.snapshot()}, func(o *object.Object) string {
 		kind, _ := object.Builtin(o.GVK)
 		current, _ := target.View(t.Context(), &object.Scope{}).Before(kind, o.Namespace(), o.Name())
-		refusal, err := s.client.DryRun(t.Context(), kind, o, current)
+		refusal, err := s.client.DryRun(t.Context(), kind, o, current, applying.Method{})
 		if lost := s.client.Lost(); lost != nil {
 			t.Fatal(lost)
 		} else if err != nil {

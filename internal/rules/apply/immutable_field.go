@@ -12,8 +12,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
-	"github.com/kcheck-dev/kcheck/internal/model/apiserver/immutable"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -27,9 +26,9 @@ var immutableField = &check.Rule{
 	Doc: "These are a workload's selector, a StatefulSet's claim templates, `serviceName` and `podManagementPolicy`, a Job's template, nearly all of a Pod, a Service's `clusterIP`, " +
 		"a claim's spec, a Secret's type, the data of an immutable Secret or ConfigMap, a binding's `roleRef`, and the core of a volume or class. " +
 		"A claim can grow once it is bound, if its class allows that, and never shrink.\n\n" +
-		"Defaults and what admission added are no change. Helm and Argo CD hooks, and objects that Argo CD or Flux is told to replace, are not compared. " +
+		"Defaults and what admission added are no change. Hooks, and objects that Argo CD or Flux is told to make anew or to leave alone, are not compared. " +
 		"It is a warning for a Job that deletes itself when it is done.\n\n" +
-		"A snapshot has no commands, environment or values, so changes to those are unverified. With no cluster, nothing is compared.",
+		"A snapshot lacks the values of Secrets, so a change to an immutable one is unverified. With no cluster, nothing is compared unless `--base` is given.",
 	YieldsTo: []string{validate.SelectorMismatch, validate.InvalidLabel, validate.InvalidValue, validate.MissingField},
 	Check: func(pass *check.Pass) {
 		if origin := pass.Cluster.Target.Origin; origin == cluster.None || origin == cluster.Profile {
@@ -47,52 +46,61 @@ var immutableField = &check.Rule{
 
 func forbiddenChanges(facts *check.Facts, o *object.Object) (findings []check.Finding) {
 	kind, builtin := object.Builtin(o.GVK)
-	if !builtin || !immutable.Has(kind.Kind) || o.JSON == nil {
+	if !builtin || !apply.HasImmutableFields(kind.Kind) || o.JSON == nil || local(o) {
 		return nil
 	}
 	notCompared := func(unknown *cluster.Unknown) []check.Finding {
 		return []check.Finding{{Message: "it was not compared with the live " + kind.Kind, Unknown: unknown}}
 	}
-	live, unknown := facts.Cluster.Before(kind, o.Namespace(), o.Value.GetName())
+	change := facts.Cluster.Change(o)
 	switch {
-	case live == nil && unknown == nil, recreated(facts, o):
+	case change.Unknown != nil && !change.Method.NeverRefused():
+		return notCompared(change.Unknown)
+	case change.Action != apply.Update || change.Method.RecreatesIfRefused || change.Foreign != nil && change.Foreign.Release != "":
 		return nil
-	// Neither snapshots nor the reader's role cover bindings.
-	case live == nil && strings.HasSuffix(kind.Kind, "RoleBinding"):
-		return nil
-	case live == nil:
-		return notCompared(unknown)
-	case live.Value.GetDeletionTimestamp() != nil:
+	case change.Before.Value.GetDeletionTimestamp() != nil:
 		return nil
 	}
-	redacted := facts.Cluster.Target.Origin == cluster.Snapshot
-	for _, change := range immutable.Changes(o, live, immutable.Options{Tracked: expected.Tracked(facts.Scope, o, live), Redacted: redacted}) {
-		findings = append(findings, describeChange(o, live, change))
+	for _, difference := range change.Frozen {
+		findings = append(findings, describeChange(o, change.Before, difference))
 	}
-	findings = append(findings, resize(facts.Cluster, o, live)...)
+	findings = append(findings, resize(facts.Cluster, o, change.Before)...)
+	hidden := hiddenContent(change)
 	switch {
-	case len(findings) == 0 && redacted && hidesFixedContent(live):
-		return notCompared(&cluster.Unknown{Cause: "a snapshot has no commands, environment or values", Remedy: "use --cluster"})
+	case len(findings) == 0 && hidden != nil:
+		return notCompared(hidden)
 	case len(findings) == 0, serverAccepts(facts, o):
 		return nil
-	case (kind.Kind == "Job" || kind.Kind == "Pod") && facts.Scope.Release != nil && facts.Scope.Release.VariesOnUpgrade:
-		for i := range findings {
+	case otherRelease(o, change.Before):
+		return notCompared(otherReleaseName)
+	}
+	varies := (kind.Kind == "Job" || kind.Kind == "Pod") && facts.Scope.Release != nil && facts.Scope.Release.VariesOnUpgrade
+	for i := range findings {
+		if varies {
 			findings[i].Doubt(check.Inferred, "The chart was rendered as a first install. An upgrade may name the "+kind.Kind+" differently, or leave it out.")
 		}
-	case otherRelease(o, live):
-		return notCompared(&cluster.Unknown{Cause: "the chart was rendered under another release name than the live one", Remedy: "name the release with --release"})
+		if change.Doubt != "" {
+			findings[i].Doubt(check.Inferred, change.Doubt)
+		}
 	}
 	return findings
 }
 
-func hidesFixedContent(live *object.Object) bool {
-	switch value := live.Value.(type) {
+// hiddenContent says why some of the live object's fixed content cannot be seen, if so.
+func hiddenContent(change cluster.Change) *cluster.Unknown {
+	frozen := change.Before.GVK.Kind == "Job" || change.Before.GVK.Kind == "Pod"
+	switch value := change.Before.Value.(type) {
 	case *corev1.Secret:
-		return ptr.Deref(value.Immutable, false)
+		if ptr.Deref(value.Immutable, false) && change.Before.FromSnapshot {
+			return &cluster.Unknown{Cause: "a snapshot has no values of Secrets", Remedy: "use --cluster"}
+		}
 	case *corev1.ConfigMap:
-		return ptr.Deref(value.Immutable, false)
+		frozen = ptr.Deref(value.Immutable, false)
 	}
-	return live.GVK.Kind == "Job" || live.GVK.Kind == "Pod"
+	if frozen && change.ReducedBefore() {
+		return &cluster.Unknown{Cause: "the snapshot is an older one, with no commands, environment or values", Remedy: "take it again, or use --cluster"}
+	}
+	return nil
 }
 
 func otherRelease(o, live *object.Object) bool {
@@ -103,20 +111,17 @@ func otherRelease(o, live *object.Object) bool {
 	return (differs("app.kubernetes.io/instance") || differs("release")) && object.FromTemplate(o)
 }
 
-func describeChange(o, live *object.Object, change immutable.Change) check.Finding {
+func describeChange(o, live *object.Object, change apply.Difference) check.Finding {
 	kind := o.GVK.Kind
-	finding := check.Finding{Field: change.Field, Message: fmt.Sprintf("%s of the live %s cannot be changed", change.Fixed, kind)}
-	what := strings.TrimPrefix(strings.TrimPrefix(string(change.Field), string(change.Fixed)), ".")
+	finding := check.Finding{Field: change.Field, Message: fmt.Sprintf("%s of the live %s cannot be changed", change.Within, kind)}
+	what := strings.TrimPrefix(strings.TrimPrefix(string(change.Field), string(change.Within)), ".")
 	switch {
 	case change.From != "":
 		finding.Message += strings.Replace(fmt.Sprintf(": %s would go from %s to %s", what, change.From, change.To), ":  ", ": it ", 1)
 	case what != "":
 		finding.Message += ", and " + what + " differs"
 	}
-	remove := fmt.Sprintf("\n  kubectl delete %s %s", strings.ToLower(kind), o.Name())
-	if o.Namespace() != "" {
-		remove += " -n " + o.Namespace()
-	}
+	remove := "\n  " + kubectlOn("delete", o)
 	finding.Help = "undo the change, or delete the " + kind + " first:" + remove
 	switch value := live.Value.(type) {
 	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume:
@@ -127,7 +132,7 @@ func describeChange(o, live *object.Object, change immutable.Change) check.Findi
 			finding.Doubt(check.NotYet, "The live Job deletes itself some time after it ends, and the apply works from then on.")
 		}
 	case *corev1.Secret, *corev1.ConfigMap:
-		if change.Fixed == "type" {
+		if change.Within == "type" {
 			break
 		}
 		finding.Message, finding.Help = fmt.Sprintf("the live %s is immutable, and %s differs", kind, change.Field), "give the new content a new name, or delete the "+kind+" first:"+remove
@@ -135,7 +140,7 @@ func describeChange(o, live *object.Object, change immutable.Change) check.Findi
 			finding.Doubt(check.Inferred, "A chart that looks up the live value gives no difference when Helm installs it.")
 		}
 	default:
-		if kind == "StatefulSet" && change.Fixed != "spec.selector" {
+		if kind == "StatefulSet" && change.Within != "spec.selector" {
 			finding.Help = "undo the change, or delete the StatefulSet first, keeping its pods. Claims that exist stay as they are:" + remove + " --cascade=orphan"
 		}
 	}

@@ -1,16 +1,13 @@
 package apply
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
-	"sync"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -22,88 +19,99 @@ func reportMistakes(pass *check.Pass) { mistakes.Of(pass.Facts).Report(pass) }
 
 // mistakes validates each object once, for all the rules that name a kind of mistake.
 var mistakes = check.NewAnalysis(func(facts *check.Facts) check.Verdicts {
-	options := validate.Options{Minor: facts.Cluster.Target.Minor, PlaceholdersFilled: facts.Scope.PlaceholdersFilled}
 	verdicts := check.Verdicts{}
 	for _, o := range facts.Scope.Objects {
-		found := validate.Object(o, options)
-		if len(found) == 0 || local(o) {
-			continue
-		}
-		passed := o.Validated || serverAccepts(facts, o)
-		found = slices.DeleteFunc(found, func(f check.Finding) bool {
-			// A dry run allocates no node port, and so checks none.
-			return passed && f.Predicts == check.Rejected && (o.Validated || !strings.HasSuffix(string(f.Field), ".nodePort")) || slices.ContainsFunc(o.Problems, func(p object.Problem) bool {
-				return p.Kind != object.DuplicateKey && p.Field != "" && f.Field.Within(p.Field)
-			})
-		})
-		for _, f := range asUpdate(facts, o, found, options) {
-			verdicts.Add(f.Rule, f)
-		}
+		verdicts.AddAll(facts.Survive(validate.InvalidValue, func() { verdicts.AddAll(mistakesIn(facts, o)) }))
 	}
 	return verdicts
 })
 
-// asUpdate allows for the live object, which may complete the manifest, or show
-// that this cluster has taken the same before.
-func asUpdate(facts *check.Facts, o *object.Object, found []check.Finding, options validate.Options) []check.Finding {
-	kind, builtin := object.Builtin(o.GVK)
-	if !builtin || len(found) == 0 {
-		return found
+func mistakesIn(facts *check.Facts, o *object.Object) []check.Finding {
+	change := facts.Cluster.Change(o)
+	options := validate.Options{
+		Minor: facts.Cluster.Target.Minor, PlaceholdersFilled: facts.Scope.PlaceholdersFilled, Method: change.Method,
+		Update: change.Action == apply.Update, MayBeUpdate: change.Unknown != nil || facts.Cluster.Target.Origin == cluster.None,
 	}
-	live, unknown := facts.Cluster.Before(kind, o.Namespace(), o.Value.GetName())
-	for i, f := range found {
-		if unknown != nil && f.Field == validate.IngressClassAnnotation {
-			found[i].Doubts |= check.NotYet
-			found[i].Help = f.Help + "\nThis is refused only when the Ingress is created."
-		}
+	found := validate.Object(change.Sent, options)
+	if len(found) == 0 || local(o) {
+		return nil
 	}
-	applied, _ := facts.Cluster.Get(kind, o.Namespace(), o.Value.GetName())
-	if live == nil || live.GVK != o.GVK || applied == nil || applied.Source != o.Source {
-		return found
+	found = slices.DeleteFunc(found, func(f check.Finding) bool { return accepted(facts, o, &f) || undecoded(o, f.Field) })
+	for i := range found {
+		found[i].Object = o
 	}
-	among := func(all []check.Finding, f check.Finding) bool {
-		return slices.ContainsFunc(all, func(other check.Finding) bool { return other.Message == f.Message })
-	}
-	before, after := validate.Object(live, options), validate.Object(applied, options)
-	for i, f := range found {
-		switch {
-		case f.Predicts != check.Rejected:
-		// A snapshot's objects lack parts that the cluster's have.
-		case among(before, f) && f.Rule != validate.MissingField && f.Rule != validate.MountWithoutVolume:
-			found[i].Doubts |= check.NotYet
-			found[i].Help = f.Help + "\nThe live object has this too, so it may fail only on a first install."
-		case (!among(after, f) || mergedAway(facts, f, found)) && !expected.Tracked(facts.Scope, o, live), sparedOnUpdate(o, live, f.Field):
-			found[i].Doubts |= check.NotYet
-			found[i].Help = f.Help + "\nThe live object makes up for it, so it may fail only on a first install."
-		}
+	if change.Action == apply.Update && change.Before.GVK == o.GVK {
+		compareWithLive(change, found, options)
 	}
 	return found
 }
 
-// mergedAway covers repeats in lists that a snapshot holds only in part: merging
-// with the live list may leave one of each.
-func mergedAway(facts *check.Facts, f check.Finding, all []check.Finding) bool {
-	repeatsContainer := func(other check.Finding) bool {
-		return other.Rule == validate.DuplicateEntry && containerName().MatchString(string(other.Field))
-	}
-	return facts.Cluster.Target.Origin == cluster.Snapshot && f.Rule == validate.DuplicateEntry &&
-		(strings.Contains(string(f.Field), ".volume") || slices.ContainsFunc(all, repeatsContainer))
+// accepted reports that the API server has let the object pass.
+func accepted(facts *check.Facts, o *object.Object, f *check.Finding) bool {
+	// A dry run allocates no node port, and so checks none.
+	return f.Predicts == check.Rejected && (o.Validated || serverAccepts(facts, o) && !strings.HasSuffix(string(f.Field), ".nodePort"))
 }
 
-var containerName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.(containers|initContainers)\[\d+\]\.name$`) })
+func undecoded(o *object.Object, field object.Path) bool {
+	return slices.ContainsFunc(o.Problems, func(p object.Problem) bool {
+		return p.Kind != object.DuplicateKey && p.Field != "" && field.Within(p.Field)
+	})
+}
 
-// sparedOnUpdate covers what the API server mends, or does not check, in an update.
-func sparedOnUpdate(o, live *object.Object, field object.Path) bool {
-	next, isService := o.Value.(*corev1.Service)
-	if !isService {
-		return field == validate.IngressClassAnnotation
+// compareWithLive tells the mistakes that the cluster has taken before, and those that only the merge brings about.
+func compareWithLive(change cluster.Change, found []check.Finding, options validate.Options) {
+	among := func(all []check.Finding, f *check.Finding) bool {
+		return slices.ContainsFunc(all, func(other check.Finding) bool { return other.Message == f.Message })
 	}
-	current, _ := live.Value.(*corev1.Service)
-	if field == "spec.ports" {
-		return current.Spec.ClusterIP == corev1.ClusterIPNone // It stays headless.
+	alone := validate.Object(change.Written, options)
+	options.Method = apply.Method{}
+	before := validate.Object(change.Before, options)
+	for i := range found {
+		f := &found[i]
+		lacking := f.Rule == validate.MissingField || f.Rule == validate.MountWithoutVolume
+		switch {
+		case f.Predicts != check.Rejected:
+		case among(before, f) && !lacking:
+			f.Doubt(check.NotYet, "The live object has this too, so it may fail only on a first install.")
+		case lacking && change.ReducedBefore() && !among(alone, f):
+			f.Doubt(check.Inferred, "The snapshot holds only a part of the live object.")
+		case change.Merged() && !among(alone, f):
+			blameMerge(change, f)
+		}
 	}
-	// These go when the Service loses the type that needs them.
-	steps := field.Steps()
-	return next.Spec.Type != current.Spec.Type && slices.Contains([]string{"nodePort", "externalTrafficPolicy", "clusterIP"}, steps[len(steps)-1]) &&
-		(current.Spec.Type == corev1.ServiceTypeNodePort || current.Spec.Type == corev1.ServiceTypeLoadBalancer || next.Spec.Type == corev1.ServiceTypeExternalName)
+}
+
+func blameMerge(change cluster.Change, f *check.Finding) {
+	o, tool := change.Written, change.Method.Describe()
+	leftover, found := change.LeftoverNear(f.Field)
+	if !found {
+		f.Help += fmt.Sprintf("\nThe manifest alone is valid. This comes of merging it with the live %s.", o.GVK.Kind)
+		return
+	}
+	f.Message, f.Fix = "after the merge with the live "+o.GVK.Kind+", "+f.Message, nil
+	origin := "is a default that nobody owns"
+	if leftover.Owner.Manager != "" {
+		origin = "was set by " + leftover.Owner.String()
+	} else if change.Method.Merging != apply.ServerSide {
+		origin = "was not set by the last apply"
+	}
+	remedy := "Remove it from the live object first:\n  " + kubectlOn("edit", o)
+	if parent, isStrategy := strings.CutSuffix(string(leftover.Field), ".rollingUpdate"); isStrategy {
+		// Removing it alone would only bring the default back.
+		field, kind := strings.TrimPrefix(parent, "spec."), map[string]string{"spec.strategy": "Recreate", "spec.updateStrategy": "OnDelete"}[parent]
+		remedy = fmt.Sprintf("Change the live object once:\n  %s -p '{\"spec\": {%q: {\"type\": %q, \"rollingUpdate\": null}}}'", kubectlOn("patch", o), field, kind)
+	}
+	f.Help = fmt.Sprintf("%s %s, so %s keeps it. %s", leftover.Field, origin, tool, remedy)
+	if change.Estimated {
+		f.Doubt(check.Inferred, "kcheck could not see what the last release set.")
+	}
+}
+
+// kubectlOn writes a command on a live object, whose name is therefore a valid one.
+func kubectlOn(verb string, o *object.Object) string {
+	command := fmt.Sprintf("kubectl %s %s %s", verb, strings.ToLower(o.GVK.Kind), o.Name())
+	if o.Namespace() != "" {
+		command += " -n " + o.Namespace()
+	}
+	return command
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -66,8 +67,8 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 		finding.Doubts |= check.DependsOnOrder
 		finding.Help = "move the Namespace to the top of the file: kubectl applies in order, and fails the first time"
 		finding.Message = fmt.Sprintf("the namespace %q is created only further down in this file", name)
-		return finding, live.Absent() && facts.Scope.Deployer == nil && expected.WrittenAfter(written, o)
-	case deployerOf(facts.Scope).createsNamespace, view.Target.Origin == cluster.None:
+		return finding, live.Absent() && facts.Scope.Deployer == nil && apply.WrittenAfter(written, o)
+	case apply.UnitOf(facts.Scope).CreatesNamespace, view.Target.Origin == cluster.None:
 		return finding, false
 	case live.Unknown != nil:
 		// Whoever may not read namespaces may still see into their own.
@@ -91,7 +92,7 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 	if facts.Scope.Deployer != nil {
 		finding.Doubts |= check.MayBeSupplied
 		finding.Help = "unless something else creates it first, add a Namespace, or have " + facts.Scope.Deployer.Ref().String() + " create it"
-	} else if expected.Installed(o) {
+	} else if apply.Installed(o) {
 		finding.Doubts |= check.MayBeSupplied
 		finding.Help = "install with Helm's --create-namespace or Argo CD's CreateNamespace=true, or " + finding.Help
 	}
@@ -115,7 +116,7 @@ func namespaceMadeBy(o *object.Object) string {
 			return o.Name()
 		}
 	case "Application", "HelmRelease":
-		if deployerOf(&object.Scope{Deployer: o}).createsNamespace {
+		if apply.UnitOf(&object.Scope{Deployer: o}).CreatesNamespace {
 			return textOf(o, "spec", "destination", "namespace") + textOf(o, "spec", "targetNamespace")
 		}
 	}

@@ -2,12 +2,16 @@ package apply
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 )
 
 const firstNodePort, lastNodePort = 30000, 32767
@@ -19,7 +23,8 @@ var nodePortUnavailable = &check.Rule{
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "A Service asks for a node port that is out of range, or that another Service has.",
 	Doc: "Node ports are shared by all namespaces, whatever the protocol. The range is 30000 to 32767 unless the API server was started with another, which it does not publish. " +
-		"So a port outside it is a warning with no cluster, and where a live Service has such a port too. A dry run does not check the range.",
+		"So a port outside it is an error only where kcheck can tell the range: with a profile, on EKS, GKE or AKS, and where the API server runs as a pod with no such flag. " +
+		"Elsewhere it is a warning. A dry run does not check the range.",
 	Check: func(pass *check.Pass) {
 		var ports *nodePorts
 		for _, o := range sent(pass.Facts) {
@@ -82,7 +87,7 @@ func (p *nodePorts) claim(facts *check.Facts, o *object.Object, port int32) (che
 		Message: fmt.Sprintf("the node port %d is outside the range %d to %d", port, firstNodePort, lastNodePort),
 		Help:    fmt.Sprintf("choose one within it, %s\nIf the API server has another --service-node-port-range, suppress this rule.", orRemove),
 	}
-	if p.widened || p.unknown != nil && facts.Cluster.Target.Origin != cluster.Profile {
+	if p.widened || !usualRange(facts.Cluster) {
 		finding.Doubts |= check.DependsOnCluster
 	}
 	before := cluster.Before[*corev1.Service](facts.Cluster, o.Namespace(), o.Name())
@@ -92,4 +97,25 @@ func (p *nodePorts) claim(facts *check.Facts, o *object.Object, port int32) (che
 		}
 	}
 	return finding, true
+}
+
+// usualRange reports a sign that the API server was started with no other range.
+func usualRange(view *cluster.View) bool {
+	if view.Target.Origin == cluster.Profile {
+		return true
+	}
+	if nodes := view.Nodes().Items; len(nodes) > 0 {
+		for _, label := range []string{"eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/cluster"} {
+			if nodes[0].Labels[label] != "" {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(cluster.List[*corev1.Pod](view.Unapplied(), metav1.NamespaceSystem).Items, func(pod *corev1.Pod) bool {
+		if pod.Labels["component"] != "kube-apiserver" || len(pod.Spec.Containers) == 0 {
+			return false
+		}
+		words := slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args)
+		return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return mask.Is(word) || strings.Contains(word, "service-node-port-range") })
+	})
 }

@@ -2,12 +2,14 @@
 package apply
 
 import (
+	"iter"
 	"runtime"
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -16,13 +18,28 @@ func Rules() []*check.Rule {
 	return []*check.Rule{
 		invalidManifest, unknownField, wrongType, notRendered, apiNotServed, namespaceNotFound,
 		invalidName, invalidLabel, invalidPort, invalidSchedule, invalidValue, missingField, duplicateEntry, conflictingFields,
-		selectorMismatch, mountWithoutVolume, requestOverLimit, nodePortUnavailable, immutableField, serverRefuses,
+		selectorMismatch, mountWithoutVolume, requestOverLimit, nodePortUnavailable, immutableField,
+		fieldConflict, patchFails, notInRelease, releasePending, definitionTooLate, serverRefuses,
 	}
 }
 
 // sent gives the objects that are yet to meet the API server's checks.
 func sent(facts *check.Facts) []*object.Object {
 	return slices.DeleteFunc(slices.Clone(facts.Scope.Objects), func(o *object.Object) bool { return o.Validated })
+}
+
+// updates yields the changes to the objects that the cluster has already.
+func updates(facts *check.Facts) iter.Seq[cluster.Change] {
+	return func(yield func(cluster.Change) bool) {
+		if facts.Cluster.Target.Origin == cluster.None {
+			return
+		}
+		for _, o := range sent(facts) {
+			if change := facts.Cluster.Change(o); change.Action == apply.Update && !local(o) && !yield(change) {
+				return
+			}
+		}
+	}
 }
 
 // local reports whether the object is only there for kustomize or kpt to read.

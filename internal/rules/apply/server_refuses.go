@@ -15,6 +15,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -92,19 +93,21 @@ func tryOut(facts *check.Facts, o *object.Object) dryRun {
 		return tooEarly
 	}
 	var live *object.Object
-	if !recreated(facts, o) {
+	method := view.Unit().MethodFor(o.AsWritten(), view.Change(o).Before)
+	recreated := view.Change(o).Action == apply.Recreate || view.Unit().StepOf(o).Hook() || method.RecreatesIfRefused
+	if !recreated {
 		if live, unknown = view.Before(kind, o.Namespace(), o.Name()); unknown != nil {
 			return dryRun{unknown: unknown}
 		}
 	}
-	refusal, err := server.DryRun(facts.Context, kind, o, live)
+	refusal, err := server.DryRun(facts.Context, kind, o, live, method)
 	switch {
 	case err != nil:
 		return dryRun{unknown: cluster.AsUnknown(err)}
 	case refusal == nil:
 		return dryRun{accepted: true}
 	// The object that goes first, or its own predecessor, may hold the address or port.
-	case strings.Contains(refusal.Message, "already allocated") && recreated(facts, o), defined, mendedByDeploy(view, o, refusal):
+	case strings.Contains(refusal.Message, "already allocated") && recreated, defined, mendedByDeploy(view, o, refusal):
 		return tooEarly
 	}
 	return dryRun{refusal: refusal}

@@ -7,6 +7,7 @@ const nameConfigMapNotFound = "config-map-not-found"
 var configMapNotFound = &check.Rule{
 	Name:     nameConfigMapNotFound,
 	Stage:    check.StageConfig,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    topic,
 	Predicts: statuses,
 	Summary:  "A variable or volume needs a ConfigMap that does not exist in the pod's namespace.",

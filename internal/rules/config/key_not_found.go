@@ -21,10 +21,11 @@ const nameKeyNotFound = "key-not-found"
 var keyNotFound = &check.Rule{
 	Name:     nameKeyNotFound,
 	Stage:    check.StageConfig,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    topic,
 	Predicts: []check.Status{check.CreateContainerConfigError, check.FailedMount, check.CrashLoopBackOff},
 	Summary:  "A variable or volume needs a key that its Secret or ConfigMap does not have.",
-	Doc: "The pod waits until the key appears, unless the reference is `optional`. Keys that only the cluster's copy has count, since applying keeps them. " +
+	Doc: "The pod waits until the key appears, unless the reference is `optional`. A key that only the cluster's copy has counts if the deploy tool keeps it, which it does when someone else has set it. " +
 		"A variable cannot read a ConfigMap's `binaryData`.\n\n" +
 		"A `subPath` that names no key, or no `path` of the volume's `items`, is a warning: the container gets an empty folder in place of the file.\n\n" +
 		"It is unverified if a pod of the deploy has the right to change the object, or if an operator adds keys that no manifest states.",
@@ -72,6 +73,11 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 	default:
 		finding.Help = "add it: there are no keys at all"
 	}
+	if before, _ := j.Cluster.Before(ref.Kind, ref.Namespace(), ref.Name); before != nil && !binary {
+		if had, _ := hasKey(before, k.name); had {
+			j.lostInUpdate(ref, found, &finding)
+		}
+	}
 	if producer := found.Producer; producer != nil {
 		finding.Help += fmt.Sprintf("\nIts keys come from %s.", producer.Ref())
 	}
@@ -87,6 +93,18 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 		j.mayBeWritten(&finding, w.Object)
 	}
 	j.add(nameKeyNotFound, ref, k.name, finding)
+}
+
+// lostInUpdate words the finding for a key that is there now.
+func (j *referenceWalk) lostInUpdate(ref reference, found *object.Object, finding *check.Finding) {
+	finding.Help = fmt.Sprintf("the live %s has the key, but this deploy removes it. Put it back, or use another", found.GVK.Kind)
+	if finding.Fix != nil {
+		finding.Help += fmt.Sprintf(", such as %q", finding.Fix.Edits[0].Value)
+	}
+	unit := j.Cluster.Unit()
+	if unit.StepOf(ref.Workload.Object).BeforeUpgrade() && !unit.StepOf(found).Hook() {
+		finding.Doubt(check.NotYet, "This hook runs before that, so it fails from the next upgrade on.")
+	}
 }
 
 // unlistedItem reports a subPath into a volume that has only the files under items.

@@ -61,7 +61,7 @@ func (j *referenceWalk) reference(ref reference) {
 	switch {
 	case found == nil:
 		j.notFound(ref, unknown)
-	case j.orphanedToken(ref, found), j.removedByHelm(ref):
+	case j.orphanedToken(ref, found):
 	case expected.Unfulfilled(j.Cluster, found):
 		j.notProduced(ref, found.Producer)
 	default:
@@ -70,6 +70,7 @@ func (j *referenceWalk) reference(ref reference) {
 		}
 		for _, key := range ref.keys {
 			j.key(ref, key, found, unknown)
+			j.keyBeforeUpgrade(ref, key, found)
 		}
 	}
 }

@@ -22,6 +22,7 @@ const notFoundDoc = "The pod waits until it appears. A reference marked `optiona
 var secretNotFound = &check.Rule{
 	Name:     nameSecretNotFound,
 	Stage:    check.StageConfig,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    topic,
 	Predicts: statuses,
 	Summary:  "A variable or volume needs a Secret that does not exist in the pod's namespace.",
@@ -49,6 +50,10 @@ func (j *referenceWalk) notFound(ref reference, unknown *cluster.Unknown) {
 		}
 		maker := ref.LikelyMaker(j.Facts)
 		if w := j.writer(ref, true); w != nil {
+			if j.madeByLateHook(ref, w, &finding) {
+				j.add(nameAppliedTooLate, ref, "", finding)
+				return
+			}
 			maker = w.Object
 		}
 		j.mayBeWritten(&finding, maker)
@@ -58,7 +63,7 @@ func (j *referenceWalk) notFound(ref reference, unknown *cluster.Unknown) {
 
 func (j *referenceWalk) notProduced(ref reference, producer *object.Object) {
 	// The producer's own kind is not served, and that finding is the cause.
-	if producer.GVK.Kind != "Ingress" && slices.Contains(j.Scope.Objects, producer) {
+	if producer.GVK.Kind != "Ingress" && slices.ContainsFunc(j.Scope.Objects, func(o *object.Object) bool { return o.AsWritten() == producer }) {
 		return
 	}
 	finding := ref.Missing(j.Facts, nil, "")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
 	"github.com/kcheck-dev/kcheck/internal/cluster/labelindex"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/binding"
@@ -67,9 +66,9 @@ func demands(facts *check.Facts, objects []*object.Object, workloads map[*object
 		switch {
 		case w.IsDaemonSet() && facts.Cluster.Nodes().Unknown == nil:
 			pods.count = placement.Of(facts.Cluster, w.Pod).Likely().Len()
-		case w.IsPod() && expected.StepOf(o).Hook():
+		case w.IsPod() && facts.Cluster.Unit().StepOf(o).Hook():
 			pods.passing = true
-		case kind.Kind == "Job" && w.Before != nil && !expected.Recreated(o):
+		case kind.Kind == "Job" && w.Before != nil && !w.Recreated:
 			continue // It has had its pods.
 		case o.GVK.Kind == "ScaledJob" || !w.IsPod() && w.Pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
 			pods.count, pods.passing = min(pods.count, 1), true

@@ -166,6 +166,19 @@ func (l *ledger) sum(pods []*corev1.Pod) (total resource.Quantity) {
 // release takes what the deploy replaces out of the current use.
 func (l *ledger) release(entries []entry) {
 	released := map[*corev1.Pod]bool{}
+	// A hook may have to run while the old release is whole.
+	early := slices.ContainsFunc(entries, func(e entry) bool {
+		return e.pods != nil && l.pass.Cluster.Unit().StepOf(e.pods.Object).BeforeUpgrade()
+	})
+	for _, w := range check.Departing.Of(l.pass.Facts) {
+		if w.Namespace() == l.quota.Namespace && ofPods(l.name) && (!early || len(entries) > 1) {
+			leaving := l.pods().of(w)
+			l.used.Sub(l.sum(leaving))
+			for _, pod := range leaving {
+				released[pod] = true
+			}
+		}
+	}
 	for i := range entries {
 		e := &entries[i]
 		if w := e.pods; w != nil {
@@ -180,7 +193,7 @@ func (l *ledger) release(entries []entry) {
 		l.used.Sub(e.frees)
 		if e.total.Cmp(e.frees) > 0 {
 			e.change = grows
-		} else if e.pods != nil && scheduler.Updates(l.pass.Cluster, e.pods) {
+		} else if e.pods != nil && (l.pass.Scope.Running || scheduler.Updates(l.pass.Cluster, e.pods)) {
 			e.change = isReplaced
 		}
 	}

@@ -18,6 +18,7 @@ import (
 var limitRangeViolation = &check.Rule{
 	Name:     "limit-range-violation",
 	Stage:    check.StageCreate,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    "LimitRanges",
 	Predicts: []check.Status{check.FailedCreate, check.Rejected, check.FailedScheduling},
 	Summary:  "A container, pod or claim is outside a LimitRange of its namespace.",
@@ -27,7 +28,7 @@ var limitRangeViolation = &check.Rule{
 	Check: func(pass *check.Pass) {
 		told := map[string]bool{}
 		for w := range creators(pass.Facts) {
-			ranges := cluster.List[*corev1.LimitRange](pass.Cluster, w.Namespace())
+			ranges := cluster.MetBy[*corev1.LimitRange](pass.Cluster, w.Object)
 			unread(pass, told, w, "LimitRanges", ranges.Unknown)
 			for _, limitRange := range ranges.Items {
 				if !w.ImagesOnly {

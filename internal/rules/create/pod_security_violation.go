@@ -21,6 +21,7 @@ import (
 var podSecurityViolation = &check.Rule{
 	Name:     "pod-security-violation",
 	Stage:    check.StageCreate,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    "Pod Security",
 	Predicts: statuses,
 	Summary:  "A pod breaks the Pod Security level that its namespace enforces.",

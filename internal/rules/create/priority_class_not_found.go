@@ -8,6 +8,7 @@ import (
 var priorityClassNotFound = &check.Rule{
 	Name:     "priority-class-not-found",
 	Stage:    check.StageCreate,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    "priority classes",
 	Predicts: statuses,
 	Summary:  "A pod names a PriorityClass that does not exist.",

@@ -17,6 +17,7 @@ const topicQuotas = "quotas"
 var quotaExceeded = &check.Rule{
 	Name:     "quota-exceeded",
 	Stage:    check.StageCreate,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    topicQuotas,
 	Predicts: []check.Status{check.FailedCreate, check.Rejected, check.FailedScheduling, check.RolloutStuck},
 	Summary:  "The deploy needs more than a ResourceQuota has left.",
@@ -61,6 +62,6 @@ var quotaExceeded = &check.Rule{
 // distinct drops an object that a later one of the same name replaces.
 func distinct(view *cluster.View, objects []*object.Object) []*object.Object {
 	return slices.DeleteFunc(objects, func(o *object.Object) bool {
-		return o.Value.GetName() != "" && view.WrittenAs(object.Kind{GroupVersionKind: o.GVK}, o.Namespace(), o.Name()) != o
+		return o.Value.GetName() != "" && view.WrittenAs(object.Kind{GroupVersionKind: o.GVK}, o.Namespace(), o.Name()) != o.AsWritten()
 	})
 }

@@ -17,6 +17,7 @@ import (
 var quotaNeedsResources = &check.Rule{
 	Name:     "quota-needs-resources",
 	Stage:    check.StageCreate,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    topicQuotas,
 	Predicts: statuses,
 	Summary:  "A container lacks a request or limit that a ResourceQuota makes mandatory.",

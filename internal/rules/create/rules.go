@@ -7,7 +7,7 @@ import (
 	"iter"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -28,7 +28,7 @@ var statuses = []check.Status{check.FailedCreate, check.Rejected}
 func creators(facts *check.Facts) iter.Seq[*workload.Workload] {
 	return func(yield func(*workload.Workload) bool) {
 		for _, w := range facts.Workloads {
-			if w.IsPod() && (w.Object.Validated || w.Before != nil && !expected.Recreated(w.Object)) {
+			if w.IsPod() && (w.Object.Validated || w.Before != nil && !w.Recreated) {
 				continue
 			}
 			if !yield(w) {
@@ -52,7 +52,7 @@ func onPods(w *workload.Workload, finding check.Finding) check.Finding {
 func raced(facts *check.Facts, finding *check.Finding, policy object.Value) {
 	kind, _ := object.Builtin(object.Of(policy).GVK)
 	written := facts.Cluster.WrittenAs(kind, policy.GetNamespace(), policy.GetName())
-	if finding.Object.GVK.Kind == "CronJob" || !expected.WrittenAfter(written, finding.Object) {
+	if finding.Object.GVK.Kind == "CronJob" || !apply.WrittenAfter(written, finding.Object) {
 		return
 	}
 	if live, _ := facts.Cluster.Before(kind, policy.GetNamespace(), policy.GetName()); live == nil {

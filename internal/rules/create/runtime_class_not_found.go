@@ -8,6 +8,7 @@ import (
 var runtimeClassNotFound = &check.Rule{
 	Name:     "runtime-class-not-found",
 	Stage:    check.StageCreate,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    "runtime classes",
 	Predicts: statuses,
 	Summary:  "A pod names a RuntimeClass that does not exist.",

@@ -11,6 +11,7 @@ import (
 var serviceAccountNotFound = &check.Rule{
 	Name:     "service-account-not-found",
 	Stage:    check.StageCreate,
+	Traits:   check.BrokenByNeighbours,
 	Topic:    "ServiceAccounts",
 	Predicts: statuses,
 	Summary:  "A pod names a ServiceAccount that does not exist in its namespace.",

@@ -18,7 +18,7 @@ const namePullSecretNotFound = "pull-secret-not-found"
 var pullSecretNotFound = &check.Rule{
 	Name:     namePullSecretNotFound,
 	Stage:    check.StageImage,
-	Traits:   check.AboutLogin,
+	Traits:   check.AboutLogin | check.BrokenByNeighbours,
 	YieldsTo: []string{"virtual-node-pull-secret"},
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},

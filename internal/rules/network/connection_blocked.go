@@ -14,6 +14,7 @@ import (
 var connectionBlocked = &check.Rule{
 	Name:     "connection-blocked",
 	Stage:    check.StageNetwork,
+	Traits:   check.BrokenByNeighbours,
 	Predicts: unreachable,
 	Summary:  "A pod's env or arguments name a Service that NetworkPolicies cut it off from.",
 	Doc: `A connection needs both the client's egress and the server's ingress to allow it, on the server pod's port. kcheck takes a URL, a ` + "`host:port`" + `, or the value of a setting such as ` + "`DB_HOST`" + ` for an address if it names a Service.

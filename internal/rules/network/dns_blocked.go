@@ -18,6 +18,7 @@ import (
 var dnsBlocked = &check.Rule{
 	Name:     "dns-blocked",
 	Stage:    check.StageNetwork,
+	Traits:   check.BrokenByNeighbours,
 	Predicts: unreachable,
 	Summary:  "An egress NetworkPolicy leaves a pod no way to the cluster's DNS.",
 	Doc: `Once a policy restricts a pod's egress, names resolve only if some rule allows UDP port 53 to the DNS pods, which are in another namespace. A port with no protocol means TCP, and a peer with no ` + "`namespaceSelector`" + ` means the policy's own namespace.
@@ -29,7 +30,7 @@ Nothing is reported for a pod that a policy singles out to have no egress at all
 		}
 		checked, reported := map[*object.Object]bool{}, map[*object.Object]bool{}
 		for o := range check.Each[*networkingv1.NetworkPolicy](pass.Facts) {
-			checked[o] = true
+			checked[o.AsWritten()] = true
 		}
 		for _, w := range pass.Workloads {
 			p := deploys.Of(pass.Facts).pods[w]

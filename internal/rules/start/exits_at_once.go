@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/model/launch"
 )
@@ -44,7 +46,7 @@ func (j *containerWalk) exits() *fault {
 		return f
 	case j.prompts(command):
 		message = fmt.Sprintf("the container runs only %s, which has no input and exits at once", brief(command[0].Text))
-	case idle && pause <= briefPause:
+	case idle && pause <= briefPause && !j.mountedOnPath():
 		message = brief(strings.Join(command.Texts(), " ")) + " is soon done, and the container is then restarted"
 	default:
 		return nil
@@ -52,6 +54,14 @@ func (j *containerWalk) exits() *fault {
 	f := failure(nameExitsAtOnce, message, "give it a command that keeps running, or use a Job for work that ends. To keep it up for kubectl exec:\n  command: [\"sleep\", \"infinity\"]")
 	f.Field = j.Field(command[0])
 	return f
+}
+
+// mountedOnPath reports that a volume may put a program of its own ahead of the system's tools.
+func (j *containerWalk) mountedOnPath() bool {
+	folders := strings.Split(j.Getenv("PATH").Text, ":")
+	return slices.ContainsFunc(j.Container.VolumeMounts, func(mount corev1.VolumeMount) bool {
+		return slices.Contains(folders, path.Clean(mount.MountPath)) || slices.Contains(folders, path.Dir(mount.MountPath))
+	})
 }
 
 // prompts reports whether the command only reads from an input that is closed.

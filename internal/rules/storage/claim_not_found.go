@@ -21,6 +21,7 @@ import (
 var claimNotFound = &check.Rule{
 	Name:     "claim-not-found",
 	Stage:    check.StageStorage,
+	Traits:   check.BrokenByNeighbours,
 	Predicts: []check.Status{check.FailedScheduling, check.FailedMount},
 	Summary:  "A pod names a PersistentVolumeClaim that does not exist, is being deleted, or has lost its volume.",
 	Doc: "The scheduler holds back the pod even if no container mounts the volume, unless `nodeName` skips it. " +

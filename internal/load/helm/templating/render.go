@@ -51,7 +51,12 @@ func render(job Job) Output {
 	if failure := cmp.Or(r.validate(r.chart, r.values(), nil), r.wideTemplate()); failure != nil {
 		return Output{Failure: failure}
 	}
-	texts, err := r.execute(r.chart, r.values(), template.FuncMap{"genPrivateKey": generateKey})
+	about := object.Release{Name: r.releaseName(), Namespace: cmp.Or(r.Namespace, "default"), VariesOnUpgrade: r.variesOnUpgrade()}
+	findNothing := func(_, _, _, _ string) map[string]any {
+		about.LooksUp = true
+		return map[string]any{}
+	}
+	texts, err := r.execute(r.chart, r.values(), template.FuncMap{"genPrivateKey": generateKey, "lookup": findNothing})
 	if err != nil {
 		return Output{Failure: r.explain(err)}
 	}
@@ -60,7 +65,7 @@ func render(job Job) Output {
 			texts[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
 		}
 	}
-	output, size := Output{Release: object.Release{Name: r.releaseName(), VariesOnUpgrade: r.variesOnUpgrade()}}, 0
+	output, size := Output{Release: about}, 0
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		file := r.byName[name]
 		if file == nil || strings.HasSuffix(name, "NOTES.txt") || strings.TrimSpace(texts[name]) == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/object/apis"
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 )
 
 // checkContainer leaves the image and its pull policy to the image rules.
@@ -64,7 +65,7 @@ func (v *validator) environment(container object.Path, c *corev1.Container) {
 			v.variableName(at.Child("name"), variable.Name)
 		}
 		if variable.ValueFrom != nil {
-			if variable.Value != "" && !v.pending(variable.Value) {
+			if mask.Is(variable.Value) || variable.Value != "" && !v.pending(variable.Value) {
 				v.conflict(at.Child("valueFrom"), fmt.Sprintf("the variable %s has both value and valueFrom", variable.Name), "keep one of them")
 			}
 			v.valueFrom(at.Child("valueFrom"), variable.ValueFrom)

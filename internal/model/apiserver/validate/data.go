@@ -8,7 +8,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -38,7 +38,7 @@ func (v *validator) dataSize(size int) {
 	if size > corev1.MaxSecretSize {
 		v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, and 1 MiB (%d) is the most", v.object.GVK.Kind, size, corev1.MaxSecretSize),
 			"split it, or put the files in an image or a volume")
-	} else if size > apivalidation.TotalAnnotationSizeLimitB && !v.object.Validated && !expected.Installed(v.object) {
+	} else if size > apivalidation.TotalAnnotationSizeLimitB && v.Method.KeepsCopy() && !apply.Installed(v.object) {
 		f := v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, too many for the copy that kubectl apply keeps in an annotation", v.object.GVK.Kind, size),
 			"apply it with --server-side, or keep it under 256 KiB")
 		f.Doubts |= check.DependsOnCluster

@@ -14,9 +14,6 @@ import (
 
 const classAnnotation = "kubernetes.io/ingress.class"
 
-// IngressClassAnnotation is a field that is checked only when an Ingress is created.
-const IngressClassAnnotation object.Path = "metadata.annotations[" + classAnnotation + "]"
-
 func (v *validator) ingress(ingress *networkingv1.Ingress) {
 	spec := &ingress.Spec
 	if spec.DefaultBackend != nil {
@@ -25,8 +22,11 @@ func (v *validator) ingress(ingress *networkingv1.Ingress) {
 		v.missing("spec.rules", "add a rule, or a defaultBackend")
 	}
 	if class := spec.IngressClassName; class != nil && v.spelt(InvalidName, "spec.ingressClassName", "IngressClass name", *class, &dnsSubdomain) {
-		if old, set := ingress.Annotations[classAnnotation]; set && old != *class && !v.pending(old) {
-			v.conflict(IngressClassAnnotation, fmt.Sprintf("the annotation names the class %q, and ingressClassName %q", old, *class), "remove the annotation")
+		if old, set := ingress.Annotations[classAnnotation]; set && old != *class && !v.pending(old) && !v.Update {
+			f := v.conflict(object.Path("metadata.annotations").Key(classAnnotation), fmt.Sprintf("the annotation names the class %q, and ingressClassName %q", old, *class), "remove the annotation")
+			if v.MayBeUpdate {
+				f.Doubt(check.NotYet, "This is refused only when the Ingress is created.")
+			}
 		}
 	}
 	for i, tls := range spec.TLS {

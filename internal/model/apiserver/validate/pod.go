@@ -27,6 +27,7 @@ func (v *validator) podSpec(at object.Path, spec *corev1.PodSpec, claims []strin
 		v.checkContainer(at.Child("initContainers").Index(i), &spec.InitContainers[i], true, names, volumes)
 	}
 	v.hostPorts(at, spec)
+	v.listKeys(at, spec)
 	if spec.Resources != nil && !apis.PodResources.NotIn(v.Minor) {
 		v.resources(at.Child("resources"), spec.Resources)
 	}

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -29,8 +30,8 @@ func TestSizeOfAConfigMap(t *testing.T) {
 			ObjectMeta: metav1.ObjectMeta{Name: "big", Namespace: "default", Labels: map[string]string{"app.kubernetes.io/managed-by": c.manager}},
 			Data:       map[string]string{"text": strings.Repeat("a", c.bytes)},
 		})
-		big.Validated = c.validated
-		for _, f := range Object(big, Options{Minor: 34}) {
+		big.JSON, big.Validated = []byte("{}"), c.validated
+		for _, f := range Object(big, Options{Minor: 34, Method: apply.UnitOf(nil).Compute(big, nil, 34).Method}) {
 			got = f.Grade()
 		}
 		if got != c.want {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/placeholder"
 	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -41,6 +42,10 @@ type Options struct {
 	Minor int
 	// PlaceholdersFilled means that no tool will fill in a placeholder any more.
 	PlaceholdersFilled bool
+	// Method is how the object is applied. It is zero for one that the API server has already.
+	Method apply.Method
+	// Update means that the object exists, and MayBeUpdate that this is unknown.
+	Update, MayBeUpdate bool
 }
 
 // Object gives one finding for each mistake, with its Rule set.

@@ -9,6 +9,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/internal/object/apis"
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 )
 
 type validator struct {
@@ -30,7 +31,7 @@ func (v *validator) fail(rule string, field object.Path, message, help string) *
 
 // pending reports whether one of the values is not yet what will be applied.
 func (v *validator) pending(values ...string) bool {
-	return !v.PlaceholdersFilled && slices.ContainsFunc(values, Placeholder)
+	return !v.PlaceholdersFilled && slices.ContainsFunc(values, Placeholder) || slices.ContainsFunc(values, mask.Is)
 }
 
 // before runs checks that Kubernetes dropped in a release. If the target's

@@ -1,4 +1,4 @@
-package expected
+package apply
 
 import (
 	"cmp"
@@ -11,11 +11,10 @@ import (
 )
 
 const (
-	helmHook    = "helm.sh/hook"
-	helmWeight  = "helm.sh/hook-weight"
-	argoHook    = "argocd.argoproj.io/hook"
-	argoWave    = "argocd.argoproj.io/sync-wave"
-	argoOptions = "argocd.argoproj.io/sync-options"
+	helmHook   = "helm.sh/hook"
+	helmWeight = "helm.sh/hook-weight"
+	argoHook   = "argocd.argoproj.io/hook"
+	argoWave   = "argocd.argoproj.io/sync-wave"
 )
 
 type phase int
@@ -36,16 +35,22 @@ type Step struct {
 	// hook is the Helm or Argo CD hook, as written.
 	hook string
 	helm bool
+	// byArgo means that Argo CD runs the steps, and waits says that the tool surely waits for workloads.
+	byArgo, waits bool
 }
 
 // StepOf gives the step of an object, or of its producer.
-func StepOf(o *object.Object) Step {
+func (u *Unit) StepOf(o *object.Object) Step {
 	notes := cmp.Or(o.Producer, o).Value.GetAnnotations()
-	if len(notes) == 0 {
-		return Step{}
+	step := Step{byArgo: u.Tool == ArgoCD, waits: u.Tool == ArgoCD || u.Tool == Helm && u.ByController() && !u.flag("install", "disableWait")}
+	// Flux applies a Kustomization's objects all at once, whatever they are marked as.
+	if len(notes) == 0 || u.Tool == Flux {
+		return step
 	}
-	step := Step{hook: notes[argoHook]}
-	step.wave, _ = strconv.Atoi(notes[argoWave])
+	if step.byArgo || !u.ByController() {
+		step.hook = notes[argoHook]
+		step.wave, _ = strconv.Atoi(notes[argoWave])
+	}
 	names := [...]string{"PreSync", "Sync", "PostSync"}
 	if hook := notes[helmHook]; hook != "" && step.hook == "" {
 		step.hook, step.helm, names = hook, true, [...]string{"pre-install", "", "post-install"}
@@ -54,7 +59,11 @@ func StepOf(o *object.Object) Step {
 		}
 	}
 	if step.hook != "" {
-		hooks := strings.Split(strings.ReplaceAll(step.hook, " ", ""), ",")
+		hooks := listIn(step.hook)
+		if step.byArgo {
+			// Argo CD cannot tell an install from an upgrade, and runs the hooks of both.
+			hooks = listIn(strings.ReplaceAll(step.hook, "-upgrade", "-install"))
+		}
 		step.phase = never
 		if i := slices.IndexFunc(names[:], func(name string) bool { return name != "" && slices.Contains(hooks, name) }); i >= 0 {
 			step.phase = before + phase(i)
@@ -69,16 +78,36 @@ func (s Step) Precedes(other Step) bool {
 	if s.phase == never || other.phase == never {
 		return s.phase != never && other.helm
 	}
-	// Unless told to wait, Helm runs its last hooks while the pods still try.
-	if s.phase == main && other.phase == after && other.helm {
+	if s.PrecedesIfTold(other) {
 		return false
 	}
 	return cmp.Or(cmp.Compare(s.phase, other.phase), cmp.Compare(s.wave, other.wave)) < 0
 }
 
+// PrecedesIfTold reports that the other step is a hook that Helm runs while this step's pods
+// still try, unless it is told to wait for them.
+func (s Step) PrecedesIfTold(other Step) bool {
+	return !s.waits && s.phase == main && other.phase == after && other.helm
+}
+
+// InstallOnly reports a Helm hook that runs on a first install, and not on an upgrade.
+func (s Step) InstallOnly() bool {
+	return s.helm && !s.byArgo && strings.Contains(s.hook, "install") && !strings.Contains(s.hook, "upgrade")
+}
+
+// OnEveryDeploy reports a hook that runs on an upgrade or sync too.
+func (s Step) OnEveryDeploy() bool {
+	return strings.Contains(s.hook, "upgrade") || strings.Contains(s.hook, "Sync") || s.byArgo && s.phase != never
+}
+
+// BeforeUpgrade reports a hook that runs while the cluster still holds the old release.
+func (s Step) BeforeUpgrade() bool {
+	return s.helm && strings.Contains(s.hook, "pre-upgrade") || (s.byArgo || !s.helm) && s.phase == before
+}
+
 // ByName reports whether Helm orders two hooks by their names, whatever their kinds.
 func (s Step) ByName(other Step) bool {
-	return s.helm && other.helm && s.phase != never && s.phase == other.phase && s.wave == other.wave
+	return !s.byArgo && s.helm && other.helm && s.phase != never && s.phase == other.phase && s.wave == other.wave
 }
 
 // Hook reports whether the object is made anew for each run, and then goes.
@@ -106,15 +135,6 @@ func (s Step) Earlier() string {
 		return fmt.Sprintf("  %s: %s\n  %s: \"%d\"", argoHook, s.hook, argoWave, s.wave-1)
 	}
 	return fmt.Sprintf("  %s: \"%d\"", argoWave, s.wave-1)
-}
-
-// Recreated reports whether applying the object makes a new one, instead of
-// updating the one that is there.
-func Recreated(o *object.Object) bool {
-	notes := o.Value.GetAnnotations()
-	return o.Value.GetName() == "" || notes[helmHook] != "" || notes[argoHook] != "" ||
-		strings.Contains(notes[argoOptions], "Replace=true") || strings.Contains(notes[argoOptions], "Force=true") ||
-		strings.EqualFold(notes["kustomize.toolkit.fluxcd.io/force"], "enabled") || strings.Contains(notes["kapp.k14s.io/update-strategy"], "replace")
 }
 
 // WrittenAfter reports whether kubectl, which keeps the order of a file,

@@ -1,0 +1,84 @@
+package change
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kcheck-dev/kcheck/internal/check"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+var deletesData = &check.Rule{
+	Name:     "deletes-data",
+	Stage:    check.StageChange,
+	Predicts: []check.Status{check.Deleted},
+	Summary:  "The deploy deletes a PersistentVolumeClaim or a Namespace.",
+	Doc: "Helm deletes what a chart no longer has, and so do Flux and Argo CD where they are told to prune. Renaming a claim is enough. " +
+		"A hook is deleted and made anew on each upgrade, and Flux's `force` does the same where an update is refused.\n\n" +
+		"This is always a warning, since it may be meant. The help gives the annotation that keeps the object.",
+	Check: func(pass *check.Pass) {
+		claims, namespaces := object.KindOf[*corev1.PersistentVolumeClaim](), object.KindOf[*corev1.Namespace]()
+		gone := map[string]bool{}
+		for _, o := range pass.Cluster.Removed(namespaces, "") {
+			gone[o.Name()] = true
+			reportRemoved(pass, o)
+		}
+		for _, namespace := range pass.Namespaces() {
+			for _, o := range pass.Cluster.Removed(claims, namespace) {
+				if !gone[namespace] {
+					reportRemoved(pass, o)
+				}
+			}
+		}
+		for _, o := range pass.Scope.Objects {
+			if o.GVK == claims.GroupVersionKind || o.GVK == namespaces.GroupVersionKind {
+				reportRecreated(pass, pass.Cluster.Change(o))
+			}
+		}
+	},
+}
+
+// loss completes "... deletes it, ...".
+func loss(view *cluster.View, live *object.Object) string {
+	claim, isClaim := live.Value.(*corev1.PersistentVolumeClaim)
+	if !isClaim {
+		return "with everything in it"
+	}
+	volume := cluster.Before[*corev1.PersistentVolume](view, "", claim.Spec.VolumeName)
+	if volume.Present() && volume.Value.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+		return "and its volume is released: the data stays, but no new claim gets it"
+	}
+	return "with the data on its volume"
+}
+
+func reportRemoved(pass *check.Pass, live *object.Object) {
+	unit := pass.Cluster.Unit()
+	finding := check.Finding{
+		Doubts:  check.NotFatal,
+		Message: fmt.Sprintf("%s is no longer in the deploy, so %s deletes it, %s", live.Ref(), unit.Describe(), loss(pass.Cluster, live)),
+		Help:    "if that is not meant, put it back, or first mark the live one:\n  " + unit.KeepAnnotation(),
+	}
+	pass.AtUnit(&finding)
+	pass.Report(finding)
+}
+
+func reportRecreated(pass *check.Pass, change cluster.Change) {
+	step := pass.Cluster.Unit().StepOf(change.Written)
+	if change.Action != apply.Recreate || step.Hook() && !step.OnEveryDeploy() {
+		return
+	}
+	kind := change.Written.GVK.Kind
+	finding := check.Finding{
+		Doubts: check.NotFatal, Object: change.After,
+		Message: fmt.Sprintf("%s deletes the live %s to make it anew, %s", change.Method.Tool, kind, loss(pass.Cluster, change.Before)),
+		Help:    "undo the change that cannot be made in place, or stop forcing the update",
+	}
+	if step.Hook() {
+		finding.Message = fmt.Sprintf("the %s is a hook, so each upgrade deletes it, %s", kind, loss(pass.Cluster, change.Before))
+		finding.Help = "make it an ordinary object, by removing its hook annotations. While it is being deleted, whatever needs it is refused"
+	}
+	pass.Report(finding)
+}
