@@ -85,7 +85,7 @@ func (r *rendering) renderRelease(ctx context.Context, part recipe.Part) error {
 		return nil
 	}
 	options.Values, options.WithoutDefaults, options.SkipSchema = append(values, given...), replacing > 0, chart.SkipSchema
-	options.Release, options.Deployed, options.Partial = cmp.Or(chart.Release, options.Release), true, r.recipe.Guessed || len(r.recipe.Unseen) > 0
+	options.Release, options.Deployed, options.Partial = cmp.Or(chart.Release, options.Release), true, r.recipe.Guessed || len(r.recipe.Unseen) > 0 || r.stray
 	options.KubeVersion, options.MoreAPIVersions = cmp.Or(chart.KubeVersion, options.KubeVersion), slices.Concat(chart.MoreAPIVersions, slices.Sorted(maps.Keys(r.env.apis)))
 	if len(chart.APIVersions) > 0 {
 		options.APIVersions, options.MoreAPIVersions = nil, chart.APIVersions
@@ -94,7 +94,7 @@ func (r *rendering) renderRelease(ctx context.Context, part recipe.Part) error {
 	result := helm.Render(ctx, part.Path, options)
 	result.Objects = slices.DeleteFunc(result.Objects, func(o *object.Object) bool { return chart.SkipHooks && isHook(o) })
 	for i := range chart.PostRenderers {
-		r.postRender(ctx, result, &chart.PostRenderers[i])
+		r.postRender(ctx, result, &chart.PostRenderers[i], chart.SparesHooks)
 	}
 	r.addChart(result)
 	return nil
@@ -102,11 +102,11 @@ func (r *rendering) renderRelease(ctx context.Context, part recipe.Part) error {
 
 func isHook(o *object.Object) bool { return o.Value.GetAnnotations()["helm.sh/hook"] != "" }
 
-func (r *rendering) postRender(ctx context.Context, result *helm.Result, edit *recipe.Kustomize) {
+func (r *rendering) postRender(ctx context.Context, result *helm.Result, edit *recipe.Kustomize, sparesHooks bool) {
 	// Helm keeps the crds folder from a post-renderer.
 	var kept, given []*object.Object
 	for _, o := range result.Objects {
-		if object.FromTemplate(o) {
+		if object.FromTemplate(o) && (!sparesHooks || !isHook(o)) {
 			given = append(given, o)
 		} else {
 			kept = append(kept, o)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kcheck-dev/kcheck/internal/base/files/ignore"
 	"github.com/kcheck-dev/kcheck/internal/load/argo"
 	"github.com/kcheck-dev/kcheck/internal/load/flux"
@@ -45,14 +47,14 @@ type request struct {
 }
 
 // These deploy too, by means that kcheck does not have.
-var otherDeployers = []string{"ResourceSet.fluxcd.controlplane.io", "HelmChart.helm.cattle.io"}
+var otherDeployers = []schema.GroupKind{{Group: "helm.cattle.io", Kind: "HelmChart"}, {Group: "helm.crossplane.io", Kind: "Release"}}
 
 func isDeployer(o *object.Object) bool {
 	return flux.Deploys(o) || argo.IsApplication(o) || generates(o)
 }
 
 func generates(o *object.Object) bool {
-	return argo.IsSet(o) || (o.GVK.Kind == "ResourceSet" || o.GVK.Kind == "HelmChart") && slices.Contains(otherDeployers, o.GVK.GroupKind().String())
+	return argo.IsSet(o) || slices.Contains(otherDeployers, o.GVK.GroupKind())
 }
 
 // follow notes the deployers among some objects of a unit.
@@ -127,7 +129,9 @@ func (l *loader) nextRound(inStage func(*request) bool) (round []*request, eager
 	for _, r := range l.waiting {
 		pending[r.object.Ref()] = true
 	}
-	independent := func(r *request) bool { return !slices.ContainsFunc(r.after, func(ref object.Ref) bool { return pending[ref] }) }
+	independent := func(r *request) bool {
+		return !slices.ContainsFunc(r.after, func(ref object.Ref) bool { return pending[ref] })
+	}
 	_ = take(independent) || take(func(*request) bool { return true })
 	return round, true
 }
@@ -182,7 +186,9 @@ func (l *loader) readAll(ctx context.Context, round []*request, eager bool) ([]*
 }
 
 func readDeployer(reader *recipe.Reader, o *object.Object) (recipes []*recipe.Recipe, generated []argo.Generated) {
-	stopped := func(obstacle *recipe.Obstacle) *recipe.Recipe { return &recipe.Recipe{Ref: o.Ref(), At: o.Source, Obstacle: obstacle} }
+	stopped := func(obstacle *recipe.Obstacle) *recipe.Recipe {
+		return &recipe.Recipe{Ref: o.Ref(), At: o.Source, Obstacle: obstacle}
+	}
 	switch {
 	case flux.Deploys(o):
 		return []*recipe.Recipe{flux.Read(reader, o)}, nil
@@ -243,6 +249,7 @@ func (l *loader) adopt(u *unit) bool {
 		u.env = l.environment(cluster)
 		u.origins = slices.DeleteFunc(slices.Clone(u.origins), func(path string) bool { return !strings.Contains(path, cluster) })
 	}
+	u.stray = parent.stray || parent.kind == rootUnit && parent.env.guessed && flux.Deploys(u.deployer) && l.hasClusterFolders
 	key := fmt.Sprintf("%p %s %s %s", parent.env, u.recipe.Ref, u.deployer.JSON, cmp.Or(u.recipe.Obstacle, &recipe.Obstacle{}).Reason)
 	for _, used := range u.uses {
 		key += string(used.JSON)
@@ -319,7 +326,7 @@ func (l *loader) mayDeclare(u *unit) bool {
 		if part.Chart != nil && isLocal(part) {
 			return l.chartDeclares(part.Path)
 		}
-		return part.Chart == nil && (l.picks(u.env) && u.deployer.GVK.Kind == "Kustomization" || l.surveyed.declares(u))
+		return part.Chart == nil && (l.picks(u.env) && flux.Deploys(u.deployer) || l.surveyed.declares(u))
 	})
 }
 
@@ -333,4 +340,3 @@ func (l *loader) chartDeclares(dir string) bool {
 	}
 	return false
 }
-

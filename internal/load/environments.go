@@ -28,7 +28,8 @@ type environments struct {
 	unnamed *environment
 	byName  map[string]*environment
 	// byFolder holds the clusters' folders.
-	byFolder map[string]*environment
+	byFolder          map[string]*environment
+	hasClusterFolders bool
 	// catchAll names the user's environments that hold all which is in no other.
 	catchAll []string
 	// homes gives the unit of each object that a deployer may refer to.
@@ -81,7 +82,7 @@ func (l *loader) findClusterFolders(s *seeds) {
 		}
 	}
 	for _, dir := range slices.Sorted(slices.Values(found)) {
-		l.environmentAt(dir).folder = dir
+		l.environmentAt(dir).folder, l.hasClusterFolders = dir, true
 	}
 }
 

@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -23,7 +24,9 @@ func (r *rendering) inflate(ctx context.Context, wanted kustomize.HelmChart) *ma
 	entry := recipe.At(wanted.Entry, wanted.Source, wanted.Field)
 	name, version, repository := entry.Text("name"), entry.Text("version"), entry.Text("repo")
 	made := &recipe.Recipe{Ref: object.Ref{Kind: "chart", Name: name}, At: entry.Get("name")}
-	stopped := func(obstacle *recipe.Obstacle) *manifest.File { return &manifest.File{Problems: []object.Problem{obstacle.Problem(made)}} }
+	stopped := func(obstacle *recipe.Obstacle) *manifest.File {
+		return &manifest.File{Problems: []object.Problem{obstacle.Problem(made)}}
+	}
 
 	options, reader := r.helmOptions(), r.reader(ctx, wanted.Dir, r.place(r.unit))
 	top, _, fetched := remote.Split(wanted.Dir)
@@ -58,7 +61,8 @@ func (r *rendering) inflate(ctx context.Context, wanted kustomize.HelmChart) *ma
 	}
 	options.Release, options.Deployed, options.SkipCRDs = cmp.Or(entry.Text("releaseName"), "release-name"), true, !entry.True("includeCRDs")
 	options.Namespace = cmp.Or(entry.Text("namespace"), wanted.Kustomization.Text("namespace"), options.Namespace)
-	options.KubeVersion, options.MoreAPIVersions = cmp.Or(entry.Text("kubeVersion"), options.KubeVersion), entry.Texts("apiVersions")
+	options.KubeVersion = cmp.Or(entry.Text("kubeVersion"), r.edit.KubeVersion, options.KubeVersion)
+	options.MoreAPIVersions = slices.Concat(entry.Texts("apiVersions"), r.edit.APIVersions, slices.Sorted(maps.Keys(r.env.apis)))
 	result := helm.Render(ctx, path, options)
 	if result.Rendered {
 		r.inflated++

@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -31,7 +32,9 @@ type listing struct {
 	complete bool
 }
 
-func isSource(o *object.Object) bool { return strings.HasSuffix(o.GVK.Group, ".fluxcd.io") && !isDeployer(o) }
+func isSource(o *object.Object) bool {
+	return strings.HasSuffix(o.GVK.Group, ".fluxcd.io") && !isDeployer(o)
+}
 
 func (l *loader) index(u *unit) {
 	env := u.env
@@ -135,7 +138,9 @@ func (f *finder) sourceAnywhere(ref object.Ref) *object.Object {
 	if len(same) > 0 || f.parent.kind == deployedUnit {
 		all = same
 	}
-	differs := func(o *object.Object) bool { return !bytes.Equal(f.Fields(o).Get("spec").JSON(), f.Fields(all[0]).Get("spec").JSON()) }
+	differs := func(o *object.Object) bool {
+		return !bytes.Equal(f.Fields(o).Get("spec").JSON(), f.Fields(all[0]).Get("spec").JSON())
+	}
 	if len(all) == 0 || slices.ContainsFunc(all[1:], differs) {
 		return nil
 	}
@@ -170,17 +175,28 @@ func (f *finder) Fields(o *object.Object) recipe.Field {
 	return f.fields.Get(o, func() recipe.Field { return recipe.FieldsOf(o) })
 }
 
-// Login implements recipe.Objects. The target may hold in clear what the input has encrypted.
-func (f *finder) Login(secret object.Ref) remote.Login {
+// Login implements recipe.Objects. The target may hold in clear what the input has encrypted. Its
+// Secret goes only where its own source points, or a pull request could have it sent anywhere.
+func (f *finder) Login(secret, source object.Ref, address string) remote.Login {
 	login := recipe.LoginIn(f.Peek(secret))
 	if login != (remote.Login{}) {
 		return login
 	}
-	if f.awaits = append(f.awaits, secret); f.eager && f.Cluster != nil {
-		found, _ := f.Cluster.Find(f.place(f.parent), secret)
-		return recipe.LoginIn(found)
+	if f.awaits = append(f.awaits, secret); !f.eager || f.Cluster == nil {
+		return login
 	}
-	return login
+	live, _ := f.Cluster.Find(f.place(f.parent), source)
+	if live == nil || f.Fields(live).Text("spec", "secretRef", "name") != secret.Name || !sameHost(f.Fields(live).Text("spec", "url"), address) {
+		return login
+	}
+	found, _ := f.Cluster.Find(f.place(f.parent), secret)
+	return recipe.LoginIn(found)
+}
+
+func sameHost(a, b string) bool {
+	first, firstErr := url.Parse(a)
+	second, secondErr := url.Parse(b)
+	return firstErr == nil && secondErr == nil && first.Host == second.Host
 }
 
 // FilesOf implements recipe.Objects.

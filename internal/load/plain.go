@@ -10,8 +10,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kcheck-dev/kcheck/internal/load/argo"
+	"github.com/kcheck-dev/kcheck/internal/load/flux"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest"
 	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
+	"github.com/kcheck-dev/kcheck/internal/load/recipe"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -86,7 +89,7 @@ func (l *loader) setAsideUnused(u *unit, named bool) {
 		return
 	}
 	nearKustomization := l.tree.Knows(dir) || l.tree.Knows(filepath.Dir(dir))
-	if !nearKustomization && (named || !slices.ContainsFunc(u.Objects, lacksSelector)) {
+	if !nearKustomization && (named || !slices.ContainsFunc(u.Objects, lacksSelector) && !slices.ContainsFunc(u.Objects, lacksSource)) {
 		return
 	}
 	calledPatch := strings.Contains(strings.ToLower(filepath.Base(dir)+"/"+filepath.Base(u.path)), "patch") && !strings.Contains(strings.ToLower(u.path), "dispatch")
@@ -107,6 +110,15 @@ func lacksSelector(o *object.Object) bool {
 	return o.GVK.Group == "apps" && !bytes.Contains(o.JSON, []byte(`"selector":`))
 }
 
+// lacksSource reports a deployer that names nothing to deploy.
+func lacksSource(o *object.Object) bool {
+	if !flux.Deploys(o) && !argo.IsApplication(o) || o.GVK.Kind == "ResourceSet" {
+		return false
+	}
+	spec := recipe.FieldsOf(o).Get("spec")
+	return !spec.Has("chart", "spec", "chart") && !slices.ContainsFunc([]string{"sourceRef", "chartRef", "source", "sources", "sourceHydrator"}, func(key string) bool { return spec.Has(key) })
+}
+
 func isFragment(o *object.Object) bool {
 	root := manifest.Written(o.Source)
 	if o.GVK.Group == "apps" && root.Get("spec", "selector") == nil {
@@ -120,5 +132,8 @@ func isFragment(o *object.Object) bool {
 // isWhole is false for a workload with no selector, no labels on its pods and no image. A
 // beginner may forget one of these, but only a patch lacks them all.
 func isWhole(o *object.Object) bool {
-	return !lacksSelector(o) || bytes.Contains(o.JSON, []byte(`"image":`)) || manifest.Written(o.Source).Get("spec", "template", "metadata", "labels") != nil
+	if !lacksSelector(o) {
+		return !lacksSource(o)
+	}
+	return bytes.Contains(o.JSON, []byte(`"image":`)) || manifest.Written(o.Source).Get("spec", "template", "metadata", "labels") != nil
 }

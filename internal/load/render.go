@@ -21,6 +21,8 @@ type rendering struct {
 	*loader
 	*unit
 	settings PathOptions
+	// edit is what the deployer adds to the kustomization that is being built.
+	edit recipe.Kustomize
 	// fetched holds where the user asks for each thing that was fetched, by what positions call that.
 	fetched map[string]object.Source
 }
@@ -36,7 +38,12 @@ func (l *loader) buildSeed(ctx context.Context, u *unit) {
 		u.Problems = []object.Problem{u.root.Unused()}
 		return
 	}
-	r.build(ctx, u.root, nil)
+	// In a repository of Flux's, what no cluster deploys at present is still written for Flux.
+	var override *kustomize.Override
+	if l.surveyed.usesFlux {
+		override = &kustomize.Override{Unrestricted: true, Source: recipe.Field{}}
+	}
+	r.build(ctx, u.root, override)
 	r.pointHome()
 }
 
@@ -56,7 +63,9 @@ func (l *loader) render(ctx context.Context, u *unit) error {
 			return err
 		}
 	}
-	r.settings.Namespace = namespace
+	if r.settings.Namespace = namespace; len(made.Parts) > 1 {
+		r.Objects = keepLast(r.Objects)
+	}
 	r.pointHome()
 	r.rewrite()
 	r.allowForGuesses()
@@ -78,11 +87,15 @@ func (r *rendering) renderPart(ctx context.Context, part recipe.Part) error {
 		return r.renderRelease(ctx, part)
 	case part.Kustomize != nil:
 		if root := r.rootOf(part, r.recipe); root != nil {
+			r.edit = *part.Kustomize
 			r.build(ctx, root, overrideOf(part.Kustomize))
 		} else {
 			r.stop(recipe.Unverified(nil, "its kustomization file cannot be read as one", "see what kustomize build says of it"))
 		}
 		return nil
+	}
+	for _, text := range part.Texts {
+		r.addText(text)
 	}
 	for _, path := range part.Files {
 		data, err := r.files.ReadFile(path)
@@ -94,6 +107,29 @@ func (r *rendering) renderPart(ctx context.Context, part recipe.Part) error {
 		r.unit.sources = append(r.unit.sources, path)
 	}
 	return nil
+}
+
+func (r *rendering) addText(text recipe.Text) {
+	options := r.settings.reading()
+	options.Rendered = true
+	file := manifest.Read("", text.YAML, options)
+	for _, o := range file.Objects {
+		o.Source = &relocated{inner: text.Source}
+	}
+	for i := range file.Problems {
+		file.Problems[i].Position = text.Source.Locate("")
+	}
+	manifest.PlaceProblems(file.Objects)
+	r.add(file)
+}
+
+// keepLast leaves one object of each name, as Argo CD does where its sources overlap.
+func keepLast(objects []*object.Object) []*object.Object {
+	last := map[identity]*object.Object{}
+	for _, o := range objects {
+		last[identify(o)] = o
+	}
+	return slices.DeleteFunc(objects, func(o *object.Object) bool { return o.Value.GetName() != "" && last[identify(o)] != o })
 }
 
 func (l *loader) rootOf(part recipe.Part, made *recipe.Recipe) *kustomize.Kustomization {
@@ -146,6 +182,9 @@ func (r *rendering) allowForGuesses() {
 		if problem := &r.Problems[i]; problem.Kind == object.RenderFailed && r.charts+r.roots == 0 && r.guessesFiles() {
 			problem.Kind = object.NotRendered
 		}
+	}
+	if r.stray {
+		r.doubt = "None of this repository's clusters deploys it, so it was rendered without their patches and variables."
 	}
 	if len(r.Objects) == 0 {
 		return

@@ -24,7 +24,7 @@ type Result struct {
 	// Kustomizations and Charts count those that were rendered. Each that could
 	// not be has a problem in its scope.
 	Kustomizations, Charts int
-	// Coverage counts the units that are no plain files, by what they are called: "release", "application" or "kustomization".
+	// Coverage counts the units that are no plain files, by what they are called: "release", "application", "kustomization" or "resource set".
 	Coverage map[string]Coverage
 	// Environments names those that have a scope, but for the one without a name.
 	Environments []string
@@ -92,6 +92,8 @@ func (u *unit) counted() (noun string, checked bool) {
 		return "", checked
 	case u.kind == rootUnit, u.kind == deployedUnit && u.recipe.Ref.Kind == "Kustomization":
 		return "kustomization", checked
+	case u.kind == deployedUnit && u.recipe.Ref.Kind == "ResourceSet":
+		return "resource set", checked
 	case u.kind == deployedUnit && strings.HasPrefix(u.recipe.Ref.Kind, "Application"):
 		return "application", checked && u.roots+u.charts >= u.partsToRender()
 	}
@@ -182,7 +184,9 @@ func (l *loader) scopes(units []*unit) (scopes []*object.Scope) {
 		}
 		members[key] = append(members[key], u)
 	}
-	keys := slices.SortedFunc(maps.Keys(members), func(a, b cluster) int { return cmp.Or(strings.Compare(a.env.name, b.env.name), strings.Compare(a.target, b.target)) })
+	keys := slices.SortedFunc(maps.Keys(members), func(a, b cluster) int {
+		return cmp.Or(strings.Compare(a.env.name, b.env.name), strings.Compare(a.target, b.target))
+	})
 	var common *assembly
 	for _, key := range keys {
 		a := l.assemble(key.env, members[key])

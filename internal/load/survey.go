@@ -24,6 +24,8 @@ type survey struct {
 	// claimed holds the kustomizations that they read, and the plain folders.
 	claimed map[string]bool
 	looked  map[string]bool
+	// usesFlux means that a Flux Kustomization deploys a folder of this repository.
+	usesFlux bool
 }
 
 // claim is a path that a Kustomization or an Application names.
@@ -61,7 +63,8 @@ func isOfGitOps(o *object.Object) bool {
 }
 
 func mentionsGitOps(text []byte) bool {
-	return bytes.Contains(text, []byte(".fluxcd.io/v")) || bytes.Contains(text, []byte("argoproj.io/v")) && bytes.Contains(text, []byte("Application"))
+	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	return has(".fluxcd.io/v") || has("fluxcd.controlplane.io/v") || has("argoproj.io/v") && has("Application")
 }
 
 // look reads the files that it has not seen, and reports whether any declares something.
@@ -118,7 +121,7 @@ func (s *survey) findClaims(l *loader) {
 			if c.written == "" || !found {
 				continue
 			}
-			c.dir = tree.Join(c.written)
+			c.dir, s.usesFlux = tree.Join(c.written), s.usesFlux || c.kind == "Kustomization"
 			root := l.tree.Load(c.dir)
 			if root == nil {
 				s.claimed[c.dir] = true

@@ -75,6 +75,8 @@ type deployed struct {
 	// uses are the objects that it takes settings from, and lacks those that were said to be absent.
 	uses  []*object.Object
 	lacks []object.Ref
+	// stray means that the repository has clusters, and none of them leads to it.
+	stray bool
 	// coversParent means that it deploys the seed which declares it.
 	coversParent bool
 	// implied are the objects that its tool makes unasked.

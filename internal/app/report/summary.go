@@ -46,7 +46,7 @@ func (r *Report) headline() string {
 func (r *Report) coverage() (text string, whole bool) {
 	var parts []string
 	whole = true
-	for _, noun := range []string{"release", "application", "kustomization"} {
+	for _, noun := range []string{"release", "application", "kustomization", "resource set"} {
 		switch count := r.Units[noun]; {
 		case count.Checked < count.Total:
 			parts, whole = append(parts, fmt.Sprintf("%d of %s", count.Checked, suggest.Count(count.Total, noun))), false

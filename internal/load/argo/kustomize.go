@@ -16,7 +16,7 @@ import (
 // administrator may have turned off the load restrictor, which kcheck cannot see.
 func (r *reading) kustomize(source recipe.Field, dir string) *recipe.Kustomize {
 	settings := source.Get("kustomize")
-	edit := &recipe.Kustomize{Fields: settings, Unrestricted: true}
+	edit := &recipe.Kustomize{Fields: settings, Unrestricted: true, KubeVersion: settings.Text("kubeVersion"), APIVersions: settings.Texts("apiVersions")}
 	if len(settings.Items()) == 0 {
 		return edit
 	}

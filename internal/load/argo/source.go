@@ -25,7 +25,11 @@ func (r *reading) part(source recipe.Field) (recipe.Part, *recipe.Obstacle) {
 	if chart := r.remoteChart(source); chart != nil {
 		return r.chart(recipe.Part{}, source, chart)
 	}
-	tree, obstacle := open(r.Reader, source.Get("repoURL"), source.Get("targetRevision"), source.Text("path"))
+	revision := source.Get("targetRevision")
+	if source.Text("tagPrefix") != "" && strings.ContainsAny(revision.Text(), "*^~<>=x") {
+		return recipe.Part{}, recipe.Unverified(source.Get("tagPrefix"), "kcheck does not pick a tag by its prefix", "run kcheck on the revision that it deploys")
+	}
+	tree, obstacle := open(r.Reader, source.Get("repoURL"), revision, source.Text("path"))
 	if obstacle != nil {
 		return recipe.Part{}, obstacle
 	}

@@ -5,18 +5,24 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/load/recipe"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// Deploys reports whether an object is a Kustomization or a HelmRelease.
-func Deploys(o *object.Object) bool {
-	return o.GVK.Group == "kustomize.toolkit.fluxcd.io" && o.GVK.Kind == "Kustomization" || o.GVK.Group == "helm.toolkit.fluxcd.io" && o.GVK.Kind == "HelmRelease"
+var deployers = []schema.GroupKind{
+	{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}, {Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"},
+	{Group: "fluxcd.controlplane.io", Kind: "ResourceSet"},
 }
 
-// reading is the work on one Kustomization or HelmRelease.
+// Deploys reports whether an object is a Kustomization, a HelmRelease or a ResourceSet of the Flux Operator.
+func Deploys(o *object.Object) bool { return slices.Contains(deployers, o.GVK.GroupKind()) }
+
+// reading is the work on one deployer.
 type reading struct {
 	*recipe.Reader
 	object *object.Object
@@ -29,8 +35,11 @@ func Read(reader *recipe.Reader, o *object.Object) *recipe.Recipe {
 	spec := recipe.FieldsOf(o).Get("spec")
 	r := &reading{Reader: reader, object: o, spec: spec, recipe: &recipe.Recipe{Ref: o.Ref(), After: DependsOn(o), Cluster: remoteCluster(spec)}}
 	read := r.kustomization
-	if o.GVK.Kind == "HelmRelease" {
+	switch o.GVK.Kind {
+	case "HelmRelease":
 		read = r.release
+	case "ResourceSet":
+		read = r.resourceSet
 	}
 	part, obstacle := read()
 	if r.recipe.Obstacle = obstacle; obstacle == nil {
@@ -42,11 +51,11 @@ func Read(reader *recipe.Reader, o *object.Object) *recipe.Recipe {
 	return r.recipe
 }
 
-// DependsOn names the objects of its own kind that an object waits for.
+// DependsOn names the objects that an object waits for.
 func DependsOn(o *object.Object) []object.Ref {
 	var refs []object.Ref
 	for _, entry := range recipe.FieldsOf(o).Items("spec", "dependsOn") {
-		refs = append(refs, object.Ref{Kind: o.GVK.Kind, Namespace: cmp.Or(entry.Text("namespace"), o.Namespace()), Name: entry.Text("name")})
+		refs = append(refs, object.Ref{Kind: cmp.Or(entry.Text("kind"), o.GVK.Kind), Namespace: cmp.Or(entry.Text("namespace"), o.Namespace()), Name: entry.Text("name")})
 	}
 	return refs
 }

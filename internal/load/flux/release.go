@@ -17,10 +17,11 @@ func (r *reading) release() (recipe.Part, *recipe.Obstacle) {
 	r.recipe.Namespace, r.recipe.Waits = cmp.Or(r.spec.Text("targetNamespace"), r.object.Namespace()), !install.True("disableWait")
 	r.recipe.Guessed, r.recipe.Excuse = upgrade.True("preserveValues"), r.excuseUnknownField
 	chart := &recipe.Chart{
-		Release:    r.releaseName(),
-		SkipCRDs:   install.True("skipCRDs") || install.Text("crds") == "Skip",
-		SkipHooks:  install.True("disableHooks") && upgrade.True("disableHooks"),
-		SkipSchema: install.True("disableSchemaValidation") || upgrade.True("disableSchemaValidation"),
+		Release:     r.releaseName(),
+		SkipCRDs:    install.True("skipCRDs") || install.Text("crds") == "Skip",
+		SkipHooks:   install.True("disableHooks") && upgrade.True("disableHooks"),
+		SparesHooks: r.spec.Text("postRenderStrategy") == "nohooks",
+		SkipSchema:  install.True("disableSchemaValidation") || upgrade.True("disableSchemaValidation"),
 	}
 	for _, renderer := range r.spec.Items("postRenderers") {
 		fields := renderer.Get("kustomize")

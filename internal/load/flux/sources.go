@@ -44,7 +44,7 @@ func (r *reading) login(s source) remote.Login {
 	if name == "" {
 		return remote.Login{}
 	}
-	return r.Login(object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: name})
+	return r.Login(object.Ref{Kind: "Secret", Namespace: s.Namespace, Name: name}, s.Ref, s.spec.Text("url"))
 }
 
 func (r *reading) artifact(s source) remote.Artifact {

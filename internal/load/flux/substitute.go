@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -41,6 +42,12 @@ func (r *reading) substitution() *recipe.Obstacle {
 		v.add(found, absent)
 	}
 	maps.Copy(v.known, settings.TextMap("substitute"))
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(v.known)), slices.Sorted(maps.Keys(v.hidden))) {
+		if !variableName().MatchString(name) {
+			obstacle = recipe.Refused(settings.Get("substitute", name).Or(settings.Get("substituteFrom")),
+				fmt.Sprintf("%q cannot be the name of a variable", name), "use only letters, digits and underscores, and start with no digit")
+		}
+	}
 	maps.Copy(v.known, r.Variables)
 	if len(v.known)+len(v.hidden) > 0 || v.open || settings.Text("substituteStrategy") == "Always" {
 		r.recipe.Rewrites = append(r.recipe.Rewrites, v.rewrite)
@@ -72,13 +79,21 @@ func (v *variables) rewrite(o *object.Object) ([]byte, *recipe.Obstacle) {
 	if err != nil {
 		return nil, nil
 	}
-	result, err := v.expand(string(text))
+	result, lacking, err := v.expand(string(text))
 	if err != nil {
 		return nil, recipe.Refused(o.Source, fmt.Sprintf("Flux cannot substitute variables in %s, which has a ${...} that it does not understand", o.Ref()),
 			"write $${ for a literal ${, or annotate the object with "+switchKey+": disabled")
 	}
-	return []byte(result), nil
+	if lacking == "" {
+		return []byte(result), nil
+	}
+	obstacle := recipe.Refused(o.Source, fmt.Sprintf("%s uses the variable %s, which has no value", o.Ref(), lacking),
+		fmt.Sprintf("set it under postBuild, give it a default as in ${%[1]s:=x}, or write $${%[1]s} if it is not meant for Flux", lacking))
+	obstacle.Doubt = "Flux 2.9 and later refuse that by default. Earlier releases put in an empty text."
+	return []byte(result), obstacle
 }
+
+var variableName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w*$`) })
 
 var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\$|\$\{#?([A-Za-z_]\w*)(:?[-=])?([^}$]*)(\}?)`) })
 
@@ -90,7 +105,8 @@ func (v *variables) isUnknown(name string) bool {
 	return !known && (v.hidden[name] || v.open)
 }
 
-func (v *variables) expand(text string) (string, error) {
+// expand also names a variable that has neither a value nor a default, if there is one.
+func (v *variables) expand(text string) (result, lacking string, err error) {
 	text = reference().ReplaceAllStringFunc(text, func(written string) string {
 		parts := reference().FindStringSubmatch(written)
 		name, operator, argument, end := parts[1], parts[2], parts[3], parts[4]
@@ -107,10 +123,21 @@ func (v *variables) expand(text string) (string, error) {
 		}
 		return written
 	})
-	return envsubst.Eval(text, func(name string) (string, bool) {
+	strict := true
+	valueOf := func(name string) (string, bool) {
 		if name != unset && v.isUnknown(name) {
 			return "${" + name + "}", true
 		}
-		return strings.ReplaceAll(v.known[name], "\n", ""), true
-	})
+		value, known := v.known[name]
+		if !known && strict {
+			lacking = name
+		}
+		return strings.ReplaceAll(value, "\n", ""), known || !strict
+	}
+	if result, err = envsubst.Eval(text, valueOf); err == nil {
+		return result, "", nil
+	}
+	strict = false
+	result, err = envsubst.Eval(text, valueOf)
+	return result, strings.TrimPrefix(lacking, unset), err
 }

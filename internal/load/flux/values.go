@@ -9,22 +9,36 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/load/helm"
+	"github.com/kcheck-dev/kcheck/internal/load/manifest/yamltree"
 	"github.com/kcheck-dev/kcheck/internal/load/recipe"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// values gives the layers in Flux's order: whole files, inline values, and then those with a target path.
+// values gives the layers in Flux's order: those of valuesFrom, and then the inline values.
 func (r *reading) values() (layers []recipe.Values, obstacle *recipe.Obstacle) {
-	var targeted []recipe.Values
+	var winners []recipe.Values
+	isFirst := true
 	for _, from := range r.spec.Items("valuesFrom") {
 		layer, failure := r.valuesFrom(from)
-		if obstacle = cmp.Or(obstacle, failure); from.Has("targetPath") {
-			targeted = append(targeted, layer...)
-		} else {
-			layers = append(layers, layer...)
+		if path := from.Text("targetPath"); path != "" && len(layer) > 0 {
+			if changesInlineValues(path, isFirst, layers) {
+				winners = append(winners, layer...)
+			}
+			isFirst = false
 		}
+		layers, obstacle = append(layers, layer...), cmp.Or(obstacle, failure)
 	}
-	return slices.Concat(layers, r.Inline(r.spec.Get("values")), targeted), obstacle
+	return slices.Concat(layers, r.Inline(r.spec.Get("values")), winners), obstacle
+}
+
+// changesInlineValues reports whether a value with a target path wins over the inline ones. Flux lays those on
+// top at the end, but sets this one in a merge that shares their lists, and their maps that no earlier layer has.
+func changesInlineValues(path string, isFirst bool, earlier []recipe.Values) bool {
+	steps := strings.Split(path, ".")
+	hasParent := func(layer recipe.Values) bool {
+		return recipe.Parse(layer.Text, nil).Get(steps[:len(steps)-1]...).Node.Is(yamltree.Mapping)
+	}
+	return strings.Contains(path, "[") || isFirst && len(steps) > 1 && !slices.ContainsFunc(earlier, hasParent)
 }
 
 func (r *reading) valuesFrom(from recipe.Field) ([]recipe.Values, *recipe.Obstacle) {
@@ -78,4 +92,3 @@ func setting(from recipe.Field, value string) helm.Values {
 	layer.Set = from.Text("targetPath") + "=" + value
 	return layer
 }
-

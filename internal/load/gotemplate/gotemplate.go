@@ -1,4 +1,4 @@
-// Package gotemplate runs the Go templates of ApplicationSets and helmfiles, within
+// Package gotemplate runs the Go templates of ApplicationSets, ResourceSets and helmfiles, within
 // limits of time and size.
 package gotemplate
 
@@ -35,14 +35,16 @@ var (
 // Engine renders templates with Sprig's functions, but for those that look at this
 // machine or its network. It is for one goroutine.
 type Engine struct {
-	base     *template.Template
-	deadline time.Time
-	depth    int
+	base *template.Template
+	// opening and closing stand around an action.
+	opening, closing string
+	deadline         time.Time
+	depth            int
 }
 
 // New makes an engine with further functions.
 func New(more template.FuncMap) *Engine {
-	e := &Engine{deadline: time.Now().Add(maxTime)}
+	e := &Engine{opening: "{{", closing: "}}", deadline: time.Now().Add(maxTime)}
 	functions := sprig.TxtFuncMap()
 	for _, name := range []string{"env", "expandenv", "getHostByName"} {
 		delete(functions, name)
@@ -55,6 +57,9 @@ func New(more template.FuncMap) *Engine {
 	e.base = template.New("").Funcs(functions)
 	return e
 }
+
+// Delimit sets other marks than the braces.
+func (e *Engine) Delimit(opening, closing string) { e.opening, e.closing = opening, closing }
 
 func toYAML(value any) (string, error) {
 	text, err := yaml.Marshal(value)
@@ -99,7 +104,7 @@ func modest(function any) any {
 
 // Render runs a template. Its error quotes no value.
 func (e *Engine) Render(text string, data any, missingKeyFails bool) (string, error) {
-	if !strings.Contains(text, "{{") {
+	if !strings.Contains(text, e.opening) {
 		return text, nil
 	}
 	if e.depth++; e.depth > maxDepth {
@@ -108,7 +113,7 @@ func (e *Engine) Render(text string, data any, missingKeyFails bool) (string, er
 	defer func() { e.depth-- }()
 	t, err := e.base.Clone()
 	if err == nil {
-		t, err = t.Parse(text)
+		t, err = t.Delims(e.opening, e.closing).Parse(text)
 	}
 	if err != nil {
 		return "", explain(err)

@@ -31,6 +31,8 @@ func forAnotherTool(gvk schema.GroupVersionKind, root *yamltree.Node) bool {
 		return true
 	case gvk.Group == "" && gvk.Kind == "Config":
 		return true // A kubeconfig.
+	case gvk.Kind == "IstioOperator" && root.Get("metadata", "name") == nil:
+		return true // Only istioctl takes one without a name.
 	case root.Get("metadata", "annotations", "config.kubernetes.io/function") != nil:
 		return true
 	case isBuiltinKind(gvk.Kind):

@@ -13,8 +13,10 @@ var (
 	// An action where YAML expects a key or a value, or a variable in place of
 	// a whole line.
 	actionLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:- +)*(?:[^#"'\s][^#]*?: +|"[^"]*": *)?(?:\{\{|\{%|<%|%\{|\[\[ *[.$-])|^(?:- +)*\$\{.*\}$|\{\{[^}]*"[^}]*\}\}`)
+		return regexp.MustCompile(`^(?:- +)*(?:[^#"'\s][^#]*?: +|"[^"]*": *)?(?:\{\{|\{%|<%|%\{|\[\[ *[.$-])|^(?:- +)*\$\{.*\}$|\{\{[^}]*"[^}]*\}\}|` +
+			`^(?:- +)*(?:[^#"'\s][^#]*?: +)?(?:\{[A-Z][A-Z0-9_]+\}|@[A-Z][A-Z0-9_]+@)`)
 	})
+	sedMark     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[:-] +(?:\{[A-Z][A-Z0-9_]+\}|@[A-Z][A-Z0-9_]+@)`) })
 	blockHeader = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^-|:) +[|>][-+0-9]*$`) })
 	// ytt hides its code in comments, so its templates parse.
 	yttLine = sync.OnceValue(func() *regexp.Regexp {
@@ -55,7 +57,7 @@ func asTemplate(text string, documents []*Document, read *File, options Options)
 func hasTemplateMarks(document *Document) bool {
 	return slices.ContainsFunc([]string{"{{", "{%", "<%", "%{", "${", "[[", "#@"}, func(mark string) bool {
 		return strings.Contains(document.text, mark)
-	})
+	}) || sedMark().MatchString(document.text)
 }
 
 // findAction gives the offset of the first template action outside comments and

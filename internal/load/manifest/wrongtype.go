@@ -22,7 +22,11 @@ func (d *decoder) mend(node *yamltree.Node, s *shape, target reflect.Value) bool
 		d.drop()
 		return false
 	}
-	if placeholder := placeholder.Find(node.Value); placeholder != "" {
+	written := node.Value
+	if node.Is(yamltree.Mapping) && len(node.Items) == 1 && node.Items[0].Is(yamltree.Null) {
+		written = "{" + node.Items[0].Key + "}" // Without quotes, YAML takes {NAME} for a mapping.
+	}
+	if placeholder := placeholder.Find(written); placeholder != "" {
 		if Confidential(d.trail()) {
 			placeholder = "a variable"
 		}

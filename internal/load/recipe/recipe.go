@@ -51,7 +51,7 @@ type Recipe struct {
 // Rewrite takes an object's JSON and gives JSON or YAML, or nil to leave it as it is.
 type Rewrite func(o *object.Object) ([]byte, *Obstacle)
 
-// Part is a chart, or else a kustomization, or else a list of files.
+// Part is a chart, or else a kustomization, or else a list of files or of texts.
 type Part struct {
 	Tree Tree
 	// Path is a folder or a chart's archive. It is empty for a chart that is yet to be fetched.
@@ -62,6 +62,13 @@ type Part struct {
 	Chart     *Chart
 	Kustomize *Kustomize
 	Files     []string
+	Texts     []Text
+}
+
+// Text is YAML that a deployer makes from its own fields.
+type Text struct {
+	YAML   []byte
+	Source object.Source
 }
 
 // Tree is the files of a repository or an artifact.
@@ -91,8 +98,9 @@ type Chart struct {
 	MoreAPIVersions []string
 
 	SkipCRDs, SkipHooks, SkipSchema bool
-	// PostRenderers change the rendered objects, in turn.
+	// PostRenderers change the rendered objects, in turn. SparesHooks keeps hooks from them.
 	PostRenderers []Kustomize
+	SparesHooks   bool
 }
 
 // RemoteChart is a chart in a repository, or else one in a registry.
@@ -122,6 +130,9 @@ type Kustomize struct {
 	Fields Field
 	// Unrestricted means that files may lie outside the kustomization's folder.
 	Unrestricted bool
+	// KubeVersion and APIVersions, if set, are what the entries of helmCharts see unless they say otherwise.
+	KubeVersion string
+	APIVersions []string
 }
 
 // Obstacle says why something cannot be rendered.
@@ -132,6 +143,8 @@ type Obstacle struct {
 	Reason, Remedy string
 	// Cause, if set, is the part of the reason that like obstacles share.
 	Cause string
+	// Doubt, if set, is a sentence on why the tool may get past it.
+	Doubt string
 	// Kind is NotRendered unless the tool would fail too.
 	Kind object.ProblemKind
 }
@@ -171,9 +184,11 @@ func NotFetched(failure *remote.Failure, name, version object.Source) *Obstacle 
 
 // Problem words the obstacle for the unit that it stops.
 func (o *Obstacle) Problem(r *Recipe) object.Problem {
-	problem := object.Problem{Kind: o.Kind, Message: fmt.Sprintf("%s cannot be deployed: %s", r.Ref, o.Reason), Help: o.Remedy, Cause: o.Cause}
+	problem := object.Problem{Kind: o.Kind, Message: fmt.Sprintf("%s cannot be deployed: %s", r.Ref, o.Reason), Help: o.Remedy, Cause: o.Cause, Doubt: o.Doubt}
 	if o.Kind == object.NotRendered {
 		problem.Message = fmt.Sprintf("%s was not checked: %s", r.Ref, o.Reason)
+	} else if o.Doubt != "" {
+		problem.Message = fmt.Sprintf("%s may fail: %s", r.Ref, o.Reason)
 	}
 	if problem.Position = r.At.Locate(""); o.At != nil {
 		problem.Position = o.At.Locate("")
@@ -192,8 +207,8 @@ type Objects interface {
 	List(kind string) (all []*object.Object, complete bool)
 	// Fields is FieldsOf, for an object that many deployers read.
 	Fields(o *object.Object) Field
-	// Login reads a source's Secret. It gives no login if that cannot be read.
-	Login(secret object.Ref) remote.Login
+	// Login reads the Secret of a source at an address. It gives no login if that cannot be read.
+	Login(secret, source object.Ref, address string) remote.Login
 	// FilesOf gives the files of the unit that made an object.
 	FilesOf(o *object.Object) []string
 }
