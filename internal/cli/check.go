@@ -154,7 +154,9 @@ func (a *App) checkProjects(ctx context.Context, flags *checkFlags, projects []*
 		total.Add(result)
 		scopes = append(scopes, p.scopes...)
 		for _, note := range result.Notes {
-			total.Notes = withText(total.Notes, note)
+			if !slices.Contains(total.Notes, note) {
+				total.Notes = append(total.Notes, note)
+			}
 		}
 	}
 	total.Target, total.Notes = strings.Join(targets.descriptions, " and "), slices.Concat(targets.notes, total.Notes)

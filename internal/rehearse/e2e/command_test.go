@@ -36,7 +36,8 @@ func TestAFixIsApplied(t *testing.T) {
 	expect(t, kcheck(t, folder, readOnlyNginx), 1,
 		"app.yaml:13:31: error: nginx exits at start, because its root file system is read-only [rehearsal-crash]",
 		"= it said: ", "wrote to /run, /var/lib/nginx")
-	expect(t, kcheck(t, folder, "", "--fix", "--unsafe-fixes"), 0, "fixed: mount an emptyDir at /run and /var/lib/nginx", "Pod default/web: ready in")
+	expect(t, kcheck(t, folder, "", "--fix", "--unsafe-fixes"), 0,
+		"fixed: mount an emptyDir at /run and /var/lib/nginx", "1 of 1 workload started.\n  Pod default/web: ready in")
 }
 
 func TestOnlyWhatChangedRunsAgain(t *testing.T) {

@@ -160,7 +160,7 @@ func assertSealed(t *testing.T, id string) {
 		t.Fatal(err)
 	}
 	host := found.Container.HostConfig
-	bound := slices.ContainsFunc(found.Container.Mounts, func(m container.MountPoint) bool { return m.Type != "volume" })
+	bound := slices.ContainsFunc(found.Container.Mounts, func(m container.MountPoint) bool { return !strings.Contains(m.Source, "/volumes/kcheck-") })
 	capped := host.Memory > 0 && host.PidsLimit != nil && *host.PidsLimit > 0
 	if host.Privileged || bound || !host.NetworkMode.IsNone() && !host.NetworkMode.IsContainer() || !capped {
 		t.Errorf("this container is not sealed: %s", found.Raw)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -22,6 +23,7 @@ type Container struct {
 	engine   *Engine
 	tty      bool
 	stdin    bool
+	lifetime time.Duration
 	attached client.HijackedResponse
 }
 
@@ -33,12 +35,15 @@ func (g *Group) Create(ctx context.Context, spec *Spec) (*Container, error) {
 	// The engine would finish a request that was cut off, after the group has been removed.
 	ctx, cancel := outlast(ctx)
 	defer cancel()
-	config, host := g.configure(spec)
-	made, err := g.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: g.Name(), Config: config, HostConfig: host})
-	if err != nil {
-		return nil, plain(err)
+	create := g.createOnDocker
+	if g.podman {
+		create = g.createOnPodman
 	}
-	return &Container{ID: made.ID, engine: g.Engine, tty: spec.TTY, stdin: spec.Stdin}, nil
+	id, err := create(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return &Container{ID: id, engine: g.Engine, tty: spec.TTY, stdin: spec.Stdin, lifetime: spec.Lifetime}, nil
 }
 
 // Unpack copies the files of a tar archive into a folder.
@@ -50,6 +55,11 @@ func (c *Container) Unpack(ctx context.Context, folder string, archive []byte) e
 // Start runs the container, and copies what it writes. The channel closes after the last of that.
 func (c *Container) Start(ctx context.Context, stdout, stderr io.Writer) (<-chan struct{}, error) {
 	attached, err := c.engine.api.ContainerAttach(ctx, c.ID, client.ContainerAttachOptions{Stream: true, Stdin: c.stdin, Stdout: true, Stderr: true})
+	if err != nil && c.engine.podman {
+		// Podman makes the process when a client attaches, and tells only a client that starts it why it could not.
+		_, refusal := c.engine.api.ContainerStart(ctx, c.ID, client.ContainerStartOptions{})
+		err = cmp.Or(refusal, err)
+	}
 	if err != nil {
 		return nil, plain(err)
 	}
@@ -63,11 +73,17 @@ func (c *Container) Start(ctx context.Context, stdout, stderr io.Writer) (<-chan
 			_, _ = stdcopy.StdCopy(stdout, stderr, attached.Reader)
 		}
 	}()
-	ctx, cancel := outlast(ctx)
+	starting, cancel := outlast(ctx)
 	defer cancel()
-	if _, err := c.engine.api.ContainerStart(ctx, c.ID, client.ContainerStartOptions{}); err != nil {
+	if _, err := c.engine.api.ContainerStart(starting, c.ID, client.ContainerStartOptions{}); err != nil {
 		c.detach()
 		return nil, plain(err)
+	}
+	if c.lifetime > 0 && !c.engine.podman {
+		// Docker has no such setting, but carries on with a stop whose client has gone. The stop signal is harmless.
+		go func() {
+			_, _ = c.engine.api.ContainerStop(ctx, c.ID, client.ContainerStopOptions{Timeout: new(int(c.lifetime.Seconds()))})
+		}()
 	}
 	return drained, nil
 }
@@ -78,16 +94,6 @@ func (c *Container) Input() io.WriteCloser { return c.attached.Conn }
 func (c *Container) detach() {
 	if c.attached.Conn != nil {
 		c.attached.Close()
-	}
-}
-
-// KillAfter has the engine itself end the container in time, whatever becomes of kcheck.
-// Docker carries on with a stop whose client has gone. Podman runs no probe in a stopping container.
-func (c *Container) KillAfter(ctx context.Context, lifetime time.Duration) {
-	if !c.engine.podman {
-		go func() {
-			_, _ = c.engine.api.ContainerStop(ctx, c.ID, client.ContainerStopOptions{Timeout: new(int(lifetime.Seconds()))})
-		}()
 	}
 }
 

@@ -41,11 +41,16 @@ func (g *Group) labels() map[string]string { return map[string]string{label: g.n
 // Remove takes away all of the group, even if the context has ended.
 func (g *Group) Remove(ctx context.Context) {
 	g.removals.Wait()
+	g.removeGroup(ctx, g.name)
+}
+
+func (e *Engine) removeGroup(ctx context.Context, group string) {
 	ctx, cancel := outlast(ctx)
 	defer cancel()
 	// A container cannot go while its volumes are being mounted, nor in Podman before those that have joined it.
-	for range 5 {
-		if g.remove(ctx, g.name) {
+	// The longest such chain is the router, a pod, the holder of its processes, and a program.
+	for range 6 {
+		if e.remove(ctx, group) {
 			return
 		}
 		time.Sleep(200 * time.Millisecond)
@@ -113,8 +118,8 @@ func (e *Engine) Sweep(ctx context.Context) {
 		}
 	}
 	for group, inUse := range alive {
-		if !inUse && !e.remove(ctx, group) {
-			e.remove(ctx, group)
+		if !inUse {
+			e.removeGroup(ctx, group)
 		}
 	}
 }

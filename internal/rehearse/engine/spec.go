@@ -2,11 +2,14 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
 )
 
 // MostProcesses caps the processes and threads of each container.
@@ -21,9 +24,13 @@ type Spec struct {
 	Groups, Capabilities      []string
 	ReadOnlyRoot, NoNewRights bool
 	Stdin, TTY                bool
+	// NotRoot means that its user, or else the image's, is another than root.
+	NotRoot bool
 	// Memory is the limit in bytes. It must be set.
 	Memory int64
 	Mounts []Mount
+	// Lifetime, if set, is when the engine itself ends the container, whatever has become of kcheck.
+	Lifetime time.Duration
 
 	// Pod is the container whose network, host name and shared memory it has. With none, it gets a
 	// network that holds only loopback, and Hostname and Sysctls apply.
@@ -45,15 +52,35 @@ type Mount struct {
 	Fill bool
 }
 
+// folder is where the engine keeps what is mounted. On some engines that is the only way to a part of a volume.
+func (m Mount) folder() string { return path.Join(m.Volume.folder, path.Join("/", m.SubPath)) }
+
+// SharesNetworkFiles reports whether a container gets /etc/hosts and /etc/resolv.conf from its Pod.
+func (e *Engine) SharesNetworkFiles() bool { return !e.podman }
+
 // ResolvesSubPaths reports whether the engine itself keeps a subPath inside its volume.
 // If not, nothing may write to the volume between checking the path and starting the container.
 func (e *Engine) ResolvesSubPaths() bool { return e.subPaths }
+
+func (g *Group) labelsOf(spec *Spec) map[string]string {
+	labels := g.labels()
+	if spec.Leader {
+		labels[leaderLabel] = "true"
+	}
+	return labels
+}
+
+func (g *Group) createOnDocker(ctx context.Context, spec *Spec) (id string, err error) {
+	config, host := g.configure(spec)
+	made, err := g.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: g.Name(), Config: config, HostConfig: host})
+	return made.ID, plain(err)
+}
 
 func (g *Group) configure(spec *Spec) (*container.Config, *container.HostConfig) {
 	config := &container.Config{
 		Image: spec.Image, Entrypoint: spec.Command[:1], Cmd: spec.Command[1:], Env: spec.Env, User: spec.User, WorkingDir: spec.WorkingDir,
 		Tty: spec.TTY, OpenStdin: spec.Stdin, StdinOnce: spec.Stdin, AttachStdin: spec.Stdin, AttachStdout: true, AttachStderr: true,
-		Labels: g.labels(), Healthcheck: &container.HealthConfig{Test: []string{"NONE"}}, StopSignal: harmlessSignal,
+		Labels: g.labelsOf(spec), Healthcheck: &container.HealthConfig{Test: []string{"NONE"}}, StopSignal: harmlessSignal,
 	}
 	host := &container.HostConfig{
 		NetworkMode: "none", IpcMode: container.IPCModeShareable, Init: new(false), LogConfig: container.LogConfig{Type: "none"},
@@ -63,9 +90,6 @@ func (g *Group) configure(spec *Spec) (*container.Config, *container.HostConfig)
 			Ulimits: []*container.Ulimit{{Name: "core"}},
 		},
 	}
-	if spec.Leader {
-		config.Labels[leaderLabel] = "true"
-	}
 	if spec.NoNewRights {
 		host.SecurityOpt = []string{"no-new-privileges"}
 	}
@@ -74,9 +98,6 @@ func (g *Group) configure(spec *Spec) (*container.Config, *container.HostConfig)
 	} else {
 		joined := "container:" + spec.Pod.ID
 		host.NetworkMode, host.IpcMode = container.NetworkMode(joined), container.IpcMode(joined)
-		if g.podman {
-			host.UTSMode = container.UTSMode(joined)
-		}
 	}
 	if spec.Processes != nil {
 		host.PidMode = container.PidMode("container:" + spec.Processes.ID)
@@ -90,8 +111,7 @@ func (g *Group) configure(spec *Spec) (*container.Config, *container.HostConfig)
 
 func (e *Engine) mount(m Mount) mount.Mount {
 	if m.SubPath != "" && !e.subPaths {
-		// The only way into a volume is then through the folder in which the engine keeps it.
-		return mount.Mount{Type: mount.TypeBind, Source: path.Join(m.Volume.folder, path.Join("/", m.SubPath)), Target: m.Target, ReadOnly: m.ReadOnly}
+		return mount.Mount{Type: mount.TypeBind, Source: m.folder(), Target: m.Target, ReadOnly: m.ReadOnly}
 	}
 	return mount.Mount{
 		Type: mount.TypeVolume, Source: m.Volume.Name, Target: m.Target, ReadOnly: m.ReadOnly,

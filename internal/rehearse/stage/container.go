@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,10 +80,11 @@ func Allowance(e *engine.Engine, c *plan.Container) int64 {
 
 func (c *container) spec() *engine.Spec {
 	p := c.pod
+	user, _, _ := strings.Cut(cmp.Or(c.User, c.Image.Config.User), ":")
 	spec := &engine.Spec{
 		Image: c.Image.Name, Command: c.Command, Env: c.Env, User: c.User, WorkingDir: c.WorkingDir, Groups: c.Groups, Capabilities: c.Capabilities,
-		ReadOnlyRoot: c.ReadOnlyRoot, NoNewRights: c.NoNewRights, Stdin: c.Stdin, TTY: c.TTY,
-		Memory: Allowance(p.stage.Engine, c.Container), Pod: p.sandbox.Container,
+		ReadOnlyRoot: c.ReadOnlyRoot, NoNewRights: c.NoNewRights, Stdin: c.Stdin, TTY: c.TTY, NotRoot: user != "" && user != "0" && user != "root",
+		Memory: Allowance(p.stage.Engine, c.Container), Lifetime: longestLife, Pod: p.sandbox.Container,
 	}
 	if p.processes != nil {
 		spec.Processes = p.processes.Container
@@ -91,6 +93,15 @@ func (c *container) spec() *engine.Spec {
 		spec.Mounts = append(spec.Mounts, engine.Mount{
 			Volume: p.volumes[m.Volume], SubPath: m.SubPath, Target: m.Target, ReadOnly: m.ReadOnly, Fill: p.Volume(m.Volume).FromImage,
 		})
+	}
+	if p.stage.Engine.SharesNetworkFiles() {
+		return spec
+	}
+	for _, file := range p.networkFiles() {
+		target := "/etc/" + file.Path
+		if !slices.ContainsFunc(c.Mounts, func(m plan.Mount) bool { return m.Target == target }) {
+			spec.Mounts = append(spec.Mounts, engine.Mount{Volume: p.volumes[networkVolume], SubPath: file.Path, Target: target, ReadOnly: c.ReadOnlyRoot})
+		}
 	}
 	return spec
 }
@@ -136,7 +147,6 @@ func (c *container) start(ctx context.Context) error {
 	}
 	ctx, l.stop = context.WithCancel(ctx)
 	l.started, c.life, c.last, c.lives = time.Now(), l, l, c.lives+1
-	made.KillAfter(ctx, longestLife)
 	p.tasks.Go(func() { l.watch(ctx, drained) })
 	p.tasks.Go(func() { c.attend(ctx, l) })
 	if p.processes == nil && l.meter.start(ctx) != nil {

@@ -22,6 +22,8 @@ const (
 	tick = 100 * time.Millisecond
 	// volumesFolder is where a pod's agent has the pod's volumes.
 	volumesFolder = "/.kcheck-volumes"
+	// networkVolume holds the networkFiles where the engine does not share them. No volume of a pod can have this name.
+	networkVolume = "network files"
 )
 
 // pod is one run of a planned pod. Only the goroutine that plays it uses its fields, unless they say otherwise.
@@ -74,7 +76,11 @@ func (p *pod) build(ctx context.Context) error {
 		// A pod has ::1, which Docker takes away.
 		spec.Sysctls["net.ipv6.conf.lo.disable_ipv6"] = "0"
 	}
-	for _, volume := range p.Volumes {
+	volumes := p.Volumes
+	if !s.Engine.SharesNetworkFiles() {
+		volumes = append(slices.Clip(volumes), &plan.Volume{Name: networkVolume, Files: p.networkFiles()})
+	}
+	for _, volume := range volumes {
 		made, err := s.group.NewVolume(ctx)
 		if err != nil {
 			return err
@@ -90,7 +96,7 @@ func (p *pod) build(ctx context.Context) error {
 	if err := p.connect(ctx); err != nil {
 		return p.sandbox.explain(err)
 	}
-	for _, volume := range p.Volumes {
+	for _, volume := range volumes {
 		if err := p.sandbox.Write(ctx, p.folderOf(volume.Name), volume.Files); err != nil {
 			return fmt.Errorf("cannot fill the volume %q: %w", volume.Name, err)
 		}
@@ -128,10 +134,14 @@ func (p *pod) connect(ctx context.Context) error {
 	if err := p.stage.router.Adopt(ctx, link); err != nil {
 		return err
 	}
-	// The engine gives these files of the sandbox to each container that joins it.
-	return p.sandbox.Write(ctx, "/etc", []agent.File{
-		{Path: "resolv.conf", Mode: 0o644, Data: []byte(p.Resolver)}, {Path: "hosts", Mode: 0o644, Data: []byte(p.Hosts)},
-	})
+	if !p.stage.Engine.SharesNetworkFiles() {
+		return nil
+	}
+	return p.sandbox.Write(ctx, "/etc", p.networkFiles())
+}
+
+func (p *pod) networkFiles() []agent.File {
+	return []agent.File{{Path: "resolv.conf", Mode: 0o644, Data: []byte(p.Resolver)}, {Path: "hosts", Mode: 0o644, Data: []byte(p.Hosts)}}
 }
 
 // discard ends the pod at once, and has it removed in the background.

@@ -16,6 +16,15 @@ import (
 
 const insideMark = "KCHECK_TEST_ISOLATED"
 
+// podmanSettings are its registries.conf and its containers.conf. Its own limits may be above the machine's.
+const podmanSettings = `
+[[registry]]
+location = "127.0.0.1"
+insecure = true
+[containers]
+default_ulimits = ["nofile=1024:1024", "nproc=8192:8192"]
+`
+
 // Main runs the test binary again in new network, mount and process namespaces. There it starts the
 // engine, and calls run. It needs root, and dockerd, or podman if KCHECK_TEST_ENGINE says so.
 func Main(run func() int) int {
@@ -63,8 +72,8 @@ func start(folder string) error {
 	if os.Getenv("KCHECK_TEST_ENGINE") == "podman" {
 		words, content = []string{
 			"podman", "--root", filepath.Join(folder, "data"), "--runroot", "/run/storage", "--storage-driver", "overlay", "--cgroup-manager", "cgroupfs",
-			"--events-backend", "file", "system", "service", "--time", "0", os.Getenv("DOCKER_HOST"),
-		}, "[[registry]]\nlocation = \"127.0.0.1\"\ninsecure = true\n"
+			"--runtime", "runc", "--events-backend", "file", "system", "service", "--time", "0", os.Getenv("DOCKER_HOST"),
+		}, podmanSettings
 	}
 	log, err := os.Create(filepath.Join(folder, "log"))
 	if err != nil {
@@ -72,7 +81,7 @@ func start(folder string) error {
 	}
 	defer log.Close()
 	engine := exec.CommandContext(ctx, words[0], words[1:]...)
-	engine.Env, engine.Stdout, engine.Stderr = append(os.Environ(), "CONTAINERS_REGISTRIES_CONF="+settings), log, log
+	engine.Env, engine.Stdout, engine.Stderr = append(os.Environ(), "CONTAINERS_REGISTRIES_CONF="+settings, "CONTAINERS_CONF="+settings), log, log
 	err = errors.Join(os.WriteFile(settings, []byte(content), 0o600), exec.CommandContext(ctx, "mount", "--make-rshared", "/").Run(), engine.Start())
 	if err != nil {
 		return err
