@@ -43,9 +43,7 @@ type Result struct {
 func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 	facts := c.Facts(ctx, scope)
 	findings := c.findings(facts)
-	for i := range findings {
-		facts.AsWritten(&findings[i])
-	}
+	facts.Conclude(findings)
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return slices.Contains(c.Disabled, f.Rule) })
 	return Result{Findings: findings, Workloads: facts.Workloads}
 }
@@ -54,9 +52,16 @@ func (c *Checker) findings(facts *Facts) []Finding {
 	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return run(rule, facts) })
 	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
 	explainRemovals(findings, facts.Cluster)
-	DoubtIdleWorkloads(findings, facts)
-	doubtUnseen(findings, facts.Scope)
 	return findings
+}
+
+// Conclude adds the doubts that hold for any finding of the scope, and leads each back to its manifest.
+func (f *Facts) Conclude(findings []Finding) {
+	DoubtIdleWorkloads(findings, f)
+	doubtUnseen(findings, f.Scope)
+	for i := range findings {
+		f.AsWritten(&findings[i])
+	}
 }
 
 // Facts prepares a scope for rules and analyses.

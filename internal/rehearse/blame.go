@@ -136,6 +136,22 @@ func (q *inquest) blameReadOnlyMount() bool {
 	return false
 }
 
+// blameMissingKey points at a ConfigMap or Secret volume in which the program has sought a file in vain.
+func (q *inquest) blameMissingKey() bool {
+	for _, m := range q.failure.Container.Mounts {
+		volume := q.first.pod.Volume(m.Volume)
+		sought := q.first.log.MissingIn(m.Target)
+		if m.Index < 0 || m.SubPath != "" || !volume.ReadOnly || sought == "" || slices.Contains(volume.Names, sought) {
+			continue
+		}
+		q.finding.Field = q.container.Path.Child("volumeMounts").Index(m.Index).Child("mountPath")
+		q.finding.Message += fmt.Sprintf(", because the volume %q has no file %s", m.Volume, sought)
+		q.finding.Help = fmt.Sprintf("it holds %s. Add or rename a key, or give the program another path", cmp.Or(suggest.List(volume.Names, 6), "nothing"))
+		return true
+	}
+	return false
+}
+
 // blameAbsent points at where the manifests name a Service that will not be there.
 func (q *inquest) blameAbsent() bool {
 	for _, contact := range q.first.Met(stage.Absent) {
@@ -228,6 +244,10 @@ func (q *inquest) blameContainer() bool {
 		finding.Help = "the hook must exit with code 0, and runs as soon as the container has started"
 	case f.Kind == stage.NeverReady:
 		finding.Field = q.probeField()
+		if f.Answer.Unanswered && !log.Complains() {
+			finding.Message += ", because it listens on no port"
+			finding.Help = fmt.Sprintf("have it listen on port %d. It may be set to use a Unix socket, or be waiting for something", f.Probe.Port)
+		}
 		q.doubtSleeper()
 	case f.Kind == stage.NeverEnds:
 		finding.Help = "an init container must exit before the next starts. For one that keeps running, set restartPolicy: Always"

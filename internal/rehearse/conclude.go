@@ -160,7 +160,9 @@ func (q *inquest) hold() check.Finding {
 		q.wordRefusal(finding, refused[len(refused)-1], " when ")
 		return *finding
 	}
-	for _, explains := range []func() bool{q.relaxSuspects, q.blameAbsent, q.blameProbe, q.blameReadOnlyMount, q.blameWords, q.relaxOthers, q.blameContainer} {
+	for _, explains := range []func() bool{
+		q.relaxSuspects, q.blameAbsent, q.blameProbe, q.blameReadOnlyMount, q.blameWords, q.blameMissingKey, q.relaxOthers, q.blameContainer,
+	} {
 		if explains() {
 			break
 		}

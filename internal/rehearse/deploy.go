@@ -46,11 +46,14 @@ func newDeploy(ctx context.Context, r *Rehearser, units []Unit) *deploy {
 		}
 		facts := unit.Checker.Facts(ctx, unit.Scope)
 		for _, pod := range pull.Of(facts) {
-			d.members = append(d.members, &member{Pod: pod, deploy: d, unit: unit, facts: facts, failing: failing[pod.Workload.Object]})
+			d.members = append(d.members, &member{Pod: pod, deploy: d, unit: unit, facts: facts, failing: failing[pod.Workload.Object.AsWritten()]})
 		}
 	}
 	return d
 }
+
+// written is the manifest. The workload itself is the object as the cluster will hold it.
+func (m *member) written() *object.Object { return m.Workload.Object.AsWritten() }
 
 // beside lists the workloads that go to the same cluster, those of its own unit first.
 func (m *member) beside() []*member {

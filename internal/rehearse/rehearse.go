@@ -96,7 +96,7 @@ func (r *Rehearser) Rehearse(ctx context.Context, units []Unit) Summary {
 	var subjects []*member
 	for _, m := range deploy.members {
 		switch {
-		case r.Only != nil && !r.Only(m.unit.Scope, m.Workload.Object):
+		case r.Only != nil && !r.Only(m.unit.Scope, m.written()):
 		case m.failing:
 			summary.Skipped++
 		default:
@@ -129,7 +129,7 @@ func (r *Rehearser) judge(ctx context.Context, m *member) verdict {
 		return verdict{findings: []check.Finding{*problem}}
 	}
 	fingerprint := m.fingerprint(images)
-	return r.verdicts.Get(verdictKey{m.unit.Scope, m.Workload.Object, fingerprint}, func() verdict {
+	return r.verdicts.Get(verdictKey{m.unit.Scope, m.written(), fingerprint}, func() verdict {
 		if pass := r.recall(ctx, m, fingerprint); pass != nil {
 			return verdict{pass: pass}
 		}
@@ -151,13 +151,14 @@ func (r *Rehearser) judge(ctx context.Context, m *member) verdict {
 func (m *member) report(findings []check.Finding) {
 	findings = slices.DeleteFunc(slices.Clone(findings), func(f check.Finding) bool { return slices.Contains(m.unit.Checker.Disabled, f.Rule) })
 	for i := range findings {
-		findings[i].Severity = findings[i].Grade()
+		// A verdict may be from an earlier check, which had its own copy of the stored object.
+		findings[i].Object, findings[i].Severity = m.Workload.Object, findings[i].Grade()
 	}
-	check.DoubtIdleWorkloads(findings, m.facts)
+	m.facts.Conclude(findings)
 	rules := check.ByName(m.unit.Checker.Rules)
 	*m.unit.Findings = append(slices.DeleteFunc(*m.unit.Findings, func(guess check.Finding) bool {
 		rule := rules[guess.Rule]
-		aboutItsStart := guess.Object == m.Workload.Object && rule != nil && rule.Stage == check.StageStart
+		aboutItsStart := guess.Object == m.written() && rule != nil && rule.Stage == check.StageStart
 		return aboutItsStart && slices.ContainsFunc(findings, func(seen check.Finding) bool {
 			return seen.Severity > guess.Severity && seen.Container == guess.Container && seen.Predicts == guess.Predicts
 		})

@@ -183,3 +183,15 @@ func (log Log) Unset(isSet func(name string) bool) string {
 	}
 	return ""
 }
+
+// MissingIn gives the file below a folder that the program says it cannot find, or "".
+func (log Log) MissingIn(folder string) string {
+	inFolder := regexp.MustCompile(`(?:^|[^\w./-])` + regexp.QuoteMeta(strings.ToValidUTF8(path.Clean(folder), "")) + `/([\w./-]*\w)`)
+	for _, line := range log.Said() {
+		found := inFolder.FindStringSubmatch(line)
+		if found != nil && compiled(`no such file|not found|does not exist|ENOENT|FileNotFound|NoSuchFile`).MatchString(line) {
+			return found[1]
+		}
+	}
+	return ""
+}

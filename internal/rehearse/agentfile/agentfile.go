@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/rehearse/agent"
@@ -53,27 +52,33 @@ func itself() (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, command := map[string][]byte{"agent": program}, []string{Folder + "/agent", agent.Argument}
-	loader, err := loaderOf(program)
+	maps, err := os.ReadFile("/proc/self/maps")
 	if err != nil {
 		return nil, err
 	}
-	// Built with cgo, it needs this machine's C library in an image that may have another, or none.
-	if loader != "" {
-		maps, err := os.ReadFile("/proc/self/maps")
-		if err != nil {
-			return nil, err
-		}
-		for name, file := range libraries(string(maps), loader) {
-			files[name], err = os.ReadFile(file)
-			if err != nil {
-				return nil, err
-			}
-		}
-		command = slices.Concat([]string{Folder + "/loader", "--library-path", Folder}, command)
+	files, command, err := bundle(program, string(maps))
+	if err != nil {
+		return nil, err
 	}
 	archive, err := pack(files)
-	return &Agent{archive, command}, err
+	return &Agent{archive, append(command, agent.Argument)}, err
+}
+
+// bundle gives the files that a running program needs in Folder, and its command there.
+// Built with cgo, it needs this machine's C library in an image that may have another, or none.
+func bundle(program []byte, maps string) (files map[string][]byte, command []string, err error) {
+	files = map[string][]byte{"agent": program}
+	loader, err := loaderOf(program)
+	if err != nil || loader == "" {
+		return files, []string{Folder + "/agent"}, err
+	}
+	for name, file := range libraries(maps, loader) {
+		files[name], err = os.ReadFile(file)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return files, []string{Folder + "/loader", "--library-path", Folder, Folder + "/agent"}, nil
 }
 
 func loaderOf(program []byte) (string, error) {

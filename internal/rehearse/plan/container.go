@@ -16,6 +16,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 	"github.com/kcheck-dev/kcheck/internal/rehearse/agent"
 )
 
@@ -135,7 +136,22 @@ func (b *builder) container(written *workload.Container, links []corev1.EnvVar) 
 	c.User, c.Groups = b.user(process, image)
 	c.Mounts = b.mounts(process)
 	b.planActions(c, written)
+	if holdsMasks(c) {
+		b.makeUp(MadeUp{What: "a stand-in for a setting that only the live object has, and that the snapshot withholds"})
+	}
 	return c
+}
+
+func holdsMasks(c *Container) bool {
+	texts := slices.Concat(c.Command, c.PostStart, []string{c.WorkingDir})
+	for _, probe := range c.Probes {
+		if probe.Exec != nil {
+			texts = append(texts, probe.Exec.Command...)
+		} else if probe.HTTPGet != nil {
+			texts = append(texts, probe.HTTPGet.Path)
+		}
+	}
+	return slices.ContainsFunc(texts, mask.Is)
 }
 
 func (b *builder) environment(process *launch.Process) []string {

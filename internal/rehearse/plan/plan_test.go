@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/object/mask"
 	"github.com/kcheck-dev/kcheck/internal/testkit/fixture"
 )
 
@@ -126,6 +128,15 @@ func TestWhatWouldBreakTheSealIsAnObstacle(t *testing.T) {
 		}
 		if got != field {
 			t.Errorf("%s: got %q", spec, got)
+		}
+	}
+}
+
+func TestWhatASnapshotWithholdsIsMadeUp(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, args: [%q]}]}}`
+	for value, want := range map[string]bool{"quick": false, mask.Text("quick"): true} {
+		if made := planOf(t, fmt.Sprintf(pod, value)).MadeUp; len(made) > 0 != want {
+			t.Errorf("%s: got %v", value, made)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type Volume struct {
 	ReadOnly bool
 	// FromImage means that it starts with what the image has in its place.
 	FromImage bool
+	// Names are the paths of the files, if the kubelet fills it.
+	Names []string `json:"-"`
 	// Texts are the files that come from a ConfigMap, by their path in the volume.
 	Texts map[string]Text `json:"-"`
 }
@@ -193,7 +195,8 @@ func (p *projection) finish() *Volume {
 		return agent.File{Path: name, Mode: fs.ModeSymlink, Data: []byte(target)}
 	}
 	files, made := []agent.File{folder(".", fs.ModePerm), folder(version, 0o755), link(current, version)}, map[string]bool{}
-	for _, name := range slices.Sorted(maps.Keys(p.files)) {
+	p.volume.Names = slices.Sorted(maps.Keys(p.files))
+	for _, name := range p.volume.Names {
 		if parent := path.Dir(name); parent != "." {
 			files = append(files, folder(path.Join(version, parent), 0o755))
 		}

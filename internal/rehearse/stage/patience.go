@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -129,10 +130,19 @@ func (c *container) judge(ctx context.Context) (*Failure, error) {
 		return nil, nil
 	}
 	failure.Output = l.output.text()
+	if failure.Answer.Unanswered {
+		// What it says of the node's calls is about the probes that were tried on its other ports.
+		failure.Output = withoutLines(failure.Output, p.Address.Prev().String()+":")
+	}
 	if c.Memory > 0 && l.OutOfMemory(ctx) {
 		failure.Kind = OutOfMemory
 	}
 	return failure, nil
+}
+
+func withoutLines(text, having string) string {
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.Contains(line, having) })
+	return strings.Join(lines, "\n")
 }
 
 func (c *container) initPatience() time.Duration {
