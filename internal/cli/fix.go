@@ -51,6 +51,7 @@ func (f *checkFlags) validateFix(paths []string) error {
 // checkAndFix checks once, unless fixes are asked for.
 func (f *checkFlags) checkAndFix(ctx context.Context, check fix.Check) (fix.Outcome, error) {
 	if f.fix.on() {
+		f.input.Workers.KeepRecent()
 		return fix.Run(ctx, check, f.fix.Options)
 	}
 	checked, err := check(nil)

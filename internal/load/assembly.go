@@ -168,7 +168,8 @@ func applyCustomScopes(defining, using []*object.Scope) {
 	}
 	for _, scope := range using {
 		for _, o := range scope.Objects {
-			if len(clusterWide) > 0 && clusterWide[o.GVK.GroupKind()] {
+			// An object from the memory has none any more, and others may be reading it.
+			if len(clusterWide) > 0 && clusterWide[o.GVK.GroupKind()] && o.Namespace() != "" {
 				o.Value.SetNamespace("")
 			}
 		}

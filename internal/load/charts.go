@@ -52,6 +52,7 @@ func (l *loader) renderChartSeed(ctx context.Context, u *unit) error {
 
 func (r *rendering) addChart(result *helm.Result) {
 	r.add(&result.File)
+	r.alsoRead = append(r.alsoRead, result.Read...)
 	for _, name := range result.Sources {
 		r.unit.sources = append(r.unit.sources, r.resolve(name))
 	}

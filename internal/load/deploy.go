@@ -299,7 +299,7 @@ func (l *loader) deploy(ctx context.Context, units []*unit) error {
 	}
 	err := each(ctx, units, unitsAtOnce, func(u *unit) error {
 		if u.wanted || l.mayDeclare(u) {
-			return l.render(ctx, u)
+			return l.remembering(ctx, u, func() error { return l.render(ctx, u) })
 		}
 		return nil
 	})

@@ -64,7 +64,7 @@ func (r *rendering) inflate(ctx context.Context, wanted kustomize.HelmChart) *ma
 	options.KubeVersion = cmp.Or(entry.Text("kubeVersion"), r.edit.KubeVersion, options.KubeVersion)
 	options.MoreAPIVersions = slices.Concat(entry.Texts("apiVersions"), r.edit.APIVersions, slices.Sorted(maps.Keys(r.env.apis)))
 	result := helm.Render(ctx, path, options)
-	if result.Rendered {
+	if r.alsoRead = append(r.alsoRead, result.Read...); result.Rendered {
 		r.inflated++
 	}
 	result.Objects = slices.DeleteFunc(result.Objects, func(o *object.Object) bool { return entry.True("skipHooks") && isHook(o) })

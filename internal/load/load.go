@@ -28,6 +28,7 @@ type loader struct {
 	*names
 	files       vfs.FS
 	tree        *kustomize.Tree
+	stamper     *stamper
 	builtImages map[string]bool
 	// searched holds the folders that were searched for overlays.
 	searched map[string]bool
@@ -71,7 +72,7 @@ func Load(ctx context.Context, paths []string, options Options) (*Result, error)
 func newLoader(options Options, names *names) *loader {
 	files := vfs.Overlay(vfs.Disk, options.Drafts)
 	return &loader{
-		Options: options, names: names, tree: kustomize.NewTree(names.name, files), files: files,
+		Options: options, names: names, tree: kustomize.NewTree(names.name, files), files: files, stamper: newStamper(options.Drafts),
 		builtImages: map[string]bool{}, searched: map[string]bool{}, covered: map[string]bool{}, unitsUsing: map[string]int{},
 		environments: newEnvironments(), deployment: deployment{made: map[string]*unit{}, followed: map[*object.Object]bool{}},
 	}
@@ -103,6 +104,7 @@ func (l *loader) load(ctx context.Context, paths []string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.Memory.sweep()
 	return l.result(work, neighbours), nil
 }
 

@@ -31,6 +31,8 @@ type Options struct {
 	Stdin io.Reader
 	// Drafts are read in place of the files on disk.
 	Drafts unsaved.Files
+	// Memory, if set, spares the work on units that are as they were in an earlier call.
+	Memory *Memory
 	// Workers runs Helm and kustomize, and caches what they render. If it is nil, they run in this process.
 	Workers *worker.Pool
 	// Values lists Helm values files, and Set holds arguments of Helm's --set.

@@ -30,6 +30,10 @@ func (l *loader) readFiles(ctx context.Context, paths []string, env *environment
 }
 
 func (l *loader) readFile(u *unit) error {
+	return l.remembering(context.Background(), u, func() error { return l.readFileAnew(u) })
+}
+
+func (l *loader) readFileAnew(u *unit) error {
 	if u.name == stdinName {
 		l.readPlain(u, l.piped)
 		return nil

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,10 +17,10 @@ type plan struct {
 	// files are plain files, and named those of them that the user named.
 	files, named []string
 	// ignored are files that Git ignores, in folders that are checked.
-	ignored []string
-	stdin   bool
-	roots   []*kustomize.Kustomization
-	charts  []chartJob
+	ignored   []string
+	stdin     bool
+	roots     []*kustomize.Kustomization
+	charts    []chartJob
 	helmfiles []string
 	// seen holds every manifest that was met, and setAside the folders that were not entered.
 	seen, setAside []string
@@ -42,7 +41,7 @@ func (l *loader) plan(paths []string) (*plan, error) {
 			continue
 		}
 		path := l.resolve(given)
-		info, err := os.Stat(path)
+		info, err := l.files.Stat(path)
 		if err != nil {
 			return nil, unreadable(given, err)
 		}

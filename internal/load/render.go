@@ -168,6 +168,7 @@ func (r *rendering) build(ctx context.Context, root *kustomize.Kustomization, ov
 		options.Fetch = r.fetchBase
 	}
 	result := r.tree.Build(ctx, root, options)
+	r.alsoRead = append(r.alsoRead, result.Read...)
 	if r.add(&result.File); result.Built {
 		r.roots, r.unit.sources = r.roots+1, append(r.unit.sources, root.Files()...)
 	} else if exists(root.File) {

@@ -145,10 +145,12 @@ func (l *loader) renderSeeds(ctx context.Context, all []*unit) error {
 		case u.tried:
 			return nil
 		case u.kind == rootUnit:
-			l.buildSeed(ctx, u)
-			return nil
+			return l.remembering(ctx, u, func() error {
+				l.buildSeed(ctx, u)
+				return nil
+			})
 		case u.kind == chartUnit:
-			return l.renderChartSeed(ctx, u)
+			return l.remembering(ctx, u, func() error { return l.renderChartSeed(ctx, u) })
 		}
 		if err := l.readFile(u); u.wanted {
 			return err

@@ -31,6 +31,8 @@ type unit struct {
 	origins []string
 	// inputs are the files and folders that it reads, and sources the files that gave objects.
 	inputs, sources []string
+	// alsoRead are the paths that its renderers have read or looked for.
+	alsoRead []string
 
 	// selected means that it has to do with the named paths, and wholly that all which it deploys has too.
 	selected, wholly bool

@@ -2,7 +2,6 @@ package load
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ type walker struct {
 	setAside []string
 
 	// tops are the folders that it was told to walk.
-	tops []string
+	tops   []string
 	walked map[string]bool // By real path.
 	links  []link
 	// budget, if positive, is how many more folders may be read.
@@ -71,14 +70,16 @@ func (w *walker) walk(dir string) error {
 	return w.followLinks()
 }
 
-func (w *walker) count() int { return len(w.files) + len(w.kustomizations) + len(w.charts) + len(w.helmfiles) }
+func (w *walker) count() int {
+	return len(w.files) + len(w.kustomizations) + len(w.charts) + len(w.helmfiles)
+}
 
 func (w *walker) enter(dir, resolved string, rules ignore.Rules) error {
 	if w.walked[resolved] || w.budget > 0 && len(w.walked) >= w.budget {
 		return nil
 	}
 	w.walked[resolved] = true
-	entries, err := os.ReadDir(dir)
+	entries, err := w.loader.files.ReadDir(dir)
 	if err != nil {
 		return unreadable(w.name(dir), err)
 	}

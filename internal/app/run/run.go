@@ -30,10 +30,18 @@ type Sequel func(ctx context.Context, jobs []Job, results []check.Result) (notes
 // CheckThen is Check with a sequel, which may be nil.
 func CheckThen(ctx context.Context, jobs []Job, sequel Sequel) *report.Report {
 	results := parallel.Map(jobs, scopesAtOnce, func(job Job) check.Result { return job.Checker.Check(ctx, job.Scope) })
-	r := &report.Report{}
+	var notes []string
 	if sequel != nil {
-		r.Notes = sequel(ctx, jobs, results)
+		notes = sequel(ctx, jobs, results)
 	}
+	r := gather(jobs, results)
+	r.Notes = notes
+	return r
+}
+
+// gather makes one report of the jobs' results, whose findings it takes over.
+func gather(jobs []Job, results []check.Result) *report.Report {
+	r := &report.Report{}
 	objects, workloads, images := map[*object.Object]bool{}, map[*object.Object]bool{}, map[string]bool{}
 	for i, result := range results {
 		for _, o := range jobs[i].Scope.Objects {

@@ -15,5 +15,8 @@ func Origin(source object.Source) (*Document, []string) {
 	}
 }
 
+// File gives the name by which positions call the document's file.
+func (d *Document) File() string { return d.file }
+
 // Start gives the line and column at which the document's Text begins.
 func (d *Document) Start() (line, column int) { return d.line, d.column }

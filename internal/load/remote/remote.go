@@ -4,6 +4,7 @@ package remote
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -42,7 +43,12 @@ type Options struct {
 	// Timeout bounds the wait for each response to begin.
 	Timeout   time.Duration
 	UserAgent string
+	// Later, if set, is handed each fetch, which then nobody waits for. Until it has ended, the source counts as not fetched.
+	Later Later
 }
+
+// Later does a fetch in the background, or not at all. It may be given the same key again meanwhile.
+type Later func(key string, fetch func(context.Context))
 
 // Fetcher fetches each source once. It is safe for concurrent use. A nil Fetcher has nothing.
 type Fetcher struct {
@@ -52,6 +58,8 @@ type Fetcher struct {
 
 	answers memo.Map[string, answer]
 	indexes memo.Map[string, indexAnswer]
+	// settled holds the keys of the answers that are there.
+	settled sync.Map
 	// down holds the error of each host that could not be reached, which is not tried again.
 	down sync.Map
 }
@@ -90,32 +98,48 @@ func (f *Fetcher) resolve(ctx context.Context, key string, login Login, pinned b
 	if f == nil {
 		return Fetched{}, &Failure{Cause: "fetching is off", Remedy: "run the kcheck command, which fetches charts"}
 	}
-	result := f.answers.Get(key+login.fingerprint(), func() answer {
-		lifetime := movingLifetime
-		if pinned {
-			lifetime = pinnedLifetime
-		}
+	asker, lifetime := key+login.fingerprint(), movingLifetime
+	if pinned {
+		lifetime = pinnedLifetime
+	}
+	ask := func(ctx context.Context) answer {
+		defer f.settled.Store(asker, true)
+		return f.answers.Get(asker, func() answer { return f.recallOrFetch(ctx, key, lifetime, fetch) })
+	}
+	if _, settled := f.settled.Load(asker); !settled && f.options.Later != nil && f.options.Network != nil {
 		kept, age, found := f.store.recall(key)
-		if found && (age < lifetime || f.options.Network == nil) {
-			return answer{Fetched: kept}
+		if !found || age >= lifetime {
+			f.options.Later(fmt.Sprintf("%p %s", f, asker), func(ctx context.Context) { ask(ctx) })
 		}
-		if f.options.Network == nil {
-			return answer{failure: &Failure{Cause: "--offline is set, and the cache does not hold it", Remedy: "run once without --offline, to fill the cache"}}
+		if !found {
+			return Fetched{}, &Failure{Cause: "it is on its way", Remedy: "wait a moment"}
 		}
-		ctx, cancel := context.WithTimeout(ctx, deadline)
-		defer cancel()
-		fetched, failure := fetch(ctx)
-		switch {
-		case failure == nil:
-			f.store.remember(key, fetched)
-		case failure.Absent != "":
-			f.store.forget(key)
-		case found:
-			return answer{Fetched: kept}
-		}
-		return answer{fetched, failure}
-	})
+		return kept, nil
+	}
+	result := ask(ctx)
 	return result.Fetched, result.failure
+}
+
+func (f *Fetcher) recallOrFetch(ctx context.Context, key string, lifetime time.Duration, fetch func(context.Context) (Fetched, *Failure)) answer {
+	kept, age, found := f.store.recall(key)
+	if found && (age < lifetime || f.options.Network == nil) {
+		return answer{Fetched: kept}
+	}
+	if f.options.Network == nil {
+		return answer{failure: &Failure{Cause: "--offline is set, and the cache does not hold it", Remedy: "run once without --offline, to fill the cache"}}
+	}
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	fetched, failure := fetch(ctx)
+	switch {
+	case failure == nil:
+		f.store.remember(key, fetched)
+	case failure.Absent != "":
+		f.store.forget(key)
+	case found:
+		return answer{Fetched: kept}
+	}
+	return answer{fetched, failure}
 }
 
 // isExact reports whether a version names one release, and is no range.

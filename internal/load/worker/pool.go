@@ -26,6 +26,7 @@ const (
 	// other build of kcheck reads it, since the build is part of the key.
 	cacheFolder = "renders-v1"
 	cacheBytes  = 512 << 20
+	recentBytes = 64 << 20
 )
 
 // Options says where jobs run, and where their results are kept.
@@ -43,8 +44,10 @@ type Pool struct {
 	ctx      context.Context
 	children bool
 	cache    *cache.Sealed
-	build    func() string
-	slots    chan struct{}
+	// recent is nil unless KeepRecent was called.
+	recent *cache.Memory[[sha256.Size]byte, []byte]
+	build  func() string
+	slots  chan struct{}
 
 	mutex sync.Mutex
 	idle  []*child
@@ -55,6 +58,33 @@ func NewPool(ctx context.Context, options Options) *Pool {
 	return &Pool{
 		ctx: ctx, children: options.Children, cache: cache.NewSealed(options.CacheDir, cacheFolder, cacheBytes),
 		build: sync.OnceValue(describeBuild), slots: make(chan struct{}, min(runtime.GOMAXPROCS(0), mostChildren)),
+	}
+}
+
+// KeepRecent has the pool keep results in memory too, even those with a Secret's values. It
+// is for a program that renders much the same again and again, and must come before any job.
+func (p *Pool) KeepRecent() { p.recent = cache.NewMemory[[sha256.Size]byte, []byte](recentBytes) }
+
+func (p *Pool) recall(key [sha256.Size]byte) ([]byte, bool) {
+	if p.recent != nil {
+		if data, found := p.recent.Get(key); found {
+			return data, true
+		}
+	}
+	return p.cache.Get(key)
+}
+
+// keep writes a result to the disk only if it is storable.
+func (p *Pool) keep(key [sha256.Size]byte, result any, storable bool) {
+	var data bytes.Buffer
+	if p.recent == nil && !storable || gob.NewEncoder(&data).Encode(result) != nil {
+		return
+	}
+	if p.recent != nil {
+		p.recent.Put(key, data.Bytes(), int64(data.Len()), 0)
+	}
+	if storable {
+		p.cache.Put(key, data.Bytes())
 	}
 }
 
@@ -82,7 +112,7 @@ func describeBuild() string {
 }
 
 func (p *Pool) key(task string, job any) (key [sha256.Size]byte, err error) {
-	if p.cache == nil {
+	if p.cache == nil && p.recent == nil {
 		return key, nil
 	}
 	hash := sha256.New()

@@ -53,18 +53,15 @@ func (t *Task[Job, Result]) Run(ctx context.Context, pool *Pool, job Job) (Resul
 	if err != nil {
 		return result, err
 	}
-	if data, ok := pool.cache.Get(key); ok && gob.NewDecoder(bytes.NewReader(data)).Decode(&result) == nil {
+	if data, ok := pool.recall(key); ok && gob.NewDecoder(bytes.NewReader(data)).Decode(&result) == nil {
 		return result, nil
 	}
 	result = *new(Result)
 	if err = pool.call(ctx, t.Name, t.Limit, job, &result); errors.Is(err, errNoChild) {
 		result, err = t.runHere(ctx, job)
 	}
-	if err == nil && pool.cache != nil && t.Storable(job, result) {
-		var data bytes.Buffer
-		if gob.NewEncoder(&data).Encode(result) == nil {
-			pool.cache.Put(key, data.Bytes())
-		}
+	if err == nil {
+		pool.keep(key, result, pool.cache != nil && t.Storable(job, result))
 	}
 	return result, err
 }
