@@ -34,7 +34,7 @@ demo: ## Show five failures, with no network or cluster
 test: ## Run the tests that need only Go
 	go test ./...
 
-e2e: ## Run the tests that need kube-apiserver and etcd in $KUBEBUILDER_ASSETS
+e2e: ## Run the tests that need kube-apiserver and etcd in $KUBEBUILDER_ASSETS, and nvim
 	go test -tags e2e -count=1 -p 1 -run '^TestE2E' $$(grep -rl --include='*_test.go' '^//go:build e2e' . | xargs -n1 dirname | sort -u)
 
 rehearsals: agents ## Rehearse real programs on a dockerd of the test's own. It needs root, busybox and nginx

@@ -33,6 +33,8 @@ require (
 	github.com/hashicorp/yamux v0.1.2
 	github.com/moby/moby/api v1.57.0
 	github.com/moby/moby/client v0.6.3
+	github.com/sourcegraph/jsonrpc2 v0.2.5
+	github.com/tliron/glsp v0.2.2
 	github.com/vishvananda/netlink v1.3.1
 )
 

@@ -112,7 +112,7 @@ func (a *App) command() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
 	})
-	root.AddCommand(a.rulesCommand(), a.snapshotCommand(), a.auditCommand(), a.whyCommand())
+	root.AddCommand(a.rulesCommand(), a.snapshotCommand(), a.auditCommand(), a.whyCommand(), a.lspCommand())
 	completeValues(root)
 	showSwitchesBare(root)
 	return root

@@ -16,6 +16,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/driver"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/image/imagefs"
+	"github.com/kcheck-dev/kcheck/internal/load/remote"
 	"github.com/kcheck-dev/kcheck/lint"
 	"github.com/kcheck-dev/kcheck/registry"
 )
@@ -30,6 +31,8 @@ type checkerFlags struct {
 	deepTimeout  time.Duration
 	// deepDeadline is set with the run's first checker, and holds for all.
 	deepDeadline time.Time
+	// fetchLater is set where nothing may wait for a chart.
+	fetchLater remote.Later
 }
 
 func (f *checkerFlags) register(flags *pflag.FlagSet) {

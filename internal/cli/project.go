@@ -31,14 +31,8 @@ type projectRun struct {
 }
 
 func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, targets *targets, progress *progress) (*report.Report, error) {
-	if p.checker == nil {
-		var err error
-		if p.checker, err = a.newChecker(&flags.checker, p.config, progress); err != nil {
-			return nil, err
-		}
-		if p.fetcher, err = a.newFetcher(&flags.checker, p.config); err != nil {
-			return nil, err
-		}
+	if err := a.connectProject(flags, p, progress); err != nil {
+		return nil, err
 	}
 	base := p.checker
 	r := &projectRun{project: p, flags: flags, targets: targets, base: base}
@@ -53,12 +47,7 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 		return nil, err
 	}
 	p.scopes = loaded.Scopes
-	jobs := make([]run.Job, len(loaded.Scopes))
-	for i, scope := range loaded.Scopes {
-		checker := *r.checkerFor(ctx, load.PlaceOf(scope))
-		checker.Settings.BuiltLater = slices.Concat(checker.Settings.BuiltLater, loaded.BuiltImages)
-		jobs[i] = run.Job{Scope: scope, Checker: &checker}
-	}
+	jobs := r.jobs(ctx, loaded)
 	if err := targets.err(); err != nil {
 		return nil, err
 	}
@@ -68,6 +57,28 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 		result.Notes = append(result.Notes, fmt.Sprintf("The cache was not used: %v.", client.CacheError()))
 	}
 	return result, nil
+}
+
+// connectProject gives a project its checker and fetcher, unless an earlier check has.
+func (a *App) connectProject(flags *checkFlags, p *project, progress *progress) (err error) {
+	if p.checker != nil {
+		return nil
+	}
+	if p.checker, err = a.newChecker(&flags.checker, p.config, progress); err != nil {
+		return err
+	}
+	p.fetcher, err = a.newFetcher(&flags.checker, p.config)
+	return err
+}
+
+func (r *projectRun) jobs(ctx context.Context, loaded *load.Result) []run.Job {
+	jobs := make([]run.Job, len(loaded.Scopes))
+	for i, scope := range loaded.Scopes {
+		checker := *r.checkerFor(ctx, load.PlaceOf(scope))
+		checker.Settings.BuiltLater = slices.Concat(checker.Settings.BuiltLater, loaded.BuiltImages)
+		jobs[i] = run.Job{Scope: scope, Checker: &checker}
+	}
+	return jobs
 }
 
 // checkerFor gives the checker with the target and platforms of a place.

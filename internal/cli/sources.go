@@ -28,7 +28,7 @@ func (a *App) newFetcher(f *checkerFlags, c *config.Config) (*remote.Fetcher, er
 		return nil, err
 	}
 	options := remote.Options{CacheDir: settings.CacheDir, Timeout: f.timeout, UserAgent: "kcheck/" + version.String(), Keychain: userlogin.New()}
-	if !settings.Offline {
+	if options.Later = f.fetchLater; !settings.Offline {
 		way := registry.Options{CABundle: settings.RegistryCA}
 		if a.Network != nil {
 			a.Network(&way)
