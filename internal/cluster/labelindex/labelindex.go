@@ -4,6 +4,7 @@ package labelindex
 
 import (
 	"iter"
+	"sort"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -37,6 +38,20 @@ func (x *Items[T]) Add(set labels.Set, item T) {
 // A nil index has none.
 func (x *Items[T]) Matching(selector labels.Selector) iter.Seq[T] {
 	return func(yield func(T) bool) {
+		for _, item := range x.MatchingFrom(0, selector) {
+			if !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// Len counts the items.
+func (x *Items[T]) Len() int { return len(x.all) }
+
+// MatchingFrom is Matching without the first so many items. It also yields each one's number.
+func (x *Items[T]) MatchingFrom(first int, selector labels.Selector) iter.Seq2[int, T] {
+	return func(yield func(int, T) bool) {
 		if x == nil {
 			return
 		}
@@ -47,17 +62,14 @@ func (x *Items[T]) Matching(selector labels.Selector) iter.Seq[T] {
 				rarest, narrowed = with, true
 			}
 		}
-		offer := func(entry labelled[T]) bool { return !selector.Matches(entry.labels) || yield(entry.item) }
-		if narrowed {
-			for _, i := range rarest {
-				if !offer(x.all[i]) {
-					return
-				}
+		offer := func(i int) bool { return !selector.Matches(x.all[i].labels) || yield(i, x.all[i].item) }
+		for _, i := range rarest[sort.Search(len(rarest), func(at int) bool { return int(rarest[at]) >= first }):] {
+			if !offer(int(i)) {
+				return
 			}
-			return
 		}
-		for _, entry := range x.all {
-			if !offer(entry) {
+		for i := first; i < len(x.all) && !narrowed; i++ {
+			if !offer(i) {
 				return
 			}
 		}

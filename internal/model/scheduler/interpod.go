@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster/nodeset"
+	"github.com/kcheck-dev/kcheck/internal/model/placement"
 )
 
 // repulsion is the domains that anti-affinity closes to the pod.
@@ -68,6 +69,7 @@ func (t *trial) findRepulsion() {
 		return
 	}
 	view, r := t.facts.Cluster, &t.repulsion
+	t.filePlaced()
 	for _, term := range t.antiAffinity {
 		if t.matchedBy(view, term, false) {
 			r.self = append(r.self, term)
@@ -77,11 +79,9 @@ func (t *trial) findRepulsion() {
 				t.close(t.table.Node(pod.Spec.NodeName), term.key, Refusal{Reason: Repelled, Term: term.index, Holder: liveHolder(pod)})
 			}
 		}
-		for other := range t.plannedMatches(term, false) {
-			if t.accompaniedBy(other) {
-				for _, node := range other.placed {
-					t.close(node, term.key, Refusal{Reason: Repelled, Term: term.index, Holder: other.holder()})
-				}
+		for _, namespace := range covered(t.planner, term, t.placedIn, false) {
+			for node, other := range t.placedIn[namespace].crowd(term.selector)[t.company] {
+				t.close(node, term.key, Refusal{Reason: Repelled, Term: term.index, Holder: other.holder()})
 			}
 		}
 	}
@@ -91,9 +91,9 @@ func (t *trial) findRepulsion() {
 		}
 	}
 	for _, planned := range t.repellers.Selecting(t.labels) {
-		if t.accompaniedBy(planned.candidate) && planned.term.covers(view, t.Namespace(), false) {
-			for _, node := range planned.candidate.placed {
-				t.close(node, planned.term.key, Refusal{Reason: Unwelcome, Holder: planned.candidate.holder()})
+		if planned.term.covers(view, t.Namespace(), false) {
+			for node, other := range planned.crowd[t.company] {
+				t.close(node, planned.term.key, Refusal{Reason: Unwelcome, Holder: other.holder()})
 			}
 		}
 	}
@@ -156,13 +156,17 @@ func (t *trial) findAttraction() {
 			a.founding = false
 		}
 	}
+	opened := map[*placement.Placement]bool{}
 	for other := range t.plannedMatches(t.affinity[0], true) {
 		switch {
-		case other.Workload == t.Workload || !matchesAll(other) || t.awaitedBy(other):
+		case a.anywhere:
+			return
+		case opened[other.placement] || other.Workload == t.Workload || !matchesAll(other) || t.awaitedBy(other):
 		// A partner that cannot start is a finding of its own.
 		case a.founding || other.choice == 0 || other.placement == t.placement:
 			a.anywhere = true
 		default:
+			opened[other.placement] = true
 			for i, term := range t.affinity {
 				a.open[i].AddAll(t.table.Label(term.key).Around(other.placement.Eligible))
 			}
@@ -179,8 +183,13 @@ func (t *trial) awaitedBy(other *candidate) bool {
 	for range t.livePods(other.affinity[0], true) {
 		return false
 	}
-	partners := slices.Collect(t.plannedMatches(other.affinity[0], true))
-	return len(partners) == 1 && partners[0].Workload == t.Workload
+	awaits := false
+	for partner := range t.plannedMatches(other.affinity[0], true) {
+		if awaits = partner.Workload == t.Workload; !awaits {
+			break
+		}
+	}
+	return awaits
 }
 
 func (t *trial) openAround(node *corev1.Node) (opened bool) {
@@ -244,7 +253,7 @@ func (p *planner) livePods(t term, ifUnknown bool) iter.Seq[*corev1.Pod] {
 func (p *planner) plannedMatches(t term, ifUnknown bool) iter.Seq[*candidate] {
 	return func(yield func(*candidate) bool) {
 		for _, namespace := range covered(p, t, p.byNamespace, ifUnknown) {
-			for s := range p.byNamespace[namespace].Matching(t.selector) {
+			for s := range p.byNamespace[namespace].matching(t.selector) {
 				if !yield(s) {
 					return
 				}

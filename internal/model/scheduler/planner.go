@@ -26,9 +26,14 @@ type planner struct {
 	replaced map[*corev1.Pod]bool
 	vacated  map[string]bool
 
-	byNamespace map[string]*labelindex.Items[*candidate]
-	repellers   labelindex.Selectors[plannedRepeller]
-	sites       map[*corev1.Node]*site
+	byNamespace rosters
+	// placedIn and repellers hold the workloads whose pods have nodes, but for those still unfiled.
+	placedIn        rosters
+	repellers       labelindex.Selectors[*repellers]
+	repellersByTerm map[repellersKey]*repellers
+	unfiled         []*candidate
+
+	sites map[*corev1.Node]*site
 	// log has the node of each pod that the plan replaces or has placed.
 	log     []*corev1.Node
 	ledgers map[occupancy]*ledger
@@ -37,16 +42,11 @@ type planner struct {
 	cursor    int
 }
 
-type plannedRepeller struct {
-	candidate *candidate
-	term      term
-}
-
 func newPlanner(facts *check.Facts) *planner {
 	return &planner{
 		facts: facts, table: nodeset.Of(facts.Cluster), load: loadOf(facts.Cluster), volumes: binding.Of(facts),
 		replaced: map[*corev1.Pod]bool{}, vacated: map[string]bool{}, sites: map[*corev1.Node]*site{}, ledgers: map[occupancy]*ledger{},
-		byNamespace: map[string]*labelindex.Items[*candidate]{}, guessedOn: map[*placement.Placement]amounts{},
+		byNamespace: rosters{}, placedIn: rosters{}, repellersByTerm: map[repellersKey]*repellers{}, guessedOn: map[*placement.Placement]amounts{},
 	}
 }
 
@@ -116,10 +116,7 @@ func (s *candidate) turn() int {
 
 func (p *planner) admit(w *workload.Workload) *candidate {
 	s := newSubject(p.facts.Cluster, w)
-	if p.byNamespace[w.Namespace()] == nil {
-		p.byNamespace[w.Namespace()] = &labelindex.Items[*candidate]{}
-	}
-	p.byNamespace[w.Namespace()].Add(s.labels, s)
+	p.byNamespace.add(s)
 	return s
 }
 
@@ -151,8 +148,8 @@ func (p *planner) commit(t *trial) {
 		}
 	}
 	p.guessedOn[s.placement] = guessed
-	for _, term := range s.antiAffinity {
-		p.repellers.Add(term.selector, plannedRepeller{s, term})
+	if len(s.placed) > 0 {
+		p.unfiled = append(p.unfiled, s)
 	}
 }
 

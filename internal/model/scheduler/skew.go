@@ -56,7 +56,9 @@ func (t *trial) findSkews() {
 		}
 		peers := term{selector: c.selector, namespaces: []string{t.Namespace()}}
 		for other := range t.plannedMatches(peers, false) {
-			s.loose = s.loose || other.Workload != t.Workload && !other.settled
+			if s.loose = s.loose || other.Workload != t.Workload && !other.settled; s.loose {
+				break
+			}
 		}
 		for pod := range t.livePods(peers, false) {
 			switch node := t.table.Node(pod.Spec.NodeName); {

@@ -69,10 +69,6 @@ func (t *trial) findHomes() {
 	}
 }
 
-func (t *trial) accompaniedBy(other *candidate) bool {
-	return other != t.candidate && (t.company == withGuessed || t.company == withForced && other.forced)
-}
-
 // others is what other pods take of a node.
 func (t *trial) others(at *site) usages {
 	all := t.usages(at, t.occupancy)
