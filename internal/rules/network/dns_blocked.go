@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -32,13 +33,18 @@ Nothing is reported for a pod that a policy singles out to have no egress at all
 		for o := range check.Each[*networkingv1.NetworkPolicy](pass.Facts) {
 			checked[o.AsWritten()] = true
 		}
+		var resolving memo.Map[resolver, bool]
+		var causes memo.Map[*wall, cause]
 		for _, w := range pass.Workloads {
 			p := deploys.Of(pass.Facts).pods[w]
 			if p == nil {
 				continue
 			}
 			egress := fenceOf(pass.Cluster, p, networkingv1.PolicyTypeEgress)
-			if egress.open() || egress.letsResolve(pass.Cluster, p) || egress.sealsOff() && len(servicesNamed(pass.Facts, w)) == 0 {
+			letsResolve := func(w *wall) bool {
+				return resolving.Get(resolver{w, p.spec.DNSPolicy}, func() bool { return w.letsResolve(pass.Cluster, p) })
+			}
+			if egress.open() || slices.ContainsFunc(egress.walls, letsResolve) || egress.sealsOff() && len(servicesNamed(pass.Facts, w)) == 0 {
 				continue
 			}
 			finding := check.Finding{
@@ -47,13 +53,9 @@ Nothing is reported for a pod that a policy singles out to have no egress at all
 				Help:    "add an egress rule:\n  - to: [{namespaceSelector: {}}]\n    ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]",
 			}
 			// The policy is the cause, and one finding serves all its pods.
-			for _, policy := range egress.policies {
-				if o := pass.Cluster.WrittenAs(object.KindOf[*networkingv1.NetworkPolicy](), p.Namespace, policy.Name); checked[o] {
-					finding.Object, finding.Field = o, "spec.policyTypes"
-					if len(policy.Spec.Egress) > 0 {
-						finding.Field = "spec.egress"
-						break
-					}
+			for _, w := range egress.walls {
+				if cause := causes.Get(w, func() cause { return w.cause(pass.Cluster, checked) }); cause.policy != nil && finding.Field != egressField {
+					finding.Object, finding.Field = cause.policy, cause.field
 				}
 			}
 			if !reported[finding.Object] {
@@ -64,23 +66,53 @@ Nothing is reported for a pod that a policy singles out to have no egress at all
 	},
 }
 
+// resolver is all that decides whether a wall lets a pod resolve names.
+type resolver struct {
+	*wall
+	policy corev1.DNSPolicy
+}
+
+const egressField object.Path = "spec.egress"
+
+// cause is the policy to mend, and the place in it.
+type cause struct {
+	policy *object.Object
+	field  object.Path
+}
+
+// cause prefers a policy that has egress rules already. It is zero if none of the policies is checked.
+func (w *wall) cause(view *cluster.View, checked map[*object.Object]bool) (found cause) {
+	for _, policy := range w.policies {
+		o := view.WrittenAs(object.KindOf[*networkingv1.NetworkPolicy](), policy.Namespace, policy.Name)
+		if checked[o] && len(policy.Spec.Egress) > 0 {
+			return cause{o, egressField}
+		}
+		if checked[o] {
+			found = cause{o, "spec.policyTypes"}
+		}
+	}
+	return found
+}
+
 // sealsOff reports that policies written for these very pods allow nothing.
 func (f fence) sealsOff() bool {
-	return len(f.passages) == 0 && slices.ContainsFunc(f.policies, func(policy *networkingv1.NetworkPolicy) bool {
-		return len(policy.Spec.PodSelector.MatchLabels)+len(policy.Spec.PodSelector.MatchExpressions) > 0
+	return !slices.ContainsFunc(f.walls, func(w *wall) bool { return w.hasPassage }) && slices.ContainsFunc(f.walls, func(w *wall) bool {
+		selector := w.policies[0].Spec.PodSelector
+		return len(selector.MatchLabels)+len(selector.MatchExpressions) > 0
 	})
 }
 
-func (f fence) letsResolve(view *cluster.View, p *pod) bool {
+func (p passage) opensDNSPort() bool {
 	// OpenShift's DNS pods listen on 5353.
 	const dns, openShiftDNS = 53, 5353
 	server := &pod{spec: &corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{
 		{Name: "dns", ContainerPort: dns, Protocol: corev1.ProtocolUDP},
 	}}}}, written: true}
-	return slices.ContainsFunc(f.passages, func(through passage) bool {
-		if !through.covers(endpoint{server, dns, corev1.ProtocolUDP}) && !through.covers(endpoint{server, openShiftDNS, corev1.ProtocolUDP}) {
-			return false
-		}
+	return p.covers(endpoint{server, dns, corev1.ProtocolUDP}) || p.covers(endpoint{server, openShiftDNS, corev1.ProtocolUDP})
+}
+
+func (w *wall) letsResolve(view *cluster.View, p *pod) bool {
+	return slices.ContainsFunc(w.toDNS, func(through *passage) bool {
 		return len(through.peers) == 0 || slices.ContainsFunc(through.peers, func(peer networkingv1.NetworkPolicyPeer) bool {
 			return mayBeDNS(view, p, peer, len(through.ports) > 0)
 		})

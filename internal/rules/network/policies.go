@@ -11,10 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/labelindex"
 	"github.com/kcheck-dev/kcheck/internal/model/scheduler"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -28,55 +26,6 @@ Policies only add permissions, so kcheck weighs all that select a pod, from the 
 type passage struct {
 	peers []networkingv1.NetworkPolicyPeer
 	ports []networkingv1.NetworkPolicyPort
-}
-
-// fence is all the policies that isolate a pod in one direction.
-type fence struct {
-	policies []*networkingv1.NetworkPolicy
-	passages []passage
-	// partial means that the cluster may hold further policies.
-	partial bool
-}
-
-func (f fence) open() bool { return len(f.policies) == 0 }
-
-func (f fence) names() string {
-	names := make([]string, len(f.policies))
-	for i, policy := range f.policies {
-		names[i] = policy.Name
-	}
-	if len(names) == 1 {
-		return "NetworkPolicy " + names[0]
-	}
-	return "NetworkPolicies " + suggest.List(names, 3)
-}
-
-// caveat ends a message.
-func (f fence) caveat() string {
-	if f.partial {
-		return ", unless the cluster has another policy that allows it"
-	}
-	return ""
-}
-
-type policySet struct {
-	selectors labelindex.Selectors[*networkingv1.NetworkPolicy]
-	partial   bool
-}
-
-type policiesKey string
-
-func policiesIn(view *cluster.View, namespace string) *policySet {
-	return cluster.Derive(view, policiesKey(namespace), []object.Kind{object.KindOf[*networkingv1.NetworkPolicy]()}, func() (*policySet, bool) {
-		listing := cluster.List[*networkingv1.NetworkPolicy](view, namespace)
-		set := &policySet{partial: listing.Unknown != nil}
-		for _, policy := range listing.Items {
-			if selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector); err == nil {
-				set.selectors.Add(selector, policy)
-			}
-		}
-		return set, !set.partial
-	})
 }
 
 var otherPolicies = check.NewSurvey(func(objects []*object.Object) bool {
@@ -95,43 +44,11 @@ var judgesPolicies = check.NewAnalysis(func(facts *check.Facts) bool {
 	return len(all.Items) > 0 || all.Unknown != nil && facts.Cluster.Target.Origin == cluster.Live
 })
 
-func fenceOf(view *cluster.View, p *pod, direction networkingv1.PolicyType) fence {
-	// Most network plugins do not apply policies to the node's own network.
-	if p.spec.HostNetwork || p.open {
-		return fence{}
-	}
-	set := policiesIn(view, p.Namespace)
-	f := fence{partial: set.partial}
-	f.policies = slices.DeleteFunc(set.selectors.Selecting(p.labels), func(policy *networkingv1.NetworkPolicy) bool {
-		if types := policy.Spec.PolicyTypes; len(types) > 0 {
-			return !slices.Contains(types, direction)
-		}
-		return direction == networkingv1.PolicyTypeEgress && len(policy.Spec.Egress) == 0
-	})
-	slices.SortFunc(f.policies, func(a, b *networkingv1.NetworkPolicy) int { return strings.Compare(a.Name, b.Name) })
-	for _, policy := range f.policies {
-		if direction == networkingv1.PolicyTypeIngress {
-			for _, rule := range policy.Spec.Ingress {
-				f.passages = append(f.passages, passage{rule.From, rule.Ports})
-			}
-			continue
-		}
-		for _, rule := range policy.Spec.Egress {
-			f.passages = append(f.passages, passage{rule.To, rule.Ports})
-		}
-	}
-	return f
-}
-
-// lets reports whether the fence round a pod of the namespace may let it talk
-// with the other pod, at an endpoint of whichever is the server.
-func (f fence) lets(view *cluster.View, namespace string, other *pod, at endpoint) bool {
-	return f.open() || slices.ContainsFunc(f.passages, func(through passage) bool {
-		return through.covers(at) && (len(through.peers) == 0 || slices.ContainsFunc(through.peers, func(peer networkingv1.NetworkPolicyPeer) bool {
-			// Plugins differ on whether an address range covers pods.
-			return peer.IPBlock != nil || other.spec.HostNetwork || other.open ||
-				mayCoverNamespace(view, peer, namespace, other.Namespace) && mayMatch(peer.PodSelector, other.labels, scheduler.PerPodLabel)
-		}))
+// mayLead reports whether a passage of a namespace's policy may lead to the other pod.
+func (p passage) mayLead(view *cluster.View, namespace string, other *pod) bool {
+	return len(p.peers) == 0 || slices.ContainsFunc(p.peers, func(peer networkingv1.NetworkPolicyPeer) bool {
+		// Plugins differ on whether an address range covers pods.
+		return peer.IPBlock != nil || mayCoverNamespace(view, peer, namespace, other.Namespace) && mayMatch(peer.PodSelector, other.labels, scheduler.PerPodLabel)
 	})
 }
 

@@ -55,7 +55,3 @@ func shut(view *cluster.View, service *corev1.Service, pods []*pod) bool {
 		})
 	})
 }
-
-func (f fence) admitsAnyone(at endpoint) bool {
-	return slices.ContainsFunc(f.passages, func(through passage) bool { return through.covers(at) })
-}
