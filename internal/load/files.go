@@ -26,8 +26,9 @@ const (
 // names turns the user's paths into absolute ones, and back.
 type names struct {
 	workDir string
-	drafts  unsaved.Files
-	copied  *Copy
+	// drafts is nil if there are none.
+	drafts *unsaved.Finder
+	copied *Copy
 	// absolute lists the paths that were given so, and allAbsolute says that no
 	// other was.
 	absolute    []string
@@ -49,7 +50,10 @@ func newNames(paths []string, options Options) (*names, error) {
 		return nil, fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	// ".." leads to the real parent, not to that of a link.
-	n := &names{workDir: folder.RealPath(dir), drafts: options.Drafts, copied: options.Copy, values: map[string][]byte{}, given: map[string]bool{}}
+	n := &names{workDir: folder.RealPath(dir), copied: options.Copy, values: map[string][]byte{}, given: map[string]bool{}}
+	if len(options.Drafts) > 0 {
+		n.drafts = options.Drafts.Finder(os.Stat)
+	}
 	for _, path := range paths {
 		n.given[n.resolve(path)] = true
 		if filepath.IsAbs(path) {
@@ -133,9 +137,12 @@ func unreadable(name string, err error) error {
 
 // read prefers a file's draft.
 func (n *names) read(buffer *bytes.Buffer, path string) error {
-	if data, ok := n.drafts.Of(path); ok {
-		buffer.Write(data)
-		return nil
+	if n.drafts != nil {
+		info, _ := os.Stat(path)
+		if data, ok := n.drafts.Of(path, info); ok {
+			buffer.Write(data)
+			return nil
+		}
 	}
 	return readInto(buffer, path)
 }

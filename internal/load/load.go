@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
 	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
@@ -70,9 +71,9 @@ func Load(ctx context.Context, paths []string, options Options) (*Result, error)
 }
 
 func newLoader(options Options, names *names) *loader {
-	files := vfs.Overlay(vfs.Disk, options.Drafts)
+	files := vfs.Overlay(options.Memory.disk(), options.Drafts)
 	return &loader{
-		Options: options, names: names, tree: kustomize.NewTree(names.name, files), files: files, stamper: newStamper(options.Drafts),
+		Options: options, names: names, tree: kustomize.NewTree(names.name, files), files: files, stamper: &stamper{files: files, started: time.Now()},
 		builtImages: map[string]bool{}, searched: map[string]bool{}, covered: map[string]bool{}, unitsUsing: map[string]int{},
 		environments: newEnvironments(), deployment: deployment{made: map[string]*unit{}, followed: map[*object.Object]bool{}},
 	}

@@ -37,12 +37,12 @@ func (l *loader) marked(plain []*unit, sources map[string]bool) []Marked {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(sources)) {
-		// A file inside a chart archive cannot be opened, and is not the user's.
-		var data bytes.Buffer
-		if _, _, fetched := remote.Split(path); l.Marker != "" && !fetched && l.read(&data, path) == nil {
-			if text := l.markedText(data.Bytes()); text != "" {
-				all = append(all, Marked{Name: l.name(path), Text: text, Rendered: true})
-			}
+		if _, _, fetched := remote.Split(path); l.Marker == "" || fetched {
+			continue
+		}
+		data, _ := l.files.ReadFile(path) // A file inside a chart archive cannot be opened, and is not the user's.
+		if text := l.markedText(data); text != "" {
+			all = append(all, Marked{Name: l.name(path), Text: text, Rendered: true})
 		}
 	}
 	return all

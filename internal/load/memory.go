@@ -4,16 +4,12 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
-	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
+	"github.com/kcheck-dev/kcheck/internal/base/files/vfs"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -23,6 +19,7 @@ import (
 type Memory struct {
 	mutex sync.Mutex
 	units map[unitKey]*keptUnit
+	files *vfs.Kept
 	loads int
 }
 
@@ -45,8 +42,18 @@ type keptUnit struct {
 // stamp differs once a file or the list of a folder has changed. It is zero for a path that leads nowhere.
 type stamp struct {
 	size, modified int64
-	// drafted is a digest of a file's draft, or of the names of those in a folder.
-	drafted uint64
+	// digest is that of a file's draft, or of the names in a folder.
+	digest uint64
+}
+
+func (m *Memory) disk() vfs.FS {
+	if m == nil {
+		return vfs.Disk
+	}
+	if m.files == nil {
+		m.files = vfs.NewKept()
+	}
+	return m.files.Visit()
 }
 
 // RetryUnrendered forgets the units that lacked something other than their files, such as a chart that was not yet fetched.
@@ -134,69 +141,46 @@ func (u *unit) takeOutcome(other *unit) {
 	u.roots, u.charts, u.inflated, u.group, u.marked = other.roots, other.charts, other.inflated, other.group, other.marked
 }
 
-// stamper looks at each path once in a Load.
+// stamper looks at the files of one Load.
 type stamper struct {
+	files   vfs.FS
 	started time.Time
-	drafts  unsaved.Files
-	// drafted holds the files on disk that drafts stand in for, which is quicker than following each path's links.
-	drafted func() map[string]fs.FileInfo
-	stamps  memo.Map[string, stamp]
 }
 
 var stampSeed = maphash.MakeSeed()
 
-func newStamper(drafts unsaved.Files) *stamper {
-	return &stamper{started: time.Now(), drafts: drafts, drafted: sync.OnceValue(func() map[string]fs.FileInfo {
-		infos := map[string]fs.FileInfo{}
-		for key := range drafts {
-			for _, path := range []string{key, filepath.Dir(key)} {
-				if info, err := os.Stat(path); err == nil {
-					infos[path] = info
-				}
-			}
+// of is not settled for a file that may change again without getting another stamp.
+func (s *stamper) of(path string) (mark stamp, settled bool) {
+	switch info, err := s.files.Stat(path); {
+	case err != nil:
+		return stamp{}, true
+	case info.IsDir():
+		entries, _ := s.files.ReadDir(path)
+		for _, entry := range entries {
+			mark.digest ^= maphash.String(stampSeed, entry.Name())
 		}
-		return infos
-	})}
-}
-
-func (s *stamper) of(path string) stamp {
-	return s.stamps.Get(path, func() stamp {
-		info, err := os.Stat(path)
-		if err != nil {
-			if text, found := s.drafts.Of(path); found {
-				return stamp{drafted: maphash.Bytes(stampSeed, text)}
-			}
-			return stamp{}
-		}
-		mark := stamp{size: info.Size(), modified: info.ModTime().UnixNano()}
-		for key, text := range s.drafts {
-			switch infos := s.drafted(); {
-			case os.SameFile(info, infos[key]):
-				return stamp{drafted: maphash.Bytes(stampSeed, text)}
-			case infos[key] == nil && os.SameFile(info, infos[filepath.Dir(key)]):
-				mark.drafted ^= maphash.String(stampSeed, key)
-			}
-		}
-		return mark
-	})
+		return stamp{size: -1, digest: mark.digest}, true
+	case info.ModTime().IsZero():
+		draft, _ := s.files.ReadFile(path)
+		return stamp{digest: maphash.Bytes(stampSeed, draft)}, true
+	default:
+		return stamp{size: info.Size(), modified: info.ModTime().UnixNano()}, vfs.Settled(info, s.started)
+	}
 }
 
 func (s *stamper) hold(stamps map[string]stamp) bool {
 	for path, earlier := range stamps {
-		if s.of(path) != earlier {
+		if now, _ := s.of(path); now != earlier {
 			return false
 		}
 	}
 	return true
 }
 
-// all is not settled if a file may have changed since this Load read it.
 func (s *stamper) all(paths []string) (stamps map[string]stamp, settled bool) {
-	// File systems tell the time in ticks.
-	const tick = 20 * time.Millisecond
 	stamps = make(map[string]stamp, len(paths))
 	for _, path := range paths {
-		if stamps[path] = s.of(path); stamps[path].modified > s.started.Add(-tick).UnixNano() {
+		if stamps[path], settled = s.of(path); !settled {
 			return nil, false
 		}
 	}

@@ -40,6 +40,8 @@ type Loaded struct {
 }
 
 const (
+	// staleGrace lets a render that an edit has outdated finish, where that is quicker than starting its renderer again.
+	staleGrace = 100 * time.Millisecond
 	// headStart is how long a project's first check may take before the open files are checked by themselves.
 	headStart = time.Second
 	// setupLifetime is how long saves leave alone what was read from a live cluster, and the sources that were not fetched.
@@ -99,7 +101,7 @@ func rootOf(path string, folders []string) string {
 }
 
 // check calls show each time that there is news.
-func (all *projects) check(ctx context.Context, r *round, show func([]*outcome)) {
+func (all *projects) check(r *round, show func([]*outcome)) {
 	named := map[string][]string{}
 	for _, d := range r.open {
 		root := rootOf(d.path, r.folders)
@@ -128,11 +130,9 @@ func (all *projects) check(ctx context.Context, r *round, show func([]*outcome))
 		show(outcomes)
 	}
 	for _, p := range all.byRoot {
-		p.update(ctx, r.drafts(), showAll)
+		p.update(r.fresh, r.drafts(), showAll)
 	}
-	if ctx.Err() == nil {
-		showAll()
-	}
+	showAll()
 }
 
 func (all *projects) close() {
@@ -206,26 +206,29 @@ func (p *project) update(ctx context.Context, drafts unsaved.Files, show func())
 	paths := slices.Compact(append([]string{p.root}, p.named...))
 	if !p.whole && !p.slow {
 		hasty, cancel := context.WithTimeout(ctx, headStart)
-		p.whole = p.checkPaths(hasty, paths, drafts, p.checked)
+		p.whole = p.checkPaths(hasty, paths, drafts, p.checked, show)
 		p.slow = !p.whole && ctx.Err() == nil
 		if cancel(); !p.slow {
 			return
 		}
 	}
-	if !p.whole && len(p.named) > 0 && p.checkPaths(ctx, p.named, drafts, new(run.Memory)) {
+	if !p.whole && len(p.named) > 0 && p.checkPaths(ctx, p.named, drafts, new(run.Memory), show) {
 		show()
 	}
-	p.whole = p.checkPaths(ctx, paths, drafts, p.checked) || p.whole
+	p.whole = p.checkPaths(ctx, paths, drafts, p.checked, show) || p.whole
 }
 
-// checkPaths is false if it was abandoned.
-func (p *project) checkPaths(ctx context.Context, paths []string, drafts unsaved.Files, checked *run.Memory) (finished bool) {
+// checkPaths is false if it was abandoned. It shows what the changed units give before it goes on to those that they affect.
+func (p *project) checkPaths(ctx context.Context, paths []string, drafts unsaved.Files, checked *run.Memory, show func()) (finished bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			p.latest, finished = &outcome{root: p.root, failure: brokeWith(cause)}, true
 		}
 	}()
-	loaded, err := p.setup.Load(ctx, paths, drafts, p.loaded)
+	loading, abandon := context.WithCancel(p.lasting)
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(staleGrace, abandon) })()
+	loaded, err := p.setup.Load(loading, paths, drafts, p.loaded)
 	if ctx.Err() != nil {
 		return false
 	}
@@ -237,10 +240,20 @@ func (p *project) checkPaths(ctx context.Context, paths []string, drafts unsaved
 	for i, job := range loaded.Jobs {
 		hasty[i] = p.later.withoutWaiting(job)
 	}
-	result, units := checked.Check(p.lasting, ctx.Done(), hasty)
-	if result == nil {
-		return false
+	for {
+		result := checked.Check(p.lasting, ctx.Done(), hasty)
+		if result == nil {
+			return false
+		}
+		if p.record(loaded, result); !result.Unfinished {
+			return true
+		}
+		show()
 	}
+}
+
+func (p *project) record(loaded *Loaded, result *run.Outcome) {
+	units := result.Units
 	rendered := map[run.Key]run.Unit{}
 	for _, unit := range p.latest.units {
 		rendered[run.KeyOf(unit.Scope)] = unit
@@ -251,7 +264,6 @@ func (p *project) checkPaths(ctx context.Context, paths []string, drafts unsaved
 			units[i] = earlier
 		}
 	}
-	err = loaded.Filter(result)
-	p.latest = &outcome{root: p.root, findings: result.Findings, units: units, failure: err}
-	return true
+	err := loaded.Filter(result.Report)
+	p.latest = &outcome{root: p.root, findings: result.Report.Findings, units: units, failure: err}
 }

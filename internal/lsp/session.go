@@ -5,16 +5,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/sourcegraph/jsonrpc2"
 	protocol "github.com/tliron/glsp/protocol_3_16"
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/unsaved"
 )
-
-// staleGrace lets work that an edit has outdated finish, where that is quicker than starting its renderer again.
-const staleGrace = 100 * time.Millisecond
 
 // session holds what the editor has, and what was last found in it.
 type session struct {
@@ -26,24 +22,22 @@ type session struct {
 	mutex     sync.Mutex
 	folders   []string
 	documents map[string]*document
-	// revision counts the changes, and saves those that were saves.
-	revision, saves int
-	// abandon ends the check that is running.
-	abandon context.CancelFunc
+	saves     int
+	// outdate tells the round that is running of a change.
+	outdate context.CancelFunc
 	latest  *snapshot
 }
 
 // snapshot is the outcome of a check. Nobody changes it.
 type snapshot struct {
 	*texts
-	revision int
 	outcomes []*outcome
 	// replaced is closed once there is a newer one.
 	replaced chan struct{}
 }
 
 func newSession(ctx context.Context, open Opener) *session {
-	s := &session{open: open, due: make(chan struct{}, 1), documents: map[string]*document{}, abandon: func() {}}
+	s := &session{open: open, due: make(chan struct{}, 1), documents: map[string]*document{}, outdate: func() {}}
 	s.later, s.latest = newLater(ctx, s.wake), &snapshot{texts: &texts{}, replaced: make(chan struct{})}
 	return s
 }
@@ -60,8 +54,7 @@ func (s *session) change(edit func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	edit()
-	s.revision++
-	time.AfterFunc(staleGrace, s.abandon)
+	s.outdate()
 	s.wake()
 }
 
@@ -137,15 +130,18 @@ func (s *session) settled(ctx context.Context, uri string) (*document, *snapshot
 // round is one check of all that is open.
 type round struct {
 	*texts
-	folders         []string
-	revision, saves int
+	folders []string
+	saves   int
+	// fresh ends with the next change.
+	fresh context.Context
 }
 
-func (s *session) beginRound(abandon context.CancelFunc) *round {
+func (s *session) beginRound(ctx context.Context) *round {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.abandon = abandon
-	r := &round{texts: &texts{open: map[string]*document{}}, folders: s.folders, revision: s.revision, saves: s.saves}
+	r := &round{texts: &texts{open: map[string]*document{}}, folders: s.folders, saves: s.saves}
+	s.outdate()
+	r.fresh, s.outdate = context.WithCancel(ctx)
 	for _, uri := range slices.Sorted(maps.Keys(s.documents)) {
 		r.open[unsaved.Key(s.documents[uri].path)] = s.documents[uri]
 	}
@@ -156,11 +152,11 @@ func (s *session) beginRound(abandon context.CancelFunc) *round {
 func (s *session) endRound(r *round, outcomes []*outcome) *snapshot {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if r.revision != s.revision {
+	if r.fresh.Err() != nil {
 		return nil
 	}
 	close(s.latest.replaced)
-	s.latest = &snapshot{texts: r.texts, revision: r.revision, outcomes: outcomes, replaced: make(chan struct{})}
+	s.latest = &snapshot{texts: r.texts, outcomes: outcomes, replaced: make(chan struct{})}
 	return s.latest
 }
 
@@ -173,13 +169,11 @@ func (s *session) keepChecking(ctx context.Context, conn *jsonrpc2.Conn) {
 			return
 		case <-s.due:
 		}
-		fresh, abandon := context.WithCancel(ctx)
-		r := s.beginRound(abandon)
-		all.check(fresh, r, func(outcomes []*outcome) {
+		r := s.beginRound(ctx)
+		all.check(r, func(outcomes []*outcome) {
 			if latest := s.endRound(r, outcomes); latest != nil {
 				shown.update(ctx, latest)
 			}
 		})
-		abandon()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -48,36 +49,68 @@ func (m *Memory) Doubt(test func(Unit) bool) {
 	}
 }
 
-// Check gives the report, and a unit for each job. Once stop is closed it starts no more jobs, and
-// gives nothing. Those that have started finish, since a live target remembers look-ups that were cut short.
-func (m *Memory) Check(ctx context.Context, stop <-chan struct{}, jobs []Job) (*report.Report, []Unit) {
+// Outcome is a report, and a unit for each job.
+type Outcome struct {
+	Report *report.Report
+	Units  []Unit
+	// Unfinished means that some units have their earlier results, which a change may have outdated. Another call checks them.
+	Unfinished bool
+}
+
+// Check takes the units that have changed themselves first, and leaves those that they may affect to the next call.
+// Once stop is closed it starts no more jobs, and may give nil. Those that have started finish, since a live target
+// remembers look-ups that were cut short.
+func (m *Memory) Check(ctx context.Context, stop <-chan struct{}, jobs []Job) *Outcome {
 	changes, layouts := m.changes(jobs), layoutsOf(jobs)
-	units := parallel.Map(jobs, scopesAtOnce, func(job Job) Unit {
+	units, doubted := make([]Unit, len(jobs)), map[Key]bool{}
+	var changed, affected []*Unit
+	for i, job := range jobs {
 		key := KeyOf(job.Scope)
 		earlier, known := m.units[key]
-		known = known && !m.doubted[key] && layouts[key.Environment] == m.layouts[key.Environment] && sameJob(earlier.Job, job)
+		switch units[i] = (Unit{job, earlier.Result}); {
+		case !known || !sameJob(earlier.Job, job):
+			changed = append(changed, &units[i])
 		// What is in no named environment may be common to all.
-		if known && !changes[key.Environment].touch(job.Scope) && !changes[""].touch(job.Scope) {
-			return Unit{job, earlier.Result}
+		case m.doubted[key], layouts[key.Environment] != m.layouts[key.Environment], changes[key.Environment].touch(job.Scope), changes[""].touch(job.Scope):
+			affected, doubted[key] = append(affected, &units[i]), true
 		}
+	}
+	checkUnit := func(unit *Unit) (done bool) {
 		select {
 		case <-stop:
-			return Unit{}
+			return false
 		default:
 		}
-		result := job.Checker.Check(ctx, job.Scope)
-		check.Locate(result.Findings)
-		return Unit{job, result}
-	})
-	if slices.ContainsFunc(units, func(unit Unit) bool { return unit.Scope == nil }) {
-		return nil, nil
+		unit.Result = unit.Checker.Check(ctx, unit.Scope)
+		check.Locate(unit.Findings)
+		return true
 	}
-	m.units, m.doubted, m.layouts = map[Key]Unit{}, map[Key]bool{}, layouts
+	if slices.Contains(parallel.Map(changed, scopesAtOnce, checkUnit), false) {
+		return nil
+	}
+	if len(changed) == 0 {
+		// Few at once, so that the next edit need not wait for many.
+		for i, done := range parallel.Map(affected, runtime.GOMAXPROCS(0), checkUnit) {
+			if done {
+				delete(doubted, KeyOf(affected[i].Scope))
+			}
+		}
+	}
+	m.units, m.doubted, m.layouts = map[Key]Unit{}, doubted, layouts
+	for _, unit := range units {
+		m.units[KeyOf(unit.Scope)] = unit
+	}
+	select {
+	case <-stop:
+		return nil
+	default:
+	}
 	results := make([]check.Result, len(units))
 	for i, unit := range units {
-		m.units[KeyOf(unit.Scope)], results[i] = unit, check.Result{Findings: slices.Clone(unit.Findings), Workloads: unit.Workloads}
+		results[i] = unit.Result
+		results[i].Findings = slices.Clone(unit.Findings)
 	}
-	return gather(jobs, results), units
+	return &Outcome{Report: gather(jobs, results), Units: units, Unfinished: len(doubted) > 0}
 }
 
 func sameJob(a, b Job) bool {

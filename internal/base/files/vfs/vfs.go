@@ -69,20 +69,18 @@ func Overlay(below FS, texts unsaved.Files) FS {
 	if len(texts) == 0 {
 		return below
 	}
-	return overlay{FS: below, texts: texts}
+	return overlay{FS: below, texts: texts, finder: texts.Finder(below.Stat)}
 }
 
 type overlay struct {
 	FS
-	texts unsaved.Files
+	texts  unsaved.Files
+	finder *unsaved.Finder
 }
 
 func (o overlay) text(path string) ([]byte, bool) {
-	data, ok := o.texts[o.RealPath(path)]
-	if !ok {
-		data, ok = o.texts[filepath.Join(o.RealPath(filepath.Dir(path)), filepath.Base(path))]
-	}
-	return data, ok
+	info, _ := o.FS.Stat(path)
+	return o.finder.Of(path, info)
 }
 
 func (o overlay) ReadFile(path string) ([]byte, error) {
@@ -93,14 +91,18 @@ func (o overlay) ReadFile(path string) ([]byte, error) {
 }
 
 func (o overlay) Stat(path string) (fs.FileInfo, error) {
-	if data, ok := o.text(path); ok {
+	info, err := o.FS.Stat(path)
+	if data, ok := o.finder.Of(path, info); ok {
 		return textInfo{name: filepath.Base(path), size: int64(len(data))}, nil
 	}
-	return o.FS.Stat(path)
+	return info, err
 }
 
 func (o overlay) ReadDir(path string) ([]fs.DirEntry, error) {
 	entries, err := o.FS.ReadDir(path)
+	if !o.finder.HasNewFiles() {
+		return entries, err
+	}
 	dir := o.RealPath(path)
 	for key, data := range o.texts {
 		name := filepath.Base(key)
