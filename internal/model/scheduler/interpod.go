@@ -74,6 +74,9 @@ func (t *trial) findRepulsion() {
 		if t.matchedBy(view, term, false) {
 			r.self = append(r.self, term)
 		}
+		if t.table.Label(term.key).Covered().Empty() {
+			continue
+		}
 		for pod := range t.livePods(term, false) {
 			if t.counts(pod) {
 				t.close(t.table.Node(pod.Spec.NodeName), term.key, Refusal{Reason: Repelled, Term: term.index, Holder: liveHolder(pod)})

@@ -127,6 +127,9 @@ func (t *trial) filePlaced() {
 		t.unfiled = t.unfiled[1:]
 		t.placedIn.add(s)
 		for _, term := range s.antiAffinity {
+			if t.table.Label(term.key).Covered().Empty() {
+				continue
+			}
 			key := repellersKey{pods: keyOf(term.selector), key: term.key, namedNamespaces: strings.Join(term.namespaces, " ")}
 			if term.namespaceSelector != nil {
 				key.namespaces = keyOf(term.namespaceSelector)
