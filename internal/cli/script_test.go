@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kcheck-dev/kcheck/internal/cli"
+	"github.com/kcheck-dev/kcheck/internal/testkit/charttest"
 	"github.com/kcheck-dev/kcheck/internal/testkit/registrytest"
 	"github.com/kcheck-dev/kcheck/registry"
 )
@@ -25,13 +26,19 @@ func sealedApp(server func() *registrytest.Server) *cli.App {
 	}}
 }
 
+// webChart runs an image whose default tag does not exist.
+var webChart = charttest.Chart{Name: "web", Version: "1.0.0", Files: map[string]string{
+	"values.yaml":        "image: {tag: '9'}\n",
+	"templates/pod.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers:\n  - name: app\n    image: registry.test/shop/web:{{ .Values.image.tag }}\n",
+}}
+
 func TestMain(m *testing.M) {
 	cli.ServeIfChild()
 	testscript.Main(m, map[string]func(){"kcheck": func() {
 		os.Exit(sealedApp(func() *registrytest.Server {
 			server, err := registrytest.Start()
 			if err == nil {
-				err = server.Seed()
+				err = errors.Join(server.Seed(), webChart.Push(server, "charts"))
 			}
 			if err != nil {
 				panic(err)

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/app/config"
-	"github.com/kcheck-dev/kcheck/internal/base/egress"
 	"github.com/kcheck-dev/kcheck/internal/base/version"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
+	"github.com/kcheck-dev/kcheck/internal/image/reach"
 	"github.com/kcheck-dev/kcheck/internal/image/userlogin"
 	"github.com/kcheck-dev/kcheck/internal/load"
 	"github.com/kcheck-dev/kcheck/internal/load/remote"
@@ -28,15 +28,13 @@ func (a *App) newFetcher(f *checkerFlags, c *config.Config) (*remote.Fetcher, er
 		return nil, err
 	}
 	options := remote.Options{CacheDir: settings.CacheDir, Timeout: f.timeout, UserAgent: "kcheck/" + version.String(), Keychain: userlogin.New()}
-	if options.Later = f.fetchLater; !settings.Offline {
-		way := registry.Options{CABundle: settings.RegistryCA}
+	options.Later = f.fetchLater
+	if !settings.Offline {
+		way := registry.Options{CABundle: settings.RegistryCA, PlainHTTP: settings.PlainHTTP, Mirrors: settings.Mirrors, Timeout: f.timeout}
 		if a.Network != nil {
 			a.Network(&way)
 		}
-		options.Network, err = egress.New(egress.Options{
-			CABundle: way.CABundle, PlainHTTP: settings.PlainHTTP, Mirrors: settings.Mirrors, Timeout: f.timeout,
-			DialContext: way.DialContext, Proxy: way.Proxy, LookupHost: way.LookupHost,
-		})
+		options.Network, err = reach.New(way)
 	}
 	return remote.New(options), err
 }

@@ -27,7 +27,7 @@ func (r *rendering) helmOptions() helm.Options {
 		target := r.Capabilities(r.place(r.unit))
 		options.KubeVersion, options.APIVersions = target.KubeVersion, target.APIVersions
 	}
-	if r.Fetcher != nil {
+	if options.Lookup = r.lookup; r.Fetcher != nil {
 		options.Fetch = r.fetchDependency
 	}
 	return options

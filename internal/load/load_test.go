@@ -55,7 +55,7 @@ func load(t *testing.T, options Options, paths ...string) *Result {
 
 var kindNames = map[object.ProblemKind]string{
 	object.Syntax: "syntax", object.WrongType: "type", object.RenderFailed: "failed", object.NotRendered: "unrendered",
-	object.SourceMissing: "missing",
+	object.SourceMissing: "missing", object.Placeholder: "placeholder", object.MisspeltField: "misspelt",
 }
 
 func place(position object.Position) string {

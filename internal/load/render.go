@@ -193,7 +193,7 @@ func (r *rendering) allowForGuesses() {
 	for _, unseen := range made.Unseen {
 		problem := unseen.Problem(made)
 		problem.Message = made.Ref.String() + " was checked only in part: " + unseen.Reason
-		r.Problems, r.doubt = append(r.Problems, problem), suggest.Capitalised(unseen.Reason)+", and that may change this."
+		r.Problems, r.doubt = append(r.Problems, problem), suggest.Capitalised(unseen.Reason)+". That may change this."
 	}
 	if made.Excuse == nil {
 		return

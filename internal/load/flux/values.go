@@ -21,7 +21,7 @@ func (r *reading) values() (layers []recipe.Values, obstacle *recipe.Obstacle) {
 	for _, from := range r.spec.Items("valuesFrom") {
 		layer, failure := r.valuesFrom(from)
 		if path := from.Text("targetPath"); path != "" && len(layer) > 0 {
-			if changesInlineValues(path, isFirst, layers) {
+			if changesInlineValues(path, isFirst, r.spec.Get("values"), layers) {
 				winners = append(winners, layer...)
 			}
 			isFirst = false
@@ -33,12 +33,17 @@ func (r *reading) values() (layers []recipe.Values, obstacle *recipe.Obstacle) {
 
 // changesInlineValues reports whether a value with a target path wins over the inline ones. Flux lays those on
 // top at the end, but sets this one in a merge that shares their lists, and their maps that no earlier layer has.
-func changesInlineValues(path string, isFirst bool, earlier []recipe.Values) bool {
+func changesInlineValues(path string, isFirst bool, inline recipe.Field, earlier []recipe.Values) bool {
 	steps := strings.Split(path, ".")
-	hasParent := func(layer recipe.Values) bool {
-		return recipe.Parse(layer.Text, nil).Get(steps[:len(steps)-1]...).Node.Is(yamltree.Mapping)
+	for end := 1; end < len(steps) && isFirst; end++ {
+		hasMap := func(layer recipe.Values) bool {
+			return recipe.Parse(layer.Text, nil).Get(steps[:end]...).Node.Is(yamltree.Mapping)
+		}
+		if inline.Get(steps[:end]...).Node.Is(yamltree.Mapping) && !slices.ContainsFunc(earlier, hasMap) {
+			return true
+		}
 	}
-	return strings.Contains(path, "[") || isFirst && len(steps) > 1 && !slices.ContainsFunc(earlier, hasParent)
+	return strings.Contains(path, "[")
 }
 
 func (r *reading) valuesFrom(from recipe.Field) ([]recipe.Values, *recipe.Obstacle) {
@@ -73,6 +78,9 @@ func (r *reading) valuesFrom(from recipe.Field) ([]recipe.Values, *recipe.Obstac
 			reason = fmt.Sprintf("it takes values from %s, and kcheck uses no Secret's values", ref)
 		}
 		unseen := recipe.Unverified(from.Get("name"), reason, "give each secret value an entry of its own, with a targetPath")
+		if ref.Kind == "ConfigMap" {
+			unseen.Remedy = "check the folder that holds it too, or pass --cluster"
+		}
 		r.recipe.Unseen = append(r.recipe.Unseen, *unseen)
 		layer = helm.Values{Text: recipe.Masked([]byte(text)), Source: recipe.Whole{Of: from}}
 	}

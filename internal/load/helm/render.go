@@ -47,6 +47,8 @@ type Options struct {
 	// Fetch, if set, gets a dependency that the charts folder lacks. It gives the
 	// path in FS of its archive or folder, or else why there is none.
 	Fetch func(context.Context, Dependency) (path string, problem *object.Problem)
+	// Lookup, if set, gives the JSON of an object of the cluster, or nil. It is asked only if the chart fails for want of one.
+	Lookup func(object.Ref) []byte
 	// Declared is set for a chart that is not the user's own. It is where the user
 	// asks for it, and stands for every place inside it.
 	Declared *object.Position
@@ -122,7 +124,7 @@ func (r *release) render(ctx context.Context) *Result {
 	for _, v := range options.Values {
 		r.job.Values = append(r.job.Values, templating.Values{Text: worker.NewBlob(v.Text), Set: v.Set, AsString: v.AsString, Secret: v.Secret})
 	}
-	output, err := templating.Render.Run(ctx, options.Workers, r.job)
+	output, err := r.run(ctx)
 	switch {
 	case err != nil:
 		return failed(r.unsupported(err))
@@ -139,6 +141,29 @@ func (r *release) render(ctx context.Context) *Result {
 	}
 	r.placeProblems(result, faults)
 	return result
+}
+
+// run tries again while the chart fails for want of objects that can be had.
+func (r *release) run(ctx context.Context) (templating.Output, error) {
+	const mostRounds = 8
+	for round := 0; ; round++ {
+		output, err := templating.Render.Run(ctx, r.options.Workers, r.job)
+		if err != nil || output.Failure == nil || output.Failure.Cause != templating.NoCluster || r.options.Lookup == nil || round == mostRounds {
+			return output, err
+		}
+		known := len(r.job.Answers)
+		for _, asked := range output.Asked {
+			if slices.ContainsFunc(r.job.Answers, func(answer templating.Answer) bool { return answer.Lookup == asked }) {
+				continue
+			}
+			if found := r.options.Lookup(object.Ref(asked)); found != nil {
+				r.job.Answers = append(r.job.Answers, templating.Answer{Lookup: asked, Object: found})
+			}
+		}
+		if len(r.job.Answers) == known {
+			return output, nil
+		}
+	}
 }
 
 func failed(problem object.Problem) *Result {

@@ -190,7 +190,11 @@ func (s *source) Locate(path object.Path) object.Position {
 		}
 	}
 	if len(positions) == 0 {
-		return s.own(template)
+		position := s.own(template)
+		if template.declared != nil {
+			position.Advice = "No single value sets this in the chart's template: see its values.yaml, patch the result, or use another version."
+		}
+		return position
 	}
 	// A number that lost its spelling is the likeliest culprit of all.
 	first := max(0, slices.IndexFunc(positions, func(p object.Position) bool { return p.Value.Became != "" }))

@@ -14,6 +14,9 @@ var invalidManifest = &check.Rule{
 
 YAML with neither an ` + "`apiVersion`" + ` nor a ` + "`kind`" + ` line is taken for some other tool's, and skipped.
 
+The same goes for what Flux, Argo CD or a helmfile is told to deploy, where the source itself shows that the chart, the version, the path
+or the values do not exist. A source that cannot be reached is ` + "`not-rendered`" + `.
+
 A key written twice is a warning, because ` + "`kubectl apply`" + ` silently keeps the last one.`,
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {

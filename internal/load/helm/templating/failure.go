@@ -170,7 +170,10 @@ func (r *release) asksCluster(chain []*common.File, stops bool) bool {
 	looked := false
 	functions := template.FuncMap{
 		"kcheckStart": func() string { looked = false; return "" },
-		"lookup":      func(_, _, _, _ string) map[string]any { looked = true; return map[string]any{} },
+		"lookup": func(version, kind, namespace, name string) map[string]any {
+			looked = true
+			return r.lookup(version, kind, namespace, name)
+		},
 	}
 	maps.Copy(functions, quickKeys())
 	_, _ = r.execute(rewritten(r.chart, func(_, copied *chart.Chart) { // It fails again, at the same place.

@@ -50,6 +50,8 @@ type Manner struct {
 	// WithoutDefaults leaves out the chart's own values.yaml, though not those of its subcharts.
 	WithoutDefaults      bool
 	SkipCRDs, SkipSchema bool
+	// Answers are all that lookup finds.
+	Answers []Answer
 }
 
 // File is a file of a chart. Its name starts from the chart's folder, has slashes,
@@ -69,6 +71,8 @@ type Values struct {
 // Output is a rendered chart, or why there is none.
 type Output struct {
 	Failure *Failure
+	// Asked is what a render that failed has looked up.
+	Asked []Lookup
 	// Library means that the chart cannot be installed by itself.
 	Library   bool
 	Release   object.Release

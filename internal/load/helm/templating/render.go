@@ -31,6 +31,7 @@ const MaxOutput = 128 << 20
 type release struct {
 	Job
 	unpacked
+	asked []Lookup
 	chart *chart.Chart
 	// byName holds the templates and CRDs, by the names that Helm gives them.
 	byName map[string]*common.File
@@ -52,14 +53,11 @@ func render(job Job) Output {
 		return Output{Failure: failure}
 	}
 	about := object.Release{Name: r.releaseName(), Namespace: cmp.Or(r.Namespace, "default"), VariesOnUpgrade: r.variesOnUpgrade()}
-	findNothing := func(_, _, _, _ string) map[string]any {
-		about.LooksUp = true
-		return map[string]any{}
-	}
-	texts, err := r.execute(r.chart, r.values(), template.FuncMap{"genPrivateKey": generateKey, "lookup": findNothing})
+	texts, err := r.execute(r.chart, r.values(), template.FuncMap{"genPrivateKey": generateKey})
 	if err != nil {
-		return Output{Failure: r.explain(err)}
+		return Output{Asked: r.asked, Failure: r.explain(err)}
 	}
+	about.LooksUp = len(r.asked) > 0
 	for _, crd := range r.chart.CRDObjects() {
 		if !r.SkipCRDs {
 			texts[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
@@ -160,11 +158,13 @@ func (r *release) values() map[string]any {
 	return values
 }
 
-// execute contacts nothing: lookup finds no object, and getHostByName no address.
+// execute contacts nothing: getHostByName finds no address.
 func (r *release) execute(c *chart.Chart, values map[string]any, functions template.FuncMap) (map[string]string, error) {
 	top := maps.Clone(r.top)
 	top["Values"] = common.Values(values)
-	return engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(context.Background(), c, top)
+	all := template.FuncMap{"lookup": r.lookup}
+	maps.Copy(all, functions)
+	return engine.Engine{CustomTemplateFuncs: all}.RenderWithContext(context.Background(), c, top)
 }
 
 // rewritten copies a chart and its subcharts, and lets edit change each copy.
