@@ -134,6 +134,10 @@ func (l *loader) helmValues(settings PathOptions) ([]helm.Values, error) {
 		if err != nil {
 			return nil, err
 		}
+		// The configuration names its files absolutely.
+		if within(name, l.workDir) {
+			name = l.name(name)
+		}
 		layers = append(layers, helm.Values{File: name, Text: text})
 	}
 	for _, set := range settings.Set {

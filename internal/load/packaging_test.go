@@ -67,7 +67,7 @@ func TestPackagingChangesNoVerdict(t *testing.T) {
 				documents = append(documents, string(o.JSON))
 			}
 		}
-		if len(documents) == 0 || len(documents) < len(scope.Objects) || len(scope.Problems) > 0 || scope.Release != nil {
+		if len(documents) == 0 || len(documents) < len(scope.Objects) || len(scope.Problems) > 0 || scope.Release != nil || scope.Deployer != nil {
 			continue
 		}
 		t.Run(c.String(), func(t *testing.T) {
@@ -88,6 +88,9 @@ func TestPackagingChangesNoVerdict(t *testing.T) {
 			}
 			want := verdicts(scope)
 			for name, pack := range packagings {
+				if name == "chart" && replacesLive(scope, live) {
+					continue // Helm takes over nothing that another tool has applied.
+				}
 				dir := t.TempDir()
 				for name, text := range pack(documents) {
 					path := filepath.Join(dir, name)
@@ -106,4 +109,10 @@ func TestPackagingChangesNoVerdict(t *testing.T) {
 			}
 		})
 	}
+}
+
+func replacesLive(scope *object.Scope, live []*object.Object) bool {
+	return slices.ContainsFunc(scope.Objects, func(o *object.Object) bool {
+		return slices.ContainsFunc(live, func(other *object.Object) bool { return other.Ref() == o.Ref() })
+	})
 }

@@ -46,12 +46,15 @@ func (l *loader) result(work *plan, neighbours []*unit) *Result {
 	units := slices.DeleteFunc(slices.Clone(l.units), l.isDead)
 	l.doubtAbsences(units)
 	var plain []*unit
-	sources := map[string]bool{}
+	sources, passedOver := map[string]bool{}, map[string]bool{}
 	for _, u := range units {
 		if !u.wanted {
 			continue
 		}
-		result.Skipped, result.Kustomizations, result.Charts = result.Skipped+u.Skipped, result.Kustomizations+u.roots, result.Charts+u.charts+u.inflated
+		result.Kustomizations, result.Charts = result.Kustomizations+u.roots, result.Charts+u.charts+u.inflated
+		if u.kind != plainFile || u.Skipped > 0 && !passedOver[u.path] && !l.wasGiven(u.path) {
+			result.Skipped, passedOver[u.path] = result.Skipped+u.Skipped, u.kind == plainFile
+		}
 		if u.kind == plainFile && u.hasContent() && !sources[u.path] {
 			plain = append(plain, u)
 		}
