@@ -42,6 +42,8 @@ var differing = map[string][]string{
 	// They hang on the order within one file.
 	"applied-too-late/bare Pod":               {"files", "kustomization", "chart"},
 	"limit-range-violation/later in the file": {"files", "kustomization", "chart"},
+	"definition-too-late/example":             {"files"},
+	"api-not-served/defined in the deploy":    {"files"},
 	"namespace-not-found/further down":        {"files", "kustomization", "chart"},
 	// Helm keeps its own records, looks up live values, creates namespaces and takes values.
 	"duplicate-entry/a repeat that the merge with the live object removes":  {"chart"},
@@ -113,6 +115,7 @@ func TestPackagingChangesNoVerdict(t *testing.T) {
 
 func replacesLive(scope *object.Scope, live []*object.Object) bool {
 	return slices.ContainsFunc(scope.Objects, func(o *object.Object) bool {
-		return slices.ContainsFunc(live, func(other *object.Object) bool { return other.Ref() == o.Ref() })
+		isStock := o.GVK.Kind == "Namespace" && o.Name() == "default"
+		return isStock || slices.ContainsFunc(live, func(other *object.Object) bool { return other.Ref() == o.Ref() })
 	})
 }

@@ -120,7 +120,8 @@ func lacksSource(o *object.Object) bool {
 		return false
 	}
 	spec := recipe.FieldsOf(o).Get("spec")
-	return !spec.Has("chart", "spec", "chart") && !slices.ContainsFunc([]string{"sourceRef", "chartRef", "source", "sources", "sourceHydrator"}, func(key string) bool { return spec.Has(key) })
+	has := func(key string) bool { return spec.Has(key) }
+	return spec.Has() && !spec.Has("chart", "spec", "chart") && !slices.ContainsFunc([]string{"sourceRef", "chartRef", "source", "sources", "sourceHydrator"}, has)
 }
 
 func isFragment(o *object.Object) bool {
