@@ -29,7 +29,8 @@ type setup = driver.Setup
 // at the cluster and the registries afresh.
 type Checker struct {
 	setup
-	cluster *rest.Config
+	cluster     *rest.Config
+	kubeVersion string
 }
 
 // New validates the options. It contacts nothing.
@@ -46,6 +47,9 @@ func New(options Options) (*Checker, error) {
 	if checker.Target, err = options.fixedTarget(checker.Settings.Platforms); err != nil {
 		return nil, err
 	}
+	if err := checker.Target.Suppose(options.KubeVersion); err != nil {
+		return nil, err
+	}
 	checker.Disabled = options.Disable
 
 	clientOptions := options.registry()
@@ -60,7 +64,7 @@ func New(options Options) (*Checker, error) {
 	if options.Deep {
 		parts.Files = &imagefs.Options{Budget: options.DeepBudget}
 	}
-	return &Checker{setup: driver.NewSetup(parts), cluster: options.Cluster}, nil
+	return &Checker{setup: driver.NewSetup(parts), cluster: options.Cluster, kubeVersion: options.KubeVersion}, nil
 }
 
 func (o *Options) allRules() ([]*check.Rule, error) {
@@ -114,6 +118,7 @@ func (c *Checker) Check(ctx context.Context, d *Deploy) (*Result, error) {
 		if checker.Target, err = live.Open(ctx, c.cluster, "the cluster"); err != nil {
 			return nil, err
 		}
+		_ = checker.Target.Suppose(c.kubeVersion) // New has checked it.
 	}
 	var jobs []run.Job
 	var suppressions []suppress.Suppression

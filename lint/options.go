@@ -26,6 +26,8 @@ type Options struct {
 	Profile string
 	// Platforms are the nodes', such as "linux/arm64", where no cluster tells.
 	Platforms []string
+	// KubeVersion, such as "1.36", is judged for in place of the target's own.
+	KubeVersion string
 	// ServerDryRun has a live cluster judge each object too. Nothing is stored,
 	// but it needs the right to write.
 	ServerDryRun bool
@@ -115,7 +117,10 @@ func (o *Options) settings() (check.Settings, error) {
 }
 
 func (r CustomResource) shape() workload.Shape {
-	shape := workload.Shape{Group: r.Group, Kind: r.Kind, Template: object.Path(r.Template), Spec: object.Path(r.Spec), Claim: object.Path(r.Claim)}
+	shape := workload.Shape{Group: r.Group, Kind: r.Kind, Template: object.Path(r.Template), Spec: object.Path(r.Spec)}
+	if r.Claim != "" {
+		shape.Claims = []workload.ClaimShape{workload.ClaimFromTemplate(object.Path(r.Claim))}
+	}
 	for _, image := range r.Images {
 		shape.Images = append(shape.Images, object.Path(image))
 	}

@@ -81,6 +81,9 @@ var meantDifferences = []difference{
 	{"no tool fills in a placeholder after admission", func(_ fixture.Case, o *object.Object, _ []check.Finding) bool {
 		return regexp.MustCompile(`\$\{|\$[A-Z]|\{\{|ko://|__[A-Z]|#\{|\$\(`).Match(o.JSON)
 	}},
+	{"the webhook has no right to read role bindings or Rollouts", func(c fixture.Case, _ *object.Object, _ []check.Finding) bool {
+		return c.Rule == "scc-violation" || strings.Contains(c.Text, "workloadRef")
+	}},
 	{"a newer ConfigMap of the same deploy may be on its way", func(c fixture.Case, o *object.Object, _ []check.Finding) bool {
 		return c.Rule == "command-not-found" && bytes.Contains(o.JSON, []byte(`"configMap"`))
 	}},

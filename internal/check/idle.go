@@ -16,6 +16,8 @@ func DoubtIdleWorkloads(findings []Finding, facts *Facts) {
 	for _, w := range facts.Workloads {
 		if unit.StepOf(w.Object).InstallOnly() && unit.IsInstalled() {
 			idle[w.Object] = "The release is installed already, and this hook does not run on an upgrade."
+		} else if w.Idle != "" {
+			idle[w.Object] = w.Idle
 		} else if w.Replicas == 0 {
 			idle[w.Object] = "It has no replicas now, so this shows when it is scaled up."
 		} else if w.IsDaemonSet() && selectsNoNode(facts, w) {

@@ -89,7 +89,7 @@ func (r *projectRun) checkerFor(ctx context.Context, place load.Place) *check.Ch
 		if len(checker.Settings.Platforms) == 0 {
 			checker.Settings.Platforms, _ = check.ParsePlatforms(deploy.Platforms) // Checked when loaded.
 		}
-		checker.Target = r.targets.get(ctx, deploy.Target, checker.Settings.Platforms)
+		checker.Target = r.targets.get(ctx, deploy, checker.Settings.Platforms)
 		return &checker
 	})
 }
@@ -112,7 +112,7 @@ func (r *projectRun) inputOptions(ctx context.Context) load.Options {
 		deploy, group := r.config.In(place.Environment, place.Origins, place.Path)
 		settings := load.PathOptions{
 			Namespace: cmp.Or(r.flags.target.namespace, deploy.Namespace),
-			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group, Target: fmt.Sprint(deploy.Target),
+			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group, Target: fmt.Sprint(deploy.Target, deploy.KubeVersion),
 		}
 		// The cluster of an environment that was not picked is not contacted.
 		if settings.Namespace == "" && r.picks(place) {
@@ -199,5 +199,6 @@ func (r *projectRun) suppress(result *report.Report, loaded *load.Result, jobs [
 	seesCluster := !slices.ContainsFunc(jobs, func(job run.Job) bool {
 		return job.Checker.Target.Origin == cluster.None || job.Checker.Target.Origin == cluster.Profile
 	})
+	result.Findings = append(result.Findings, r.oldSnapshots(jobs)...)
 	applySuppressions(result, suppressions, r.config, r.base, seesCluster)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/atomicfile"
 	"github.com/kcheck-dev/kcheck/internal/base/text/escape"
+	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
 )
@@ -22,7 +22,8 @@ func (a *App) snapshotCommand() *cobra.Command {
 		Use:   "snapshot",
 		Short: "Write what checks need to know of a cluster",
 		Long: `Writes the current context's nodes, classes, quotas and the names and keys of its
-Secrets and ConfigMaps, but none of their values. Check against the file with
+Secrets and ConfigMaps. It holds no value of a Secret, and those of a ConfigMap only
+if an admission policy has it as a parameter. Check against the file with
 --snapshot, where there are no credentials for the cluster.`,
 		Example: "  kcheck snapshot --context prod -o prod.json",
 		Args:    cobra.NoArgs,
@@ -45,16 +46,23 @@ func (a *App) snapshot(ctx context.Context, flags *targetFlags, file string) err
 		return err
 	}
 	taken, err := snapshot.Take(ctx, target, flags.namespace, time.Now())
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := live.LostIn(target); err != nil {
 		return err
 	}
+	var custom []string
 	for _, kind := range taken.Kinds {
-		if kind.Unreadable != "" {
+		if kind.Unreadable != "" && kind.Custom {
+			custom = append(custom, kind.Kind)
+		} else if kind.Unreadable != "" {
 			fmt.Fprintf(a.Stderr, "kcheck: %s objects will be unverified: %s\n", kind.Kind, escape.Message(kind.Unreadable))
 		}
+	}
+	if len(custom) > 0 {
+		fmt.Fprintf(a.Stderr, "kcheck: these custom resources could not be listed, so their updates will be judged as if they were new: %s\n",
+			escape.Message(suggest.List(custom, 5)))
 	}
 	if file == "" || file == "-" {
 		return taken.Write(a.Stdout)

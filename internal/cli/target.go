@@ -20,14 +20,16 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster/live"
 	"github.com/kcheck-dev/kcheck/internal/cluster/profile"
 	"github.com/kcheck-dev/kcheck/internal/cluster/snapshot"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
 // targetFlags choose the cluster.
 type targetFlags struct {
 	config.Target
-	kubeconfig, namespace string
-	cluster, noCluster    bool
+	kubeconfig, namespace       string
+	cluster, noCluster          bool
+	kubeVersion, maxSnapshotAge string
 }
 
 // register adds the flags of every command that reads a live cluster.
@@ -43,6 +45,8 @@ func (f *targetFlags) registerStandIns(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noCluster, "no-cluster", false, "contact no cluster, not even a local one")
 	flags.StringVar(&f.Snapshot, "snapshot", "", "use a `FILE` from 'kcheck snapshot' instead of a cluster")
 	flags.StringVar(&f.Profile, "profile", "", "assume a stock cluster `NAME`: "+strings.Join(profile.Names(), ", "))
+	flags.StringVar(&f.maxSnapshotAge, "max-snapshot-age", "", "warn of a snapshot older than `AGE`, such as 7d or 12h; 0 never does (default "+defaultSnapshotAge+")")
+	flags.StringVar(&f.kubeVersion, "kube-version", "", "judge for the Kubernetes `VERSION`, such as 1.36, whatever the cluster runs")
 }
 
 func (f *targetFlags) wantsLive() bool { return f.cluster || f.Context != "" || f.kubeconfig != "" }
@@ -55,6 +59,12 @@ func (f *targetFlags) validate() error {
 		return errors.New("--cluster, --context and --kubeconfig cannot be used with --no-cluster, --snapshot or --profile")
 	case f.Profile != "" && f.Snapshot != "":
 		return errors.New("--snapshot cannot be used with --profile")
+	}
+	if _, err := config.ParseAge(cmp.Or(f.maxSnapshotAge, defaultSnapshotAge)); err != nil {
+		return fmt.Errorf("--max-snapshot-age: %w", err)
+	}
+	if _, err := apis.ParseRelease(f.kubeVersion); err != nil && f.kubeVersion != "" {
+		return fmt.Errorf("--kube-version: %w", err)
 	}
 	return nil
 }
@@ -90,13 +100,13 @@ type targets struct {
 
 type targetKey struct {
 	config.Target
-	platforms string
+	platforms, kubeVersion string
 }
 
 // get lets flags override the configuration. If the target cannot be opened,
 // it stands in with no cluster, and err says why.
-func (t *targets) get(ctx context.Context, configured config.Target, platforms []registry.Node) *cluster.Target {
-	key := targetKey{Target: cmp.Or(t.flags.Target, configured)}
+func (t *targets) get(ctx context.Context, configured config.Deploy, platforms []registry.Node) *cluster.Target {
+	key := targetKey{Target: cmp.Or(t.flags.Target, configured.Target), kubeVersion: cmp.Or(t.flags.kubeVersion, configured.KubeVersion)}
 	if t.flags.noCluster {
 		key.Context = ""
 	} else if t.flags.wantsLive() {
@@ -107,6 +117,9 @@ func (t *targets) get(ctx context.Context, configured config.Target, platforms [
 	}
 	return t.opened.Get(key, func() *cluster.Target {
 		target, note, err := t.open(ctx, key.Target, platforms)
+		if err == nil {
+			err = target.Suppose(key.kubeVersion)
+		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if err != nil {
@@ -154,6 +167,7 @@ func openSnapshot(file string) (*cluster.Target, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", file, err)
 	}
+	target.File = file
 	return target, fmt.Sprintf("The snapshot of %s is %s old (%s).", stored.Source, stored.Age(time.Now()), stored.TakenAt.Format(time.RFC3339)), nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 // Catalogue is a Source that can list every API version that it serves.
@@ -32,9 +33,22 @@ func (t *Target) AllServed(ctx context.Context) (served map[schema.GroupVersion]
 		kinds, _ := t.Source.Served(ctx, version)
 		return kinds
 	}) {
-		served[versions[i]] = kinds
+		if left := t.stillServed(kinds); len(left) > 0 || len(kinds) == 0 {
+			served[versions[i]] = left
+		}
 	}
 	return served, true
+}
+
+// stillServed leaves out the kinds that a supposed release has removed.
+func (t *Target) stillServed(kinds []object.Kind) []object.Kind {
+	if !t.Supposed {
+		return kinds
+	}
+	return slices.DeleteFunc(slices.Clone(kinds), func(kind object.Kind) bool {
+		removal, removed := apis.Removed(kind.GroupVersionKind)
+		return removed && removal.Minor <= t.Minor
+	})
 }
 
 // Versions implements Catalogue.

@@ -25,6 +25,14 @@ type Change struct {
 // Unit says how the view's scope is applied.
 func (v *View) Unit() *apply.Unit { return v.unit }
 
+// UnitOf says how an object of the scope or its environment is applied.
+func (v *View) UnitOf(o *object.Object) *apply.Unit {
+	if scope := v.environment.UnitOf(o); scope != nil {
+		return v.unitAround(scope)
+	}
+	return v.unit
+}
+
 func (v *View) newUnit(scope *object.Scope) *apply.Unit {
 	unit := apply.UnitOf(scope)
 	if unit.Tool == apply.Helm && v.Target.Origin != None {

@@ -65,6 +65,9 @@ func (x index) list(kind object.Kind, namespace string) []*object.Object {
 
 func (x index) customKinds() []object.Kind {
 	var kinds []object.Kind
+	for _, definition := range x.list(object.Definitions, "") {
+		kinds = append(kinds, object.DefinedBy(definition)...)
+	}
 	for _, of := range x {
 		if first := of.all[0]; !isBuiltin(first.GVK) {
 			kinds = append(kinds, object.Kind{GroupVersionKind: first.GVK, Namespaced: first.Namespace() != ""})

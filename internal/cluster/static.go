@@ -21,7 +21,7 @@ func UnknownFor(reason *Unknown) Gaps {
 // Static is a Source over objects in memory.
 type Static struct {
 	// Kinds are those served. If nil, they are the built-in kinds and those of
-	// the objects.
+	// the objects and their definitions.
 	Kinds []object.Kind
 
 	objects index

@@ -2,11 +2,14 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -32,6 +35,13 @@ type Target struct {
 	Description string
 	// Minor is the x of Kubernetes 1.x, or 0 if unknown.
 	Minor int
+	// Supposed means that Minor is the user's choice, and not what the cluster runs.
+	Supposed bool
+	// Taken and File say when a snapshot was taken, and where it is stored.
+	Taken time.Time
+	File  string
+	// Profile names the stock cluster, if the origin is one.
+	Profile string
 	// Namespace is the context's, for objects that name none.
 	Namespace string
 	// Local is set for a development cluster on the user's machine.
@@ -50,6 +60,24 @@ type Target struct {
 
 // Nowhere is the target when no cluster was given.
 func Nowhere() *Target { return &Target{Source: NewStatic(nil, UnknownFor(NoCluster))} }
+
+// Suppose has the target judged as if it ran a release such as "1.36" or "v1.36.2". An empty one changes nothing.
+func (t *Target) Suppose(release string) error {
+	if release == "" {
+		return nil
+	}
+	minor, err := apis.ParseRelease(release)
+	if err != nil {
+		return err
+	}
+	t.Supposed, t.Minor = minor != t.Minor, minor
+	if t.Description == "" {
+		t.Description = fmt.Sprintf("Kubernetes 1.%d", minor)
+	} else if t.Supposed {
+		t.Description += fmt.Sprintf(", as Kubernetes 1.%d", minor)
+	}
+	return nil
+}
 
 // Host asks the tools on the user's machine about images. It is safe for
 // concurrent use.

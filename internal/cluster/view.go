@@ -197,7 +197,7 @@ func (v *View) Served(version schema.GroupVersion) ([]object.Kind, *Unknown) {
 	if err != nil {
 		return nil, AsUnknown(err)
 	}
-	return kinds, nil
+	return v.Target.stillServed(kinds), nil
 }
 
 // Nodes lists the target's nodes.

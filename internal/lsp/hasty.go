@@ -111,6 +111,10 @@ func (f *hastyFiles) List(ctx context.Context, path string) ([]string, error) {
 	return whenRead(ctx, f, path, f.files.List)
 }
 
+func (f *hastyFiles) Mentions(ctx context.Context, name string) (bool, error) {
+	return whenRead(ctx, f, name, f.files.Mentions)
+}
+
 func (f *hastyFiles) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	return whenRead(ctx, f, path, f.files.ReadFile)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -78,4 +79,26 @@ func RowOf(kind Kind) Row {
 		return builtins().rows[i]
 	}
 	return Row{}
+}
+
+// DefinedBy gives the kind that a CustomResourceDefinition adds, once for each version that it serves.
+func DefinedBy(definition *Object) (kinds []Kind) {
+	resource, ok := definition.Value.(*unstructured.Unstructured)
+	if !ok {
+		return nil
+	}
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(resource.Object, path...)
+		return value
+	}
+	listed, _, _ := unstructured.NestedFieldNoCopy(resource.Object, "spec", "versions")
+	versions, _ := listed.([]any)
+	for _, item := range versions {
+		version, _ := item.(map[string]any)
+		if name, named := version["name"].(string); named && version["served"] != false {
+			gvk := schema.GroupVersionKind{Group: text("spec", "group"), Version: name, Kind: text("spec", "names", "kind")}
+			kinds = append(kinds, Kind{GroupVersionKind: gvk, Resource: text("spec", "names", "plural"), Namespaced: text("spec", "scope") != "Cluster"})
+		}
+	}
+	return kinds
 }

@@ -149,4 +149,12 @@ type Release struct {
 	VariesOnUpgrade bool
 	// LooksUp means that a template reads the cluster, and so may write what this render lacks.
 	LooksUp bool
+	// Unread are the given values that were probably meant for another key.
+	Unread []UnreadValue
+}
+
+// UnreadValue is a key that a chart never reads, with the one that it does.
+type UnreadValue struct {
+	Key, Meant string
+	Position   Position
 }

@@ -61,6 +61,10 @@ var (
 	ResourceClaimTemplates = untyped("resource.k8s.io", "ResourceClaimTemplate", "resourceclaimtemplates", true)
 	DeviceClasses          = untyped("resource.k8s.io", "DeviceClass", "deviceclasses", false)
 	KarpenterNodePools     = untyped("karpenter.sh", "NodePool", "nodepools", false)
+	ImageStreams           = untyped("image.openshift.io", "ImageStream", "imagestreams", true)
+	Definitions            = untyped("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false)
+	MutatingPolicies       = untyped(admissionregistrationv1.GroupName, "MutatingAdmissionPolicy", "mutatingadmissionpolicies", false)
+	MutatingPolicyBindings = untyped(admissionregistrationv1.GroupName, "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", false)
 )
 
 // rows is a table of our own, since client-go's scheme knows neither plurals
@@ -109,9 +113,13 @@ func rows() []Row {
 		row(clusterWide[storagev1.CSIDriver](storage, "csidrivers"), watched),
 		row(clusterWide[storagev1.StorageClass](storage, "storageclasses"), essential, "parameters", "mountOptions"),
 		row(clusterWide[admissionregistrationv1.MutatingWebhookConfiguration](admission, "mutatingwebhookconfigurations"), watched, "webhooks[].clientConfig"),
-		row(clusterWide[admissionregistrationv1.ValidatingWebhookConfiguration](admission, "validatingwebhookconfigurations"), unread),
-		row(clusterWide[admissionregistrationv1.ValidatingAdmissionPolicy](admission, "validatingadmissionpolicies"), unread),
-		row(clusterWide[admissionregistrationv1.ValidatingAdmissionPolicyBinding](admission, "validatingadmissionpolicybindings"), unread),
+		row(clusterWide[admissionregistrationv1.ValidatingWebhookConfiguration](admission, "validatingwebhookconfigurations"), Listed, "webhooks[].clientConfig"),
+		row(clusterWide[admissionregistrationv1.ValidatingAdmissionPolicy](admission, "validatingadmissionpolicies"), watched, "status"),
+		row(clusterWide[admissionregistrationv1.ValidatingAdmissionPolicyBinding](admission, "validatingadmissionpolicybindings"), watched),
+		row(MutatingPolicies, Listed|Fetched, "spec.mutations", "spec.variables"),
+		row(MutatingPolicyBindings, Listed|Fetched),
+		row(Definitions, Listed, "spec.conversion.webhook", "status"),
+		row(ImageStreams, Listed|Fetched, "spec.tags", "status"),
 		row(DeviceClasses, Listed|Fetched, "spec.config"),
 		row(ResourceClaims, Listed|Fetched, "spec.devices.config", "status.devices", "status.reservedFor", "status.allocation.devices"),
 		row(ResourceClaimTemplates, Listed|Fetched, "spec.spec.devices.config", "spec.metadata.annotations"),

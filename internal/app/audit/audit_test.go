@@ -69,7 +69,7 @@ func TestFindings(t *testing.T) {
 	mutating := func(resource string) []string {
 		return append(running(spec(private, ""), spec(private, withSecret+"serviceAccountName: default, ")), pullSecret("correct-horse"),
 			`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: m},
-  webhooks: [{name: m.example.com, rules: [{operations: [CREATE], apiGroups: ["*"], resources: [`+resource+`]}]}]}`)
+  webhooks: [{name: m.example.com, rules: [{operations: [CREATE], apiGroups: ["*"], apiVersions: [v1], resources: [`+resource+`]}]}]}`)
 	}
 	same := func(podSpec string, more ...string) []string { return append(running(podSpec, podSpec), more...) }
 	for name, c := range map[string]struct {

@@ -13,7 +13,17 @@ import (
 
 // Rules gives the checker's rules, and those about a run itself, which no checker runs.
 func Rules() []*check.Rule {
-	return slices.Concat(rules.All(), rehearsal.Rules(), suppress.Rules(), []*check.Rule{audit.NotAudited})
+	return slices.Concat(rules.All(), rehearsal.Rules(), suppress.Rules(), []*check.Rule{audit.NotAudited, SnapshotTooOld})
+}
+
+// SnapshotTooOld is reported by the command, which knows the file.
+var SnapshotTooOld = &check.Rule{
+	Name:     "snapshot-too-old",
+	Stage:    check.StageSettings,
+	Predicts: []check.Status{check.Nothing},
+	Summary:  "The snapshot is older than the limit.",
+	Doc: "Findings describe the cluster as it was then. The limit is 30 days, unless `--max-snapshot-age` or `maxSnapshotAge` in the configuration sets another. " +
+		"To make an old snapshot block, add `rules: {snapshot-too-old: error}`.",
 }
 
 // Named finds a rule, or returns nil.

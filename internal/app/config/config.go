@@ -42,6 +42,8 @@ type Config struct {
 
 	Ignore   []Ignore `json:"ignore"`
 	Baseline string   `json:"baseline"`
+	// MaxSnapshotAge is in the form that ParseAge reads.
+	MaxSnapshotAge string `json:"maxSnapshotAge"`
 
 	// Dir is the file's folder, from which its paths count.
 	Dir    string `json:"-"`
@@ -50,13 +52,15 @@ type Config struct {
 
 // Deploy says how files are applied, and to what.
 type Deploy struct {
-	Namespace string            `json:"namespace"`
-	Target    Target            `json:"target"`
-	Platforms []string          `json:"platforms"`
-	Values    []string          `json:"values"`
-	Set       []string          `json:"set"`
-	Release   string            `json:"release"`
-	Variables map[string]string `json:"variables"`
+	Namespace string `json:"namespace"`
+	Target    Target `json:"target"`
+	// KubeVersion, if set, is judged for in place of the target's own.
+	KubeVersion string            `json:"kubeVersion"`
+	Platforms   []string          `json:"platforms"`
+	Values      []string          `json:"values"`
+	Set         []string          `json:"set"`
+	Release     string            `json:"release"`
+	Variables   map[string]string `json:"variables"`
 }
 
 // Target names one cluster, in one way.
@@ -158,10 +162,10 @@ func (c *Config) In(environment string, origins []string, path string) (deploy D
 	deploy = c.Deploy
 	for _, origin := range origins {
 		for i, entry := range c.Paths {
-			setsCluster := entry.Target != Target{} || len(entry.Platforms) > 0
+			setsCluster := entry.Target != Target{} || entry.KubeVersion != "" || len(entry.Platforms) > 0
 			if setsCluster && (entry.Environment == "" || entry.Environment == environment) && c.Matches(entry.Match, origin) {
 				group += "from " + strconv.Itoa(i) + ","
-				deploy.add(Deploy{Target: entry.Target, Platforms: entry.Platforms})
+				deploy.add(Deploy{Target: entry.Target, KubeVersion: entry.KubeVersion, Platforms: entry.Platforms})
 			}
 		}
 	}
@@ -187,6 +191,7 @@ func (c *Config) In(environment string, origins []string, path string) (deploy D
 func (d *Deploy) add(later Deploy) {
 	override(&d.Namespace, later.Namespace)
 	override(&d.Release, later.Release)
+	override(&d.KubeVersion, later.KubeVersion)
 	override(&d.Target, later.Target)
 	if len(later.Platforms) > 0 {
 		d.Platforms = later.Platforms

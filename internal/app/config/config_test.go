@@ -25,8 +25,8 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 	value := reflect.ValueOf(*c)
 	for _, field := range reflect.VisibleFields(value.Type()) {
-		// The sample is a file as the first release wrote it, which had no environments.
-		if value.FieldByIndex(field.Index).IsZero() && field.Name != "Environments" {
+		// The sample is a file as the first release wrote it, which lacked these.
+		if value.FieldByIndex(field.Index).IsZero() && !slices.Contains([]string{"Environments", "KubeVersion", "MaxSnapshotAge"}, field.Name) {
 			t.Errorf("%s was not read", field.Name)
 		}
 	}

@@ -1,10 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +18,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster/profile"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 	"github.com/kcheck-dev/kcheck/registry"
 )
 
@@ -73,12 +78,18 @@ func (c *Config) validate(ruleNames []string) error {
 		v.require(entry.Object == "" || slashes == 1 || slashes == 2, field.Child("object"), "write the object as KIND/NAME or KIND/NAMESPACE/NAME")
 	}
 	v.environments()
+	_, err := ParseAge(cmp.Or(v.MaxSnapshotAge, "0"))
+	v.require(err == nil, "maxSnapshotAge", "%v", err)
 	v.declarations()
 	return errors.Join(v.faults...)
 }
 
 func (v *validator) deploy(deploy Deploy, field object.Path) {
 	v.require(deploy.Namespace == "" || len(validation.IsDNS1123Label(deploy.Namespace)) == 0, field.Child("namespace"), "%q is not a namespace name", deploy.Namespace)
+	if deploy.KubeVersion != "" {
+		_, err := apis.ParseRelease(deploy.KubeVersion)
+		v.require(err == nil, field.Child("kubeVersion"), "%v", err)
+	}
 	target := deploy.Target
 	ways := slices.DeleteFunc([]string{target.Context, target.Snapshot, target.Profile}, func(way string) bool { return way == "" })
 	v.require(len(ways) <= 1, field.Child("target"), "a target has only one of context, snapshot and profile")
@@ -127,4 +138,18 @@ func (v *validator) declarations() {
 		v.require(resource.Group != "" && resource.Kind != "", field, "this entry needs a group and a kind")
 		v.require(resource.Template != "" || resource.Spec != "" || len(resource.Images) > 0, field, "this entry needs a template, a spec or images")
 	}
+}
+
+// ParseAge reads a time such as "7d" or "12h".
+func ParseAge(text string) (time.Duration, error) {
+	age, err := time.ParseDuration(text)
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		age = time.Duration(days) * 24 * time.Hour
+	}
+	if err != nil || age < 0 {
+		return 0, fmt.Errorf("%q is not an age: write it like 7d or 12h, or 0 for no limit", text)
+	}
+	return age, nil
 }

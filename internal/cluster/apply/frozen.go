@@ -135,8 +135,11 @@ func (c *Change) exemptInContainer(pod, field object.Path) bool {
 }
 
 func (c *Change) difference(field object.Path, exempt func(object.Path) bool) *Difference {
-	steps := field.Steps()
-	d := comparison{c, exempt}.compare(field, steps[len(steps)-1], descend(c.before, steps...), descend(c.after, steps...))
+	steps, name := field.Steps(), ""
+	if len(steps) > 0 {
+		name = steps[len(steps)-1]
+	}
+	d := comparison{c, exempt}.compare(field, name, descend(c.before, steps...), descend(c.after, steps...))
 	if d != nil {
 		d.Within = field
 	}

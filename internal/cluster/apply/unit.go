@@ -2,7 +2,9 @@ package apply
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -120,6 +122,20 @@ func (u *Unit) ignoresDifferences(kind string) bool {
 		}
 	}
 	return false
+}
+
+// InstallsFirst reports that a CustomResourceDefinition is in a chart's folder crds, which Helm installs before the templates.
+func (u *Unit) InstallsFirst(definition *object.Object) bool {
+	if u.Tool != Helm || definition.Source == nil || object.FromTemplate(definition) {
+		return false
+	}
+	_, ofChart := definition.Source.(object.Traced)
+	return ofChart || slices.Contains(strings.Split(filepath.ToSlash(definition.Source.Locate("").File), "/"), "crds")
+}
+
+// KeepsDefinition reports that the tool leaves the cluster's copy of a CustomResourceDefinition as it is.
+func (u *Unit) KeepsDefinition(definition *object.Object) bool {
+	return u.text("upgrade", "crds") != "CreateReplace" && u.InstallsFirst(definition)
 }
 
 // SameAs reports whether two units are one, as two views see it.

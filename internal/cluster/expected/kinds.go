@@ -12,12 +12,6 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// DefinitionKind is the kind of a CustomResourceDefinition.
-var DefinitionKind = object.Kind{
-	GroupVersionKind: schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"},
-	Resource:         "customresourcedefinitions",
-}
-
 // Definition is what a CustomResourceDefinition of the deploy will serve.
 type Definition struct {
 	Versions   []string
@@ -29,14 +23,17 @@ type definitionsKey struct{}
 
 // Defined finds the definition of a kind in the scope or its environment.
 func Defined(view *cluster.View, kind schema.GroupKind) (Definition, bool) {
-	if len(view.AllPlanned(DefinitionKind, "")) == 0 {
+	if len(view.AllPlanned(object.Definitions, "")) == 0 {
 		return Definition{}, false
 	}
-	definition, ok := cluster.Derive(view, definitionsKey{}, []object.Kind{DefinitionKind}, func() (map[schema.GroupKind]Definition, bool) {
+	definition, ok := cluster.Derive(view, definitionsKey{}, []object.Kind{object.Definitions}, func() (map[schema.GroupKind]Definition, bool) {
 		all := map[schema.GroupKind]Definition{}
-		for _, o := range view.AllPlanned(DefinitionKind, "") {
+		for _, o := range view.AllPlanned(object.Definitions, "") {
 			if resource, ok := o.Value.(*unstructured.Unstructured); ok {
 				defined, definition := readDefinition(resource.Object)
+				for _, served := range object.DefinedBy(o) {
+					definition.Versions = append(definition.Versions, served.Version)
+				}
 				definition.Object = o
 				all[defined] = definition
 			}
@@ -53,13 +50,6 @@ func readDefinition(fields map[string]any) (kind schema.GroupKind, definition De
 	definition.Namespaced = scope != "Cluster"
 	if only, ok, _ := unstructured.NestedString(fields, "spec", "version"); ok {
 		definition.Versions = []string{only}
-	}
-	versions, _, _ := unstructured.NestedSlice(fields, "spec", "versions")
-	for _, item := range versions {
-		version, _ := item.(map[string]any)
-		if name, ok := version["name"].(string); ok && version["served"] != false {
-			definition.Versions = append(definition.Versions, name)
-		}
 	}
 	return kind, definition
 }

@@ -21,23 +21,18 @@ type promise struct {
 	open bool
 	// adds means that it only adds keys to a Secret that something else makes.
 	adds bool
+	// configMap means that a ConfigMap is made in place of a Secret.
+	configMap bool
 }
 
-// Produced gives the Secrets that an operator makes from the object.
+// Produced gives the Secrets and ConfigMaps that an operator makes from the object.
 func Produced(o *object.Object) []*object.Object {
 	var secrets []*object.Object
 	for _, made := range promises(o) {
 		if made.name == "" || made.adds {
 			continue
 		}
-		secret := &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: made.name, Namespace: cmp.Or(made.namespace, o.Namespace())},
-			Type:       made.secretType, Data: map[string][]byte{},
-		}
-		for _, key := range made.keys {
-			secret.Data[key] = nil
-		}
-		result := object.Of(secret)
+		result := object.Of(made.value(cmp.Or(made.namespace, o.Namespace())))
 		result.Producer, result.Withheld = o, object.ValuesWithheld
 		if made.open {
 			result.Withheld = object.KeysWithheld
@@ -45,6 +40,19 @@ func Produced(o *object.Object) []*object.Object {
 		secrets = append(secrets, result)
 	}
 	return secrets
+}
+
+func (p promise) value(namespace string) object.Value {
+	metadata := metav1.ObjectMeta{Name: p.name, Namespace: namespace}
+	secret := &corev1.Secret{ObjectMeta: metadata, Type: p.secretType, Data: map[string][]byte{}}
+	configMap := &corev1.ConfigMap{ObjectMeta: metadata, Data: map[string]string{}}
+	for _, key := range p.keys {
+		secret.Data[key], configMap.Data[key] = nil, ""
+	}
+	if p.configMap {
+		return configMap
+	}
+	return secret
 }
 
 func promises(o *object.Object) []promise {

@@ -2,6 +2,7 @@ package expected
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,9 @@ func externalSecret(resource *unstructured.Unstructured) promise {
 			Name           string         `json:"name"`
 			CreationPolicy string         `json:"creationPolicy"`
 			Template       secretTemplate `json:"template"`
+			Manifest       struct {
+				Kind string `json:"kind"`
+			} `json:"manifest"`
 		} `json:"target"`
 		Data []struct {
 			SecretKey string `json:"secretKey"`
@@ -31,11 +35,11 @@ func externalSecret(resource *unstructured.Unstructured) promise {
 	}
 	workload.Decode(resource, "spec", &spec)
 	target := spec.Target
-	if target.CreationPolicy == "None" {
+	if target.CreationPolicy == "None" || !slices.Contains([]string{"", "Secret", "ConfigMap"}, target.Manifest.Kind) {
 		return promise{}
 	}
 	made := promise{
-		name: cmp.Or(target.Name, resource.GetName()), secretType: target.Template.Type,
+		name: cmp.Or(target.Name, resource.GetName()), secretType: target.Template.Type, configMap: target.Manifest.Kind == "ConfigMap",
 		open: len(target.Template.TemplateFrom) > 0, adds: target.CreationPolicy == "Merge",
 	}
 	for key := range target.Template.Data {

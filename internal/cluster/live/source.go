@@ -106,7 +106,7 @@ func addressable(name string) bool { return len(content.IsPathSegmentName(name))
 
 func (s *Source) worthListing(kind object.Kind, namespace string) bool {
 	// These are large or confidential, so only the named ones are fetched.
-	if kind.Kind == "Secret" || kind.Kind == "ConfigMap" {
+	if kind.Kind == "Secret" || kind.Kind == "ConfigMap" || kind == object.Definitions {
 		return false
 	}
 	s.mu.Lock()

@@ -84,7 +84,7 @@ func Target(name string, platforms []registry.Node) (*cluster.Target, error) {
 	}
 	return &cluster.Target{
 		Source: source{cluster.NewStatic(objects, known.gaps)},
-		Origin: cluster.Profile, Description: "a stock " + name, Local: known.local,
+		Origin: cluster.Profile, Profile: name, Description: "a stock " + name, Local: known.local,
 	}, nil
 }
 

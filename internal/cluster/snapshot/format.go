@@ -41,6 +41,8 @@ type Snapshot struct {
 type Objects struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
+	// Custom means that the kind is one that a definition of the cluster adds.
+	Custom bool `json:"custom,omitempty"`
 	// Unreadable says why there are none, if they could not be listed.
 	Unreadable string `json:"unreadable,omitempty"`
 	// Only is the namespace that was listed, if not all were.

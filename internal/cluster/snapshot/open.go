@@ -74,7 +74,7 @@ func (s *Snapshot) Target() (*cluster.Target, error) {
 	return &cluster.Target{
 		Source: source{cluster.NewStatic(objects, gaps(held)), s.Served},
 		Origin: cluster.Snapshot, Description: "a snapshot of " + s.Source, Minor: s.Minor, Namespace: s.Namespace,
-		Local: cluster.Local{Product: s.LocalProduct, Name: s.LocalName}, RemoteNodes: s.RemoteNodes,
+		Local: cluster.Local{Product: s.LocalProduct, Name: s.LocalName}, RemoteNodes: s.RemoteNodes, Taken: s.TakenAt,
 	}, nil
 }
 

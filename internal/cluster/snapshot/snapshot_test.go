@@ -132,6 +132,23 @@ func TestSnapshotKeepsDeviceClaimsWithoutDriverSettings(t *testing.T) {
 	}
 }
 
+func TestSnapshotKeepsOnlyTheValuesOfParameters(t *testing.T) {
+	text, err := os.ReadFile("testdata/policies.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	scope, live := fixture.Case{Text: string(text)}.Objects(t)
+	if len(scope.Objects) > 0 {
+		t.Fatal("want every object in the cluster")
+	}
+	written := string(write(t, &cluster.Target{Source: cluster.NewStatic(live, nil)}))
+	for word, wanted := range map[string]bool{"KEPT-BY-NAME": true, "KEPT-BY-LABEL": true, "424242": true, "MARKER": false, "TUFSS0VS": false, "987654": false} {
+		if strings.Contains(written, word) != wanted {
+			t.Errorf("want %s in it: %v\n%s", word, wanted, written)
+		}
+	}
+}
+
 func TestVersion1Opens(t *testing.T) {
 	text, err := os.ReadFile("../../../testdata/released/snapshot-1.json")
 	if err != nil {

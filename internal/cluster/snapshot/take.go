@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"time"
 
@@ -26,65 +25,87 @@ func Take(ctx context.Context, target *cluster.Target, namespace string, now tim
 		Namespace: cmp.Or(namespace, target.Namespace), LocalProduct: target.Local.Product, LocalName: target.Local.Name,
 		RemoteNodes: target.RemoteNodes, Masked: true, Served: served(ctx, target),
 	}
-	type result struct {
-		Objects
-		err error
-	}
-	for _, r := range parallel.Map(object.Rows(object.Listed), kindsAtOnce, func(kind object.Row) result {
-		objects, err := take(ctx, target, kind, namespace)
-		return result{objects, err}
-	}) {
-		if r.err != nil {
-			return nil, r.err
-		}
-		s.Kinds = append(s.Kinds, r.Objects)
-	}
-	slices.SortFunc(s.Kinds, func(a, b Objects) int { return cmp.Compare(a.Kind, b.Kind) })
-	return s, nil
+	view := target.View(ctx, &object.Scope{})
+	t := taker{ctx, target, namespace, parametersIn(view)}
+	rows := object.Rows(object.Listed)
+	custom := slices.DeleteFunc(definitionsIn(view), func(d definition) bool {
+		return slices.ContainsFunc(rows, func(row object.Row) bool { return row.GroupKind() == d.GroupKind() })
+	})
+	s.Kinds = slices.Concat(
+		parallel.Map(rows, kindsAtOnce, func(row object.Row) Objects {
+			return t.take(row.Kind, func(value object.Value) map[string]any { return hideListed(row, value) })
+		}),
+		parallel.Map(custom, kindsAtOnce, func(d definition) Objects {
+			objects := t.take(d.Kind, d.hideResource)
+			objects.Custom = true
+			return objects
+		}),
+	)
+	slices.SortFunc(s.Kinds, func(a, b Objects) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.APIVersion, b.APIVersion))
+	})
+	return s, ctx.Err()
 }
 
-func take(ctx context.Context, target *cluster.Target, kind object.Row, namespace string) (Objects, error) {
-	objects := Objects{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind.Kind, Items: []json.RawMessage{}}
+type taker struct {
+	ctx        context.Context
+	target     *cluster.Target
+	namespace  string
+	parameters parameters
+}
+
+// take lists one kind. hide gives the JSON form of what may be stored of an object, or nil.
+func (t taker) take(kind object.Kind, hide func(object.Value) map[string]any) Objects {
+	objects := Objects{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Items: []json.RawMessage{}}
 	if kind.Namespaced {
-		objects.Only = namespace
+		objects.Only = t.namespace
 	}
-	listed, err := target.Source.List(ctx, kind.Kind, objects.Only)
-	if err != nil && kind.Namespaced && namespace == "" && target.Namespace != "" {
-		objects.Only = target.Namespace
-		listed, err = target.Source.List(ctx, kind.Kind, objects.Only)
+	listed, err := t.target.Source.List(t.ctx, kind, objects.Only)
+	if err != nil && kind.Namespaced && t.namespace == "" && t.target.Namespace != "" {
+		objects.Only = t.target.Namespace
+		listed, err = t.target.Source.List(t.ctx, kind, objects.Only)
 	}
 	if err != nil {
 		objects.Unreadable, objects.Only = cluster.AsUnknown(err).Cause, ""
-		return objects, nil
+		return objects
 	}
 	for _, o := range slices.SortedFunc(slices.Values(listed), func(a, b *object.Object) int {
 		return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 	}) {
-		if value := redact(kind.Kind, o.Value); value != nil {
-			item, err := encode(value, kind)
-			if err != nil {
-				return objects, errors.New("cannot encode " + o.Ref().String())
-			}
-			objects.Items = append(objects.Items, item)
+		fields := hide(o.Value)
+		if fields == nil {
+			continue
 		}
+		if t.parameters.include(o) {
+			restoreValues(fields, o)
+		}
+		objects.Items = append(objects.Items, encode(fields))
 	}
-	return objects, nil
+	return objects
+}
+
+func hideListed(row object.Row, original object.Value) map[string]any {
+	value := redact(row.Kind, original)
+	if value == nil {
+		return nil
+	}
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(value) // Kubernetes' types always convert.
+	if row.Kind == object.Definitions {
+		packSchemas(fields)
+	}
+	hide(fields, row)
+	return fields
 }
 
 // encode sorts keys, and leaves out the type, which the list gives.
-func encode(value object.Value, row object.Row) (json.RawMessage, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
-	if err != nil {
-		return nil, err
-	}
+func encode(fields map[string]any) json.RawMessage {
 	delete(fields, "apiVersion")
 	delete(fields, "kind")
-	hide(fields, row)
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	err = encoder.Encode(fields)
-	return bytes.TrimSpace(text.Bytes()), err
+	_ = encoder.Encode(fields) // It was decoded from JSON.
+	return bytes.TrimSpace(text.Bytes())
 }
 
 func served(ctx context.Context, target *cluster.Target) map[string][]string {

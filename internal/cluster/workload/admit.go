@@ -58,6 +58,7 @@ func (w *Workload) listContainers() {
 		container := corev1.Container(spec.EphemeralContainers[i].EphemeralContainerCommon)
 		w.Containers = append(w.Containers, Container{&container, Ephemeral, w.Path.Child("ephemeralContainers").Index(i)})
 	}
+	w.Containers = append(w.Containers, w.looseContainers...)
 }
 
 func (w *Workload) addEphemeralClaims() {

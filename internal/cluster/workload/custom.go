@@ -1,18 +1,21 @@
 package workload
 
 import (
-	"encoding/json"
+	"cmp"
+	"maps"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// Shape says where a custom resource keeps its pod. Paths are written as in
-// findings: spec.template, spec.nodes[0].image.
+// Shape says where a custom resource keeps its pods. Paths are written as in findings:
+// spec.template, spec.nodes[0].image. In the lists of paths, "[]" means each item of a list.
 type Shape struct {
 	Group, Kind string
 	// Template is the path of a pod template, with metadata and spec.
@@ -20,29 +23,54 @@ type Shape struct {
 	// Spec is the path of fields named as in a pod spec, such as nodeSelector
 	// and imagePullSecrets, for a resource that has no template.
 	Spec object.Path
+	// Only, if set, lists those fields below Spec that mean the same as in a pod spec.
+	Only []string
+	// Replicas is the path of the number of pods, if that is not spec.replicas.
+	Replicas object.Path
+
 	// Images are the paths of image names that stand outside any container.
 	Images []object.Path
-	// Claim is the path of a claim template, with metadata and spec.
-	Claim object.Path
+	// Containers are the paths of what has a container's image, imagePullPolicy, env and envFrom, or some of them.
+	Containers []object.Path
+	Claims     []ClaimShape
+	// References name the Secrets and ConfigMaps that are not in a container's variables or a volume.
+	References []ReferenceShape
+
+	// Variable is the mark of the operator's own variables. A value that has one is not checked.
+	Variable string
+	// OnDemand means that the resource starts no pods until another one refers to it.
+	OnDemand bool
+	// Conditional are the paths of fields with which some of the containers may never run, or not as written.
+	Conditional []object.Path
 }
 
-func prometheusShape(kind string) Shape {
-	return Shape{
-		Group: "monitoring.coreos.com", Kind: kind, Spec: "spec",
-		Images: []object.Path{"spec.image", "spec.thanos.image"}, Claim: "spec.storage.volumeClaimTemplate",
-	}
+// ClaimShape says where a resource describes the claim of each pod. All paths but At are below At.
+type ClaimShape struct {
+	At object.Path
+	// Spec holds fields named as in a claim's spec. It is empty if At does.
+	Spec object.Path
+	// Class and Size are the operator's own fields for these, which come first.
+	Class, Size object.Path
 }
 
-var knownShapes = []Shape{
-	{Group: "argoproj.io", Kind: "Rollout", Template: "spec.template"},
-	{Group: "serving.knative.dev", Kind: "Service", Template: "spec.template"},
-	{Group: "serving.knative.dev", Kind: "Configuration", Template: "spec.template"},
-	{Group: "apps.openshift.io", Kind: "DeploymentConfig", Template: "spec.template"},
-	{Group: "keda.sh", Kind: "ScaledJob", Template: "spec.jobTargetRef.template"},
-	prometheusShape("Prometheus"),
-	prometheusShape("PrometheusAgent"),
-	prometheusShape("Alertmanager"),
-	prometheusShape("ThanosRuler"),
+// ClaimFromTemplate describes a claim template, with metadata and spec.
+func ClaimFromTemplate(at object.Path) ClaimShape { return ClaimShape{At: at, Spec: "spec"} }
+
+// ReferenceShape says where a resource names a Secret or a ConfigMap.
+type ReferenceShape struct {
+	At object.Path
+	// Name and Key are fields below At. With no Name, At is the name itself.
+	Name, Key string
+	ConfigMap bool
+	// ByOperator means that the pods may run without it, while some work of the operator fails.
+	ByOperator bool
+}
+
+// Reference is a custom resource's use of a Secret or a ConfigMap.
+type Reference struct {
+	Name, Key             string
+	Path, KeyPath         object.Path
+	ConfigMap, ByOperator bool
 }
 
 func extractCustom(o *object.Object, configured []Shape) *Workload {
@@ -50,16 +78,22 @@ func extractCustom(o *object.Object, configured []Shape) *Workload {
 	if !ok {
 		return nil
 	}
-	for _, shape := range slices.Concat(configured, knownShapes) {
-		if shape.Group == o.GVK.Group && shape.Kind == o.GVK.Kind {
-			return shape.extract(o, resource)
+	for _, shapes := range [][]Shape{configured, knownShapes()} {
+		for i := range shapes {
+			if shape := &shapes[i]; shape.Group == o.GVK.Group && shape.Kind == o.GVK.Kind {
+				return shape.extract(o, resource)
+			}
 		}
 	}
 	return nil
 }
 
-func (s Shape) extract(o *object.Object, resource *unstructured.Unstructured) *Workload {
-	w := &Workload{Object: o, Template: &corev1.PodTemplateSpec{}, Path: "spec", Replicas: 1, Custom: true, ImagesOnly: s.Template == ""}
+func (s *Shape) extract(o *object.Object, resource *unstructured.Unstructured) *Workload {
+	w := &Workload{Object: o, Template: &corev1.PodTemplateSpec{}, Path: cmp.Or(s.Spec, "spec"), Replicas: 1, Custom: true, ImagesOnly: s.Template == ""}
+	if s.Variable != "" {
+		fields, _ := withoutVariables(resource.Object, s.Variable).(map[string]any)
+		resource = &unstructured.Unstructured{Object: fields}
+	}
 	switch {
 	case s.Template != "":
 		// A Rollout may borrow its template from a Deployment.
@@ -68,51 +102,120 @@ func (s Shape) extract(o *object.Object, resource *unstructured.Unstructured) *W
 		}
 		w.Path = s.Template.Child("spec")
 	case s.Spec != "":
-		Decode(resource, s.Spec, &w.Template.Spec)
-		w.Path = s.Spec
+		decodeOnly(resource, s.Spec, s.Only, &w.Template.Spec)
 		// These mean something else to an operator than in a pod spec.
 		w.Template.Spec.Resources = nil
 	}
-	Decode(resource, "spec.replicas", &w.Replicas)
-	for _, path := range s.Images {
+	Decode(resource, cmp.Or(s.Replicas, "spec.replicas"), &w.Replicas)
+	if s.OnDemand {
+		w.Idle = "It starts no pod by itself, so this shows when it is run."
+	} else if len(present(resource, s.Conditional...)) > 0 {
+		w.Idle = "Not every step may run, and an earlier one may prepare for a later one."
+	}
+	s.addImages(w, resource)
+	for _, claim := range s.Claims {
+		claim.addTo(w, resource)
+	}
+	for _, reference := range s.References {
+		reference.addTo(w, resource)
+	}
+	return w
+}
+
+// decodeOnly reads some of the fields below a path, or all if none is named.
+func decodeOnly[T any](resource *unstructured.Unstructured, path object.Path, names []string, into *T) {
+	fields, _ := fieldAt(resource, path).(map[string]any)
+	if len(names) > 0 {
+		fields = maps.Clone(fields)
+		maps.DeleteFunc(fields, func(name string, _ any) bool { return !slices.Contains(names, name) })
+	}
+	Decode(&unstructured.Unstructured{Object: fields}, "", into)
+}
+
+func (s *Shape) addImages(w *Workload, resource *unstructured.Unstructured) {
+	for _, path := range present(resource, s.Images...) {
 		image := Image{Path: path, PolicyPath: w.Path.Child("imagePullPolicy")}
 		if Decode(resource, path, &image.Name) && image.Name != "" {
 			Decode(resource, image.PolicyPath, &image.Policy)
 			w.bareImages = append(w.bareImages, image)
 		}
 	}
-	if claim := (&corev1.PersistentVolumeClaim{}); s.Claim != "" && Decode(resource, s.Claim, claim) {
+	for _, path := range present(resource, s.Containers...) {
+		container := &corev1.Container{}
+		decodeOnly(resource, path, []string{"name", "image", "imagePullPolicy", "env", "envFrom", "volumeMounts"}, container)
+		w.looseContainers = append(w.looseContainers, Container{container, Regular, path})
+	}
+}
+
+func (c ClaimShape) addTo(w *Workload, resource *unstructured.Unstructured) {
+	for _, at := range present(resource, c.At) {
+		claim := &corev1.PersistentVolumeClaim{}
+		template := ClaimTemplate{Claim: claim, Path: at, spec: at}
+		if c.Spec != "" {
+			template.spec = at.Child(string(c.Spec))
+		}
+		Decode(resource, at.Child("metadata"), &claim.ObjectMeta)
+		Decode(resource, template.spec, &claim.Spec)
+		if c.Class != "" && claim.Spec.StorageClassName == nil {
+			template.class = at.Child(string(c.Class))
+		}
+		if class := ""; c.Class != "" && Decode(resource, at.Child(string(c.Class)), &class) && class != "" {
+			claim.Spec.StorageClassName, template.class = &class, at.Child(string(c.Class))
+		}
+		if size := (apiresource.Quantity{}); c.Size != "" && Decode(resource, at.Child(string(c.Size)), &size) {
+			claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: size}
+		}
+		// Operators take a size of 0, or a section with neither field, for no claim.
+		if size, sized := claim.Spec.Resources.Requests[corev1.ResourceStorage]; size.IsZero() && (sized || claim.Spec.StorageClassName == nil) {
+			continue
+		}
 		if len(claim.Spec.AccessModes) == 0 {
 			claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 		}
-		w.ClaimTemplates = append(w.ClaimTemplates, ClaimTemplate{Claim: claim, Path: s.Claim})
+		w.ClaimTemplates = append(w.ClaimTemplates, template)
 	}
-	return w
 }
 
-// Decode reads a field of a custom resource into a Go value, and reports
-// whether the field is there. Parts of the wrong type are left out, since only
-// the resource's own schema can call them wrong.
-func Decode[T any](resource *unstructured.Unstructured, path object.Path, into *T) bool {
-	var node any = resource.Object
-	for _, step := range path.Steps() {
-		switch parent := node.(type) {
-		case map[string]any:
-			node = parent[step]
-		case []any:
-			i, err := strconv.Atoi(step)
-			if err != nil || i < 0 || i >= len(parent) {
-				return false
-			}
-			node = parent[i]
-		default:
-			return false
+func (r ReferenceShape) addTo(w *Workload, resource *unstructured.Unstructured) {
+	for _, at := range present(resource, r.At) {
+		reference := Reference{Path: at, ConfigMap: r.ConfigMap, ByOperator: r.ByOperator}
+		if r.Name != "" {
+			reference.Path = at.Child(r.Name)
+		}
+		if r.Key != "" {
+			reference.KeyPath = at.Child(r.Key)
+			Decode(resource, reference.KeyPath, &reference.Key)
+		}
+		optional := fieldAt(resource, at.Child("optional")) == true || fieldAt(resource, at.Child("generate")) == true
+		if Decode(resource, reference.Path, &reference.Name) && !optional {
+			w.References = append(w.References, reference)
 		}
 	}
-	document, err := json.Marshal(node)
-	if node == nil || err != nil {
-		return false
+}
+
+// Rollouts is the kind of Argo Rollouts.
+var Rollouts = object.Kind{
+	GroupVersionKind: schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Rollout"}, Resource: "rollouts", Namespaced: true,
+}
+
+// Borrowed names the Deployment from which a Rollout takes its template, if any.
+func Borrowed(rollout *unstructured.Unstructured) string {
+	var ref struct{ Kind, Name string }
+	if Decode(rollout, "spec.workloadRef", &ref); ref.Kind != "Deployment" {
+		return ""
 	}
-	_ = json.Unmarshal(document, into)
-	return true
+	return ref.Name
+}
+
+// lendToRollout gives an idle Deployment the pods that a Rollout makes from its template.
+func (w *Workload) lendToRollout(view *cluster.View) {
+	if w.Replicas != 0 || w.Object.GVK.Kind != "Deployment" || w.Object.Validated {
+		return
+	}
+	for _, rollout := range cluster.ListKind[*unstructured.Unstructured](view, Rollouts, w.Namespace()).Items {
+		if Borrowed(rollout) == w.Object.Name() {
+			w.Replicas, w.Custom = 1, true
+			Decode(rollout, "spec.replicas", &w.Replicas)
+		}
+	}
 }

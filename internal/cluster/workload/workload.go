@@ -36,6 +36,8 @@ type Workload struct {
 	Custom bool
 	// ImagesOnly means that only the images and placement of the pod are known.
 	ImagesOnly bool
+	// Idle, if set, says in a sentence why the operator may not start all these containers now.
+	Idle string
 
 	// Containers holds the init, regular and ephemeral containers of Pod.
 	Containers []Container
@@ -48,8 +50,13 @@ type Workload struct {
 	// PullSecrets are the pod's own or, if it lists none, its account's.
 	PullSecrets []PullSecret
 
-	// bareImages are those that a custom resource names outside any container.
-	bareImages []Image
+	// References are the Secrets and ConfigMaps that a custom resource names in fields of its own.
+	References []Reference
+
+	// bareImages are those that a custom resource names outside any container, and
+	// looseContainers those that it has outside any pod spec.
+	bareImages      []Image
+	looseContainers []Container
 }
 
 // Role says how a container takes part in its pod.
@@ -125,6 +132,20 @@ type ClaimTemplate struct {
 	Path object.Path
 	// Ephemeral claims are named after their pod, and go with it.
 	Ephemeral bool
+
+	// spec and class are set where a custom resource has its own places for these.
+	spec, class object.Path
+}
+
+// Field gives the place in the manifest of a field of the claim.
+func (t ClaimTemplate) Field(ofClaim object.Path) object.Path {
+	switch {
+	case ofClaim == "spec.storageClassName" && t.class != "":
+		return t.class
+	case ofClaim.Within("spec") && t.spec != "":
+		return t.spec + ofClaim[len("spec"):]
+	}
+	return t.Path.Child(string(ofClaim))
 }
 
 // Build returns nil if the object makes no pods.
@@ -139,6 +160,7 @@ func Build(view *cluster.View, o *object.Object, shapes []Shape) *Workload {
 		change := view.Change(o)
 		w.Before, w.Recreated = change.Before, change.Action == apply.Recreate
 	}
+	w.lendToRollout(view)
 	w.capReplicas(view)
 	w.admit(view)
 	return w
@@ -165,6 +187,14 @@ func (w *Workload) IsPod() bool {
 func (w *Workload) IsDaemonSet() bool {
 	_, ok := w.Object.Value.(*appsv1.DaemonSet)
 	return ok
+}
+
+// ContainerAt names the container to which a field belongs, if any.
+func (w *Workload) ContainerAt(field object.Path) string {
+	if i := slices.IndexFunc(w.Containers, func(c Container) bool { return field.Within(c.Path) }); i >= 0 {
+		return w.Containers[i].Name
+	}
+	return ""
 }
 
 // MetadataPath is where the pod's labels and annotations stand.

@@ -1,10 +1,14 @@
 package imagefs_test
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"os"
+	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -189,8 +193,47 @@ func TestPrograms(t *testing.T) {
 	}
 	merged := open(t, serve(t, all).Options(), imagefs.Options{})
 	for n, c := range cases {
-		if got := must(merged.Stat(t.Context(), all.Files[n].Path)).Program; got != c.want || got.Architecture() != c.architecture {
+		if got := must(merged.Stat(t.Context(), all.Files[n].Path)).Program; !reflect.DeepEqual(got, c.want) || got.Architecture() != c.architecture {
 			t.Errorf("%.30q: got %+v, want %+v", c.content, got, c.want)
+		}
+	}
+}
+
+func TestLibraries(t *testing.T) {
+	t.Parallel()
+	linked := registrytest.Linked("/lib/ld.so", "$ORIGIN/lib", "libssl.so.3", "libc.so.6")
+	files := []file{{Path: "linked", Content: linked}, {Path: "cut", Content: linked[:len(linked)-40]}, {Path: "opt/lib/libssl.so.3"}}
+	merged := open(t, serve(t, layer{Files: files}).Options(), imagefs.Options{})
+	if got := must(merged.Stat(t.Context(), "linked")).Program; !slices.Equal(got.Libraries, []string{"libssl.so.3", "libc.so.6"}) || got.LibraryPath != "$ORIGIN/lib" {
+		t.Errorf("got %+v", got)
+	}
+	if got := must(merged.Stat(t.Context(), "cut")).Program; got.Libraries != nil || got.Interpreter != "/lib/ld.so" {
+		t.Errorf("a truncated program gives %+v", got)
+	}
+	if !must(merged.Mentions(t.Context(), "libssl.so.3")) || must(merged.Mentions(t.Context(), "libc.so.6")) {
+		t.Error("want only libssl.so.3 to be found")
+	}
+}
+
+// The machine's own programs are laid out by real linkers.
+func TestLibrariesAgreeWithTheStandardLibrary(t *testing.T) {
+	t.Parallel()
+	var programs layer
+	wanted := map[string][]string{}
+	for _, name := range []string{"sh", "ls", "tar", "git"} {
+		path, _ := exec.LookPath(name)
+		content, _ := os.ReadFile(path)
+		if parsed, err := elf.NewFile(bytes.NewReader(content)); err == nil {
+			wanted[name], programs.Files = must(parsed.ImportedLibraries()), append(programs.Files, file{Path: name, Content: string(content)})
+		}
+	}
+	if len(wanted) == 0 {
+		t.Skip("this machine has no ELF programs")
+	}
+	merged := open(t, serve(t, programs).Options(), imagefs.Options{})
+	for name, want := range wanted {
+		if got := must(merged.Stat(t.Context(), name)).Program.Libraries; !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // indexVersion is part of the cache key. Change it with the encoding or its meaning.
-const indexVersion = "layer-index-1"
+const indexVersion = "layer-index-2"
 
 type kind uint8
 

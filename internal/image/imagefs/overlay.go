@@ -180,6 +180,19 @@ func (o *overlay) List(ctx context.Context, name string) ([]string, error) {
 	return slices.Sorted(maps.Keys(visible)), nil
 }
 
+func (o *overlay) Mentions(ctx context.Context, name string) (bool, error) {
+	for level := range o.depth {
+		layer, err := o.layer(ctx, level)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(layer.records, func(r record) bool { return r.kind != whiteout && string(layer.bytes(r.name)) == name }) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 func (o *overlay) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	at, err := o.resolve(ctx, name, true)
 	switch {

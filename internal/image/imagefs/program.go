@@ -13,8 +13,6 @@ const (
 	headBytes = 4096
 	// shebangBytes is as much of a script as the kernel looks at.
 	shebangBytes = 256
-	// maxHeaderBytes is the kernel's bound on ELF program headers.
-	maxHeaderBytes = 64 << 10
 )
 
 // The bits of the second byte of an encoded Program.
@@ -54,7 +52,7 @@ func (f *forwardReader) read(offset, length uint64) ([]byte, bool) {
 }
 
 // sniff encodes a file's Program: the format, and then for a script its first
-// line, or for ELF flags, class, machine and loader. Other is empty.
+// line, or for ELF flags, class, machine, loader, search path and libraries. Other is empty.
 func sniff(file *forwardReader) string {
 	has := func(magic string) bool { return bytes.HasPrefix(file.head, []byte(magic)) }
 	switch {
@@ -73,50 +71,6 @@ func sniff(file *forwardReader) string {
 	return ""
 }
 
-// sniffELF does not use debug/elf, which needs random access and reads section tables.
-func sniffELF(file *forwardReader) string {
-	var order binary.ByteOrder = binary.LittleEndian
-	var bits byte
-	if elf.Data(file.head[elf.EI_DATA]) == elf.ELFDATA2MSB {
-		order, bits = binary.BigEndian, bigEndianBit
-	}
-	loader, known := findLoader(file, order)
-	if !known {
-		bits |= interpreterUnknownBit
-	}
-	encoded := binary.LittleEndian.AppendUint16([]byte{byte(ELF), bits, file.head[elf.EI_CLASS]}, order.Uint16(file.head[18:]))
-	return string(encoded) + loader
-}
-
-func findLoader(file *forwardReader, order binary.ByteOrder) (loader string, known bool) {
-	// Offsets of e_phoff and e_phnum in the header, and of p_offset and p_filesz in an entry.
-	tableAt, countAt, entryBytes, offsetAt, sizeAt := 28, 44, 32, 4, 16
-	word := func(data []byte) uint64 { return uint64(order.Uint32(data)) }
-	if elf.Class(file.head[elf.EI_CLASS]) == elf.ELFCLASS64 {
-		tableAt, countAt, entryBytes, offsetAt, sizeAt = 32, 56, 56, 8, 32
-		word = order.Uint64
-	}
-	if len(file.head) < countAt+2 {
-		return "", false
-	}
-	tableBytes := uint64(order.Uint16(file.head[countAt:])) * uint64(entryBytes) // a constant
-	if tableBytes > maxHeaderBytes {
-		return "", false
-	}
-	table, ok := file.read(word(file.head[tableAt:]), tableBytes)
-	for ; ok && len(table) > 0; table = table[entryBytes:] {
-		if elf.ProgType(order.Uint32(table)) == elf.PT_INTERP {
-			name, ok := file.read(word(table[offsetAt:]), min(word(table[sizeAt:]), maxPathBytes))
-			loader, _, terminated := strings.Cut(string(name), "\x00")
-			if !ok || !terminated {
-				return "", false
-			}
-			return loader, true
-		}
-	}
-	return "", ok
-}
-
 func decodeProgram(encoded []byte) Program {
 	if len(encoded) == 0 {
 		return Program{}
@@ -133,7 +87,10 @@ func decodeProgram(encoded []byte) Program {
 	case program.Format == ELF && len(rest) >= 4:
 		program.BigEndian, program.InterpreterUnknown = rest[0]&bigEndianBit != 0, rest[0]&interpreterUnknownBit != 0
 		program.Class, program.Machine = elf.Class(rest[1]), elf.Machine(binary.LittleEndian.Uint16(rest[2:]))
-		program.Interpreter = string(rest[4:])
+		texts := strings.Split(string(rest[4:]), "\x00")
+		if program.Interpreter = texts[0]; len(texts) > 2 {
+			program.LibraryPath, program.Libraries = texts[1], texts[2:]
+		}
 	}
 	return program
 }

@@ -25,6 +25,8 @@ type FS interface {
 	Lstat(ctx context.Context, path string) (Info, error)
 	// List returns the sorted names in a folder. It may need every layer.
 	List(ctx context.Context, path string) ([]string, error)
+	// Mentions reports whether some layer has an entry of this name, in any folder. It may need every layer.
+	Mentions(ctx context.Context, name string) (bool, error)
 	// ReadFile reads /etc/passwd or /etc/group. Other content is not kept.
 	ReadFile(ctx context.Context, path string) ([]byte, error)
 }
@@ -75,6 +77,10 @@ type Program struct {
 	CRLF bool
 	// InterpreterUnknown is set when the ELF headers could not be read in one pass.
 	InterpreterUnknown bool
+	// Libraries are those that an ELF file with a loader names (DT_NEEDED), and LibraryPath is
+	// its own search path for them. Both are empty if they could not be read in one pass.
+	Libraries   []string
+	LibraryPath string
 
 	Class     elf.Class
 	Machine   elf.Machine

@@ -140,6 +140,10 @@ func (r *release) render(ctx context.Context) *Result {
 		return failed(r.explain(r.atChart(templating.WrongValues, "its default values leave an image blank")))
 	}
 	r.placeProblems(result, faults)
+	for _, value := range output.Unread {
+		at, _ := r.position(value.Place)
+		result.Release.Unread = append(result.Release.Unread, object.UnreadValue{Key: value.Key, Meant: value.Meant, Position: r.own(at)})
+	}
 	return result
 }
 

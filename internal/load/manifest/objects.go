@@ -177,7 +177,7 @@ func (d *decoder) decodeUnstructured(node *yamltree.Node) *unstructured.Unstruct
 		d.decodeObject(&top, reflect.ValueOf(&common).Elem())
 	}
 	if d.object.GVK.Kind == "CustomResourceDefinition" {
-		// Schemas run to megabytes, and no rule reads them.
+		// Schemas run to megabytes, and the few that are needed are read from the JSON.
 		for _, version := range node.Children("spec", "versions") {
 			if schema := version.Get("schema"); schema != nil {
 				schema.Items = nil

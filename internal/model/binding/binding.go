@@ -4,6 +4,7 @@ package binding
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,10 +43,10 @@ const (
 // Claim is a claim that exists or will, and what becomes of it.
 type Claim struct {
 	*corev1.PersistentVolumeClaim
-	// Owner and Path are where it is written. Owner is nil for a claim that is
-	// not among the checked objects.
+	// Owner is where it is written, and is nil for a claim that is not among the checked objects.
 	Owner *object.Object
-	Path  object.Path
+	// Template is the part of Owner from which it is made, and is zero if Owner is the claim.
+	Template workload.ClaimTemplate
 	// Users are the checked workloads that mount it.
 	Users []*workload.Workload
 
@@ -138,6 +139,9 @@ func (b *Bindings) find(namespace, name string) (*Claim, *cluster.Unknown) {
 }
 
 func (b *Bindings) mountTemplates(w *workload.Workload) {
+	if w.Custom && len(w.ClaimTemplates) > 0 && b.hasStorage(w) {
+		return
+	}
 	first := 0
 	if set, ok := w.Object.Value.(*appsv1.StatefulSet); ok && set.Spec.Ordinals != nil {
 		first = int(set.Spec.Ordinals.Start)
@@ -147,18 +151,37 @@ func (b *Bindings) mountTemplates(w *workload.Workload) {
 		for i := range min(max(int(w.Replicas), 1), maxReplicas) {
 			name := fmt.Sprintf("%s-%s-%d", template.Claim.Name, w.Object.Name(), first+i)
 			var claim *Claim
-			if !template.Ephemeral {
+			if !template.Ephemeral && !w.Custom {
 				claim, _ = b.find(w.Namespace(), name)
 			}
 			if claim == nil {
 				made := *template.Claim
 				made.Namespace, made.Name = w.Namespace(), name
-				claim = b.add(&Claim{PersistentVolumeClaim: &made, Owner: w.Object, Path: template.Path})
+				claim = b.add(&Claim{PersistentVolumeClaim: &made, Owner: w.Object, Template: template})
 			}
 			mount.Claims = append(mount.Claims, claim)
 		}
 		b.use(w, mount)
 	}
+}
+
+// hasStorage reports that a custom resource seems to have its claims, or volumes that wait for
+// them. Each operator has its own way to name them, but all use the resource's name.
+func (b *Bindings) hasStorage(w *workload.Workload) bool {
+	view := b.facts.Cluster
+	itsOwn := func(claim string) bool { return strings.Contains("-"+claim+"-", "-"+w.Object.Name()+"-") }
+	bound := func(claim *corev1.PersistentVolumeClaim) bool {
+		return claim.Spec.VolumeName != "" && itsOwn(claim.Name)
+	}
+	if slices.ContainsFunc(cluster.List[*corev1.PersistentVolumeClaim](view, w.Namespace()).Items, bound) {
+		return true
+	}
+	for claim := range volumesByClass(view).reserved {
+		if claim[0] == w.Namespace() && itsOwn(claim[1]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *Bindings) mountNamed(w *workload.Workload) {

@@ -218,6 +218,18 @@ func (r *Root) List(folder string) []string {
 	return names
 }
 
+// LacksEverywhere reports that no folder of the image has an entry of this name.
+func (r *Root) LacksEverywhere(name string) bool {
+	if r.Image == nil {
+		return false
+	}
+	found, err := r.Image.Mentions(r.ctx, name)
+	if failure, unread := errors.AsType[*imagefs.UnknownError](err); unread {
+		r.Err = cmp.Or(r.Err, failure)
+	}
+	return !found && err == nil
+}
+
 // Binary follows a program through the interpreters of scripts to an ELF file.
 func (r *Root) Binary(name string) (File, bool) {
 	file := r.Find(name)

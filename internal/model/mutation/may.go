@@ -1,7 +1,6 @@
 package mutation
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -29,15 +28,8 @@ const (
 	ChangeProcess
 )
 
-// faithfulOperators are the groups of resources whose containers run as written.
-var faithfulOperators = []string{"argoproj.io", "apps.openshift.io", "keda.sh", "serving.knative.dev"}
-
-// injectors are parts of the names of widespread webhooks that add sidecars,
-// tokens or variables, and leave a container's resources and rights alone.
-var injectors = []string{
-	"pod-identity", "vpc-resource", "vpc.k8s.aws", "elbv2.k8s.aws", "istio", "linkerd", "vault.hashicorp.com", "azure-workload-identity",
-	"datadog", "opentelemetry", "dapr", "consul", "cloudwatch", "gcp-auth",
-}
+// faithfulOperators are the groups of resources whose containers run as written. A Deployment counts if a Rollout runs it.
+var faithfulOperators = []string{"apps", "argoproj.io", "apps.openshift.io", "keda.sh", "serving.knative.dev"}
 
 // May says, in a sentence, what may make the change to the workload's pods. It
 // is empty if there is no sign of anything.
@@ -47,9 +39,9 @@ func May(view *cluster.View, w *workload.Workload, change Change) string {
 		if w.Custom {
 			return "Its operator may add what is missing."
 		}
-		return defaultingWebhook(view, w)
+		return mayMendPods(view, w)
 	case SetUser:
-		return defaultingWebhook(view, w)
+		return mayMendPods(view, w)
 	case AddContainer:
 		hooks, unknown := Reaching(view, w.Namespace(), w.Pod.Labels)
 		if w.Custom || len(hooks) > 0 || unknown != nil {
@@ -72,20 +64,6 @@ func Allow(view *cluster.View, w *workload.Workload, change Change, finding *che
 	if sign := May(view, w, change); sign != "" {
 		finding.Doubt(check.MayBeChanged, sign)
 	}
-}
-
-func defaultingWebhook(view *cluster.View, w *workload.Workload) string {
-	hooks, unknown := Reaching(view, w.Namespace(), w.Pod.Labels)
-	for _, hook := range hooks {
-		if !slices.ContainsFunc(injectors, func(part string) bool { return strings.Contains(hook.Configuration+" "+hook.Name, part) }) {
-			return fmt.Sprintf("The mutating webhook %q may add what is missing.", hook.Name)
-		}
-	}
-	// With no cluster there is no sign. With one whose webhooks cannot be read, there may be any.
-	if unknown != nil && !unknown.WholeRun {
-		return "A mutating webhook may add what is missing."
-	}
-	return ""
 }
 
 func markedForInjection(view *cluster.View, w *workload.Workload) bool {

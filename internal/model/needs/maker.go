@@ -7,6 +7,7 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -48,10 +49,16 @@ func (n Need) LikelyMaker(facts *check.Facts) *object.Object {
 	quoted := []byte(`"` + n.Name + `"`)
 	for _, resources := range near {
 		for _, o := range resources[:min(len(resources), maxCandidates)] {
-			if o != n.Workload.Object && (o.Name() != "" && strings.Contains(n.Name, o.Name()) || bytes.Contains(o.JSON, quoted)) {
+			namedAfter := o.Name() != "" && strings.Contains(n.Name, o.Name())
+			if own := o == n.Workload.Object; own && namedAfter && n.mayBeOwnProduct() || !own && (namedAfter || bytes.Contains(o.JSON, quoted)) {
 				return o
 			}
 		}
 	}
 	return nil
+}
+
+// mayBeOwnProduct is false where a resource has a field for the object, since that asks for one of the user's.
+func (n Need) mayBeOwnProduct() bool {
+	return n.Workload.ImagesOnly && !slices.ContainsFunc(n.Workload.References, func(r workload.Reference) bool { return r.Path == n.Field })
 }

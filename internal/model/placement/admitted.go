@@ -1,37 +1,46 @@
 package placement
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/nodeset"
+	"github.com/kcheck-dev/kcheck/internal/model/platform"
 )
 
-// Admitted adds the tolerations that managed clusters give a pod: one for each
-// extended resource that it requests, and on GKE one for the Arm nodes that it
-// asks for.
+// Admitted adds the tolerations that managed clusters give a pod: those that its namespace has as
+// defaults, one for each extended resource that it requests, and on GKE one for the Arm nodes that it asks for.
 func Admitted(view *cluster.View, pod *corev1.Pod) *corev1.Pod {
-	cloud := cloudOf(view)
-	if cloud == "" {
-		return pod
+	added := namespaceTolerations(view, pod.Namespace)
+	if cloud := platform.Cloud(view); cloud != "" {
+		keys := ExtendedResources(pod)
+		if cloud == platform.Google && !Permits(pod, map[string]string{corev1.LabelArchStable: "unnamed"}) {
+			keys = append(keys, corev1.LabelArchStable)
+		}
+		for _, key := range keys {
+			added = append(added, corev1.Toleration{Key: string(key), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+		}
 	}
-	keys := ExtendedResources(pod)
-	if cloud == "gce" && !Permits(pod, map[string]string{corev1.LabelArchStable: "unnamed"}) {
-		keys = append(keys, corev1.LabelArchStable)
-	}
-	if len(keys) == 0 {
+	if len(added) == 0 {
 		return pod
 	}
 	admitted := *pod
-	admitted.Spec.Tolerations = slices.Clone(pod.Spec.Tolerations)
-	for _, key := range keys {
-		admitted.Spec.Tolerations = append(admitted.Spec.Tolerations,
-			corev1.Toleration{Key: string(key), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
-	}
+	admitted.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, added)
 	return &admitted
+}
+
+// namespaceTolerations are added by the plug-in PodTolerationRestriction, which AKS and OpenShift
+// have. Only a cluster with that plug-in gives anyone a reason to write the annotation.
+func namespaceTolerations(view *cluster.View, name string) (tolerations []corev1.Toleration) {
+	if namespace := cluster.Get[*corev1.Namespace](view, "", name); namespace.Present() {
+		if text := namespace.Value.Annotations["scheduler.alpha.kubernetes.io/defaultTolerations"]; text != "" {
+			_ = json.Unmarshal([]byte(text), &tolerations) // What is malformed adds none.
+		}
+	}
+	return tolerations
 }
 
 // ExtendedResources lists, in order, what the pod requests of device plugins.
@@ -48,18 +57,4 @@ func ExtendedResources(pod *corev1.Pod) []corev1.ResourceName {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-type cloudKey struct{}
-
-// cloudOf is the scheme of the nodes' provider IDs, if they are a cloud's machines.
-func cloudOf(view *cluster.View) string {
-	return nodeset.Derive(view, cloudKey{}, func(table *nodeset.Table) string {
-		for node := range table.All().All() {
-			if scheme, _, _ := strings.Cut(node.Spec.ProviderID, "://"); !slices.Contains([]string{"", "kind", "k3s", "rke2"}, scheme) {
-				return scheme
-			}
-		}
-		return ""
-	})
 }

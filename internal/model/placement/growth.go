@@ -5,10 +5,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelpers "k8s.io/component-helpers/resource"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/model/platform"
 )
 
 // Growth names what may add a node for the pod, such as "Karpenter". It is
@@ -75,14 +77,34 @@ var autoscalers = check.NewAnalysis(func(facts *check.Facts) growers {
 	if found.opaque != "" {
 		return found
 	}
-	status := cluster.Get[*corev1.ConfigMap](view, "kube-system", "cluster-autoscaler-status")
-	if status.Present() {
+	if present, unknown := clusterAutoscaler(view); present {
 		found.opaque = "cluster-autoscaler"
-	} else if (status.Unknown != nil || poolsUnknown != nil) && cloudOf(view) != "" {
+	} else if (unknown != nil || poolsUnknown != nil) && platform.Cloud(view) != "" {
 		found.opaque = "an autoscaler that kcheck could not look for"
 	}
 	return found
 })
+
+// A live cluster is asked for the autoscaler's status in this many namespaces, one request each.
+const namespacesSearched = 50
+
+// clusterAutoscaler looks for its pod, and for the status that it keeps in its own namespace.
+// A cloud's own autoscaler has no pod in the cluster, and keeps that in kube-system.
+func clusterAutoscaler(view *cluster.View) (bool, *cluster.Unknown) {
+	const statusName = "cluster-autoscaler-status"
+	status := cluster.Get[*corev1.ConfigMap](view, metav1.NamespaceSystem, statusName)
+	runsIt := func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return strings.Contains(c.Image, "cluster-autoscaler") })
+	}
+	if status.Present() || slices.ContainsFunc(cluster.List[*corev1.Pod](view, "").Items, runsIt) {
+		return true, nil
+	}
+	namespaces := cluster.List[*corev1.Namespace](view, "").Names()
+	if view.Target.Origin == cluster.Live && len(namespaces) > namespacesSearched {
+		namespaces = slices.DeleteFunc(namespaces, func(name string) bool { return !strings.Contains(name, "autoscal") && name != "openshift-machine-api" })
+	}
+	return slices.ContainsFunc(namespaces, func(name string) bool { return cluster.Get[*corev1.ConfigMap](view, name, statusName).Present() }), status.Unknown
+}
 
 func suitsFargate(pod *corev1.Pod) bool {
 	for _, container := range pod.Spec.Containers {

@@ -21,7 +21,17 @@ type Choice struct {
 }
 
 // Foreign reports that the nodes pull the image and cannot execute it.
-func (c Choice) Foreign() bool { return c.Variant != nil && !c.Platform.Runs(c.Variant.Platform) }
+func (c Choice) Foreign() bool {
+	if c.Variant == nil {
+		return false
+	}
+	// No runtime matches the variant of an image without an index, and current CPUs run amd64/v3 and its like.
+	built := c.Variant.Platform
+	if built.Architecture == "amd64" || built.Architecture == "arm64" {
+		built.Variant = ""
+	}
+	return !c.Platform.Runs(c.Variant.Platform) && !c.Platform.Runs(built)
+}
 
 // Common are the platforms of nearly all nodes, the likelier first.
 var Common = []registry.Node{{OS: "linux", Architecture: "amd64"}, {OS: "linux", Architecture: "arm64"}}

@@ -9,8 +9,10 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/platform"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/registry"
 )
@@ -24,13 +26,13 @@ var (
 // No valid image name matches any of these: $A, ${A}, $(A), {{ a }}, #{a}#, __A__.
 var variableSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[{(\w]|\{\{|#\{|^__\w+__$`) })
 
-func placeholder(scope *object.Scope, w *workload.Workload, image workload.Image) *cluster.Unknown {
+func placeholder(facts *check.Facts, w *workload.Workload, image workload.Image) *cluster.Unknown {
 	// By the time that a Pod is admitted, whatever fills in images has run.
 	admittedPod := w.Object.Validated && w.IsPod()
 	switch {
-	case !admittedPod && (image.Name == "auto" && image.ContainerName() == "istio-proxy" || triggered(w, image)):
+	case !admittedPod && (image.Name == "auto" && image.ContainerName() == "istio-proxy" || triggered(w, image) || inLocalStream(facts.Cluster, w, image)):
 		return injected
-	case scope.PlaceholdersFilled:
+	case facts.Scope.PlaceholdersFilled:
 		return nil
 	case strings.HasPrefix(image.Name, "ko://"):
 		return builtLater
@@ -38,6 +40,23 @@ func placeholder(scope *object.Scope, w *workload.Workload, image workload.Image
 		return variable
 	}
 	return nil
+}
+
+// inLocalStream reports that OpenShift takes a bare name for that of an image stream in the pod's namespace.
+func inLocalStream(view *cluster.View, w *workload.Workload, image workload.Image) (local bool) {
+	if strings.Contains(image.Name, "/") {
+		return false
+	}
+	name, _, _ := strings.Cut(strings.ReplaceAll(image.Name, "@", ":"), ":")
+	stream := view.Planned(object.ImageStreams, w.Namespace(), name)
+	if stream == nil && platform.OpenShift(view, w) {
+		stream, _ = view.Before(object.ImageStreams, w.Namespace(), name) // One that cannot be read is no sign.
+	}
+	if stream == nil {
+		return false
+	}
+	resource, ok := stream.Value.(*unstructured.Unstructured)
+	return ok && workload.Decode(resource, "spec.lookupPolicy.local", &local) && local
 }
 
 // triggered reports that OpenShift sets the image from an image stream.

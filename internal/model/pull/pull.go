@@ -99,7 +99,7 @@ func (p *Pull) Runs() bool {
 }
 
 func (p *Pull) play(facts *check.Facts) {
-	if p.Placeholder = placeholder(facts.Scope, p.Workload, p.Image); p.Placeholder != nil {
+	if p.Placeholder = placeholder(facts, p.Workload, p.Image); p.Placeholder != nil {
 		return
 	}
 	var err error
@@ -137,9 +137,9 @@ func (p *Pull) needsRegistry(facts *check.Facts) bool {
 }
 
 // BeyondReach reports that the registry is on each node's own loopback, which
-// is not kcheck's.
+// is not kcheck's. A minikube node has its own, although its API server may be forwarded to kcheck's.
 func (p *Pull) BeyondReach(facts *check.Facts) bool {
-	return p.Ref.Loopback() && facts.Cluster.Target.RemoteNodes
+	return p.Ref.Loopback() && (facts.Cluster.Target.RemoteNodes || facts.Cluster.Local().Product == cluster.Minikube)
 }
 
 // ask tries the matching credentials in turn. Only if there is none does the

@@ -1,73 +1,107 @@
 package apis
 
 import (
-	"slices"
+	"reflect"
 	"strings"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// young lists recent fields, under a release by which clusters have them. A name
-// that is also an older field's has its parent's before it. The list only tells
-// when a cluster's schema is worth fetching, so a release may be too late.
+// young lists the fields that recent releases added to older types, as TYPE.FIELD. It follows k8s.io/api.
 var young = map[int]string{
-	30: "appArmorProfile backoffLimitPerIndex clusterTrustBundle managedBy matchLabelKeys maxFailedIndexes mismatchLabelKeys ordinals podReplacementPolicy " +
-		"recursiveReadOnly resizePolicy schedulingGates sleep successPolicy trafficDistribution unhealthyPodEvictionPolicy volumeAttributesClassName " +
-		"initContainers.restartPolicy",
-	33: "claims.request forNodes nodeAllocatableUpdatePeriodSeconds preferredHolder resourceClaimName resourceClaimTemplateName seLinuxChangePolicy stopSignal " +
-		"supplementalGroupsPolicy tolerance spec.resources volumes.image",
-	34: "fileKeyRef hostnameOverride podCertificate restartPolicyRules",
-	object.KnownMinor: "bindMountOptions defaultUser evictionResponders podPreemptionPolicy preventPodSchedulingIfMissing schedulingGroup serviceAccountTokenInSecrets " +
-		"userAnnotations clusterTrustBundle.user emptyDir.mode grpc.mode httpGet.protocol items.user podCertificate.user serviceAccountToken.user spec.scheduling",
+	26: "PodDisruptionBudgetSpec.unhealthyPodEvictionPolicy PodSpec.resourceClaims PodSpec.schedulingGates ResourceRequirements.claims StatefulSetSpec.ordinals",
+	27: "Container.resizePolicy MutatingWebhook.matchConditions ValidatingWebhook.matchConditions",
+	28: "Container.restartPolicy JobSpec.backoffLimitPerIndex JobSpec.maxFailedIndexes JobSpec.podReplacementPolicy",
+	29: "LifecycleHandler.sleep PersistentVolumeClaimSpec.volumeAttributesClassName PersistentVolumeSpec.volumeAttributesClassName " +
+		"PodAffinityTerm.matchLabelKeys PodAffinityTerm.mismatchLabelKeys VolumeProjection.clusterTrustBundle",
+	30: "JobSpec.managedBy JobSpec.successPolicy PodSecurityContext.appArmorProfile SecurityContext.appArmorProfile ServiceSpec.trafficDistribution " +
+		"VolumeMount.recursiveReadOnly",
+	31: "LeaseSpec.preferredHolder LeaseSpec.strategy PodResourceClaim.resourceClaimName PodResourceClaim.resourceClaimTemplateName " +
+		"PodSecurityContext.supplementalGroupsPolicy ResourceClaim.request VolumeSource.image",
+	32: "PodSecurityContext.seLinuxChangePolicy PodSpec.resources",
+	33: "CSIDriverSpec.nodeAllocatableUpdatePeriodSeconds EndpointHints.forNodes HPAScalingRules.tolerance Lifecycle.stopSignal",
+	34: "Container.restartPolicyRules EnvVarSource.fileKeyRef PodSpec.hostnameOverride VolumeProjection.podCertificate",
+	35: "CSIDriverSpec.serviceAccountTokenInSecrets PodCertificateProjection.userAnnotations",
+	36: "CSIDriverSpec.preventPodSchedulingIfMissing PodSpec.schedulingGroup",
+	37: "ClusterTrustBundleProjection.user ConfigMapVolumeSource.defaultUser DownwardAPIVolumeFile.user DownwardAPIVolumeSource.defaultUser " +
+		"EmptyDirVolumeSource.mode GRPCAction.mode HTTPGetAction.protocol JobSpec.scheduling KeyToPath.user PodCertificateProjection.user " +
+		"PodSpec.evictionResponders ProjectedVolumeSource.defaultUser SecretVolumeSource.defaultUser ServiceAccountTokenProjection.user VolumeMount.bindMountOptions",
 }
 
-type youngField struct {
-	parent string
-	minor  int
+// YoungField is a field of an object, and the x of the first Kubernetes 1.x that has it.
+type YoungField struct {
+	Path  object.Path
+	Minor int
 }
 
-var youngByName = sync.OnceValue(func() map[string][]youngField {
-	byName := map[string][]youngField{}
-	for minor, fields := range young {
-		for field := range strings.FieldsSeq(fields) {
-			dot := strings.IndexByte(field, '.')
-			byName[field[dot+1:]] = append(byName[field[dot+1:]], youngField{field[:max(0, dot)], minor})
-		}
-	}
-	return byName
-})
-
-// MayBeNewerThan reports whether an object has a field that Kubernetes 1.minor
-// may lack. It scans the compact JSON, since decoding every object is too slow.
-func MayBeNewerThan(minor int, o *object.Object) bool {
-	byName, text := youngByName(), o.JSON
-	parents, key := make([][]byte, 0, 16), []byte(nil)
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '{':
-			parents = append(parents, key)
-		case '}':
-			if last := len(parents) - 1; last >= 0 {
-				parents, key = parents[:last], parents[last]
+// NewerThan lists the fields of a built-in object that Kubernetes 1.minor lacks.
+func NewerThan(minor int, o *object.Object) (fields []YoungField) {
+	var walk func(value reflect.Value, at *field.Path)
+	walk = func(value reflect.Value, at *field.Path) {
+		switch value = reflect.Indirect(value); value.Kind() {
+		case reflect.Slice:
+			for i := range value.Len() {
+				walk(value.Index(i), at.Index(i))
 			}
-		case '"':
-			start := i + 1
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
+		case reflect.Struct:
+			for _, way := range waysToYoung()[value.Type()] {
+				switch child := value.Field(way.index); {
+				case child.IsZero(), child.Kind() == reflect.Slice && child.Len() == 0:
+				case way.minor > minor:
+					fields = append(fields, YoungField{object.Path(at.Child(way.name).String()), way.minor})
+				case way.name == "":
+					walk(child, at)
+				default:
+					walk(child, at.Child(way.name))
 				}
 			}
-			if i+1 >= len(text) || text[i+1] != ':' || len(parents) == 0 {
-				continue
-			}
-			key = text[start:i]
-			if slices.ContainsFunc(byName[string(key)], func(f youngField) bool {
-				return minor < f.minor && (f.parent == "" || f.parent == string(parents[len(parents)-1]))
-			}) {
-				return true
-			}
+		default:
 		}
 	}
-	return false
+	walk(reflect.ValueOf(o.Value), nil)
+	return fields
 }
+
+// way is a field of a struct that is young, or has young ones below it. An inlined struct has no name.
+type way struct {
+	index, minor int
+	name         string
+}
+
+// waysToYoung keeps the walk of an object to the few fields that matter.
+var waysToYoung = sync.OnceValue(func() map[reflect.Type][]way {
+	minors, ways := map[string]int{}, map[reflect.Type][]way{}
+	for minor, names := range young {
+		for name := range strings.FieldsSeq(names) {
+			minors[name] = minor
+		}
+	}
+	var leadsToYoung func(goType reflect.Type) bool
+	leadsToYoung = func(goType reflect.Type) bool {
+		for goType.Kind() == reflect.Pointer || goType.Kind() == reflect.Slice {
+			goType = goType.Elem()
+		}
+		if _, seen := ways[goType]; seen || goType.Kind() != reflect.Struct {
+			return len(ways[goType]) > 0
+		}
+		ways[goType] = nil
+		for i := range goType.NumField() {
+			declared := goType.Field(i)
+			name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
+			if !declared.IsExported() || name == "status" {
+				continue
+			}
+			if minor := minors[goType.Name()+"."+name]; leadsToYoung(declared.Type) || minor != 0 {
+				ways[goType] = append(ways[goType], way{i, minor, name})
+			}
+		}
+		return len(ways[goType]) > 0
+	}
+	for _, kind := range object.Builtins() {
+		leadsToYoung(kind.Type)
+	}
+	return ways
+})

@@ -24,6 +24,15 @@ func Text(text string) string {
 	return fmt.Sprintf("%s%02x)", prefix, sha256.Sum256([]byte(text))[0])
 }
 
+// Value masks a text or a number of a document. It is empty for any other value.
+func Value(value any) string {
+	switch value.(type) {
+	case string, int64, float64:
+		return Text(fmt.Sprint(value))
+	}
+	return ""
+}
+
 // LastApplied is the annotation in which kubectl keeps a whole manifest. The caller masks that one.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 

@@ -55,13 +55,14 @@ func unserved(facts *check.Facts, gvk schema.GroupVersionKind) *check.Finding {
 	}
 	_, served, unknown := expected.Served(facts.Cluster, gvk)
 	definition, defined := expected.Defined(facts.Cluster, gvk.GroupKind())
-	if served || unknown != nil && builtin {
+	withdrawn := defined && !slices.Contains(definition.Versions, gvk.Version) && !facts.Cluster.UnitOf(definition.Object).KeepsDefinition(definition.Object)
+	if served && !withdrawn || unknown != nil && builtin {
 		return nil
 	}
 	finding := &check.Finding{Field: "apiVersion", Message: fmt.Sprintf("the cluster has no kind %s in %s", gvk.Kind, gvk.GroupVersion())}
 	if slices.Contains(definition.Versions, gvk.Version) {
 		// Flux and Argo CD try again until it is there.
-		if unknown != nil || facts.Scope.Deployer != nil || facts.Cluster.WrittenAs(expected.DefinitionKind, "", definition.Object.Name()) != nil {
+		if unknown != nil || facts.Scope.Deployer != nil || facts.Cluster.WrittenAs(object.Definitions, "", definition.Object.Name()) != nil {
 			return nil
 		}
 		finding.Doubts |= check.DependsOnOrder
@@ -79,7 +80,7 @@ func unserved(facts *check.Facts, gvk schema.GroupVersionKind) *check.Finding {
 		finding.Message = fmt.Sprintf("Kubernetes has no kind %s in %s", gvk.Kind, gvk.GroupVersion())
 		propose(finding, gvk, meant)
 	case unknown != nil:
-		return &check.Finding{Field: "kind", Message: fmt.Sprintf("the kind %s was not looked up", gvk.Kind), Unknown: unknown}
+		return &check.Finding{Field: "kind", Message: fmt.Sprintf("the kind %s was not looked up, nor its fields checked", gvk.Kind), Unknown: unknown}
 	default:
 		return missingDefinition(facts, finding, gvk)
 	}

@@ -2,9 +2,6 @@ package apply
 
 import (
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -55,7 +52,7 @@ func reportIfTogether(pass *check.Pass, o, definition *object.Object) {
 		Help:    "apply the CustomResourceDefinition in an earlier step, or apply twice",
 	}
 	switch {
-	case unit.Tool == apply.Helm && (slices.Contains(strings.Split(filepath.ToSlash(file), "/"), "crds") || unit.StepOf(o).Hook()):
+	case unit.InstallsFirst(definition), unit.Tool == apply.Helm && unit.StepOf(o).Hook():
 		return
 	case unit.Tool == apply.Helm:
 		finding.Message = fmt.Sprintf("the cluster does not know the kind %s, and Helm looks it up before it installs the chart's definition", o.GVK.Kind)

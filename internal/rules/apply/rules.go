@@ -16,7 +16,7 @@ import (
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
 	return []*check.Rule{
-		invalidManifest, unknownField, wrongType, notRendered, apiNotServed, namespaceNotFound,
+		invalidManifest, unknownField, wrongType, notRendered, apiNotServed, customResourceInvalid, namespaceNotFound,
 		invalidName, invalidLabel, invalidPort, invalidSchedule, invalidValue, missingField, duplicateEntry, conflictingFields,
 		selectorMismatch, mountWithoutVolume, requestOverLimit, nodePortUnavailable, immutableField,
 		fieldConflict, patchFails, notInRelease, releasePending, definitionTooLate, serverRefuses,

@@ -8,15 +8,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/crd"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/request"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -27,7 +26,7 @@ var serverRefuses = &check.Rule{
 	Topic:    "the API server's verdict",
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "The API server refuses an object in a dry run.",
-	Doc: "This runs only with `--server-dry-run`. It finds what kcheck's own rules do not know: rarer validation, the schemas of custom resources, and the cluster's admission policies and webhooks. " +
+	Doc: "This runs only with `--server-dry-run`. It finds what kcheck's own rules do not know: rarer validation, and the verdicts of the cluster's admission webhooks. " +
 		"An object for which another rule predicts a rejection is not reported again.\n\n" +
 		"A dry run stores nothing. So an object is unverified if it needs a namespace, definition, account or class that the deploy creates, or if you lack the right to write it.",
 	LastResort: true,
@@ -65,20 +64,22 @@ var dryRuns = check.NewAnalysis(func(facts *check.Facts) map[*object.Object]dryR
 })
 
 // serverAccepts lets the API server overrule what kcheck assumes of its settings.
-func serverAccepts(facts *check.Facts, o *object.Object) bool { return dryRuns.Of(facts)[o].accepted }
+func serverAccepts(facts *check.Facts, o *object.Object) bool {
+	return dryRuns.Of(facts)[o].accepted && !facts.Cluster.Target.Supposed
+}
 
 func tryOut(facts *check.Facts, o *object.Object) dryRun {
 	view := facts.Cluster
 	server, ok := view.Target.Source.(cluster.Server)
 	switch {
 	case !ok:
-		return dryRun{unknown: &cluster.Unknown{Cause: "a dry run needs a live cluster", Remedy: "add --cluster", WholeRun: true}}
+		return dryRun{unknown: request.NeedsCluster}
 	case slices.ContainsFunc(o.Problems, func(p object.Problem) bool { return p.Kind != object.DuplicateKey }), local(o):
 		return dryRun{}
 	case o.Partial || o.Withheld != object.NothingWithheld || bytes.Contains(o.JSON, []byte(`"ENC[`)):
 		return dryRun{unknown: &cluster.Unknown{Cause: "encrypted values cannot be sent to a dry run", Remedy: "pipe the decrypted manifest to kcheck -"}}
 	}
-	tooEarly := dryRun{unknown: &cluster.Unknown{Cause: "a dry run cannot see what the deploy itself creates or changes", Remedy: "run it again once that is applied"}}
+	tooEarly := dryRun{unknown: request.TooEarly}
 	_, defined := expected.Defined(view, o.GVK.GroupKind())
 	kind, served, unknown := expected.Served(view, o.GVK)
 	switch {
@@ -107,28 +108,10 @@ func tryOut(facts *check.Facts, o *object.Object) dryRun {
 	case refusal == nil:
 		return dryRun{accepted: true}
 	// The object that goes first, or its own predecessor, may hold the address or port.
-	case strings.Contains(refusal.Message, "already allocated") && recreated, defined, mendedByDeploy(view, o, refusal):
+	case strings.Contains(refusal.Message, "already allocated") && recreated, crd.Changes(view, o.GVK), request.MendedByDeploy(view, o.Namespace(), refusal):
 		return tooEarly
 	}
 	return dryRun{refusal: refusal}
-}
-
-// mendedByDeploy reports whether admission judged by an object that the deploy writes.
-func mendedByDeploy(view *cluster.View, o *object.Object, refusal *metav1.Status) bool {
-	if refusal.Reason != metav1.StatusReasonForbidden {
-		return false
-	}
-	named := func(kind object.Kind, namespace string) bool {
-		return slices.ContainsFunc(view.Written(kind, namespace), func(other *object.Object) bool { return strings.Contains(refusal.Message, other.Name()) })
-	}
-	says := func(words string) bool { return strings.Contains(refusal.Message, words) }
-	return says("serviceaccount") && named(object.KindOf[*corev1.ServiceAccount](), o.Namespace()) ||
-		says("PriorityClass") && named(object.KindOf[*schedulingv1.PriorityClass](), "") ||
-		says("RuntimeClass") && named(object.KindOf[*nodev1.RuntimeClass](), "") ||
-		says("quota") && named(object.KindOf[*corev1.ResourceQuota](), o.Namespace()) ||
-		(says("usage per") || says("must specify") || says("ratio per")) && len(view.Written(object.KindOf[*corev1.LimitRange](), o.Namespace())) > 0 ||
-		says("PodSecurity") && view.WrittenAs(object.KindOf[*corev1.Namespace](), "", o.Namespace()) != nil ||
-		says("can be resized") && len(view.Written(object.KindOf[*storagev1.StorageClass](), "")) > 0
 }
 
 func readRefusal(o *object.Object, refusal *metav1.Status) (findings []check.Finding) {

@@ -19,7 +19,7 @@ var unknownField = &check.Rule{
 
 A cluster may be newer than kcheck. So a field that is neither a real one at the wrong depth nor a near miss is only a warning, unless the target's version is one that kcheck knows, or the live cluster's schema lacks the field.
 
-A cluster may also be older. If a manifest uses a field of a recent release, the live cluster's schema is asked whether it has it. The schema is fetched only in these two cases.`,
+A cluster may also be older. kcheck knows which release brought each recent field, and a live cluster's own schema has the last word. That is fetched only in these two cases.`,
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		minor := pass.Cluster.Target.Minor
@@ -39,7 +39,7 @@ A cluster may also be older. If a manifest uses a field of a recent release, the
 			}
 			pass.Report(finding)
 		}
-		if _, live := pass.Cluster.Target.Source.(cluster.Server); live && minor != 0 && minor < object.KnownMinor {
+		if minor != 0 && minor < object.KnownMinor {
 			reportTooNew(pass, minor)
 		}
 	},
@@ -65,16 +65,17 @@ func allowForNewerCluster(facts *check.Facts, problem object.Problem, finding *c
 
 func reportTooNew(pass *check.Pass, minor int) {
 	for _, o := range sent(pass.Facts) {
-		if _, builtin := object.Builtin(o.GVK); !builtin || !apis.MayBeNewerThan(minor, o) || local(o) {
+		fields := apis.NewerThan(minor, o.AsWritten())
+		if len(fields) == 0 || local(o) {
 			continue
 		}
-		lacking, _ := notInSchema(pass.Facts, o)
-		for _, field := range lacking {
-			if !slices.ContainsFunc(o.Problems, func(p object.Problem) bool { return field.Within(p.Field) }) {
+		lacking, known := notInSchema(pass.Facts, o)
+		for _, field := range fields {
+			if (!known || slices.Contains(lacking, field.Path)) && !undecoded(o, field.Path) {
 				pass.Report(check.Finding{
-					Object: o, Field: field,
-					Message: fmt.Sprintf("this cluster runs Kubernetes 1.%d, which does not have the field %s", minor, field),
-					Help:    "remove it, or upgrade the cluster",
+					Object: o, Field: field.Path,
+					Message: fmt.Sprintf("this cluster runs Kubernetes 1.%d, which does not have the field %s", minor, field.Path),
+					Help:    fmt.Sprintf("remove it, or upgrade the cluster: the field came in 1.%d", field.Minor),
 				})
 			}
 		}
@@ -84,7 +85,7 @@ func reportTooNew(pass *check.Pass, minor int) {
 // notInSchema lists the object's fields that the live cluster does not have.
 func notInSchema(facts *check.Facts, o *object.Object) (fields []object.Path, known bool) {
 	server, live := facts.Cluster.Target.Source.(cluster.Server)
-	if !live || o == nil {
+	if !live || o == nil || facts.Cluster.Target.Supposed {
 		return nil, false
 	}
 	schema, err := server.Schema(facts.Context, o.GVK.GroupVersion())

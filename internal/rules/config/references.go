@@ -18,7 +18,9 @@ import (
 type reference struct {
 	needs.Need
 	optional bool
-	keys     []key
+	// byOperator means that the pods may run without it.
+	byOperator bool
+	keys       []key
 	// container is set for a variable, and nil for a volume.
 	container *workload.Container
 }
@@ -44,6 +46,9 @@ func references(w *workload.Workload) iter.Seq[reference] {
 		for i := range w.Containers {
 			c.variables(&w.Containers[i])
 		}
+		for _, own := range w.References {
+			c.ofResource(own)
+		}
 	}
 }
 
@@ -63,6 +68,17 @@ func (c *collector) add(kind object.Kind, name string, field object.Path, option
 	c.stopped = c.stopped || !c.yield(reference{
 		Need: needs.Need{Workload: c.w, Kind: kind, Name: name, Field: field}, optional: ptr.Deref(optional, false), keys: keys, container: c.container,
 	})
+}
+
+func (c *collector) ofResource(own workload.Reference) {
+	ref := reference{Need: needs.Need{Workload: c.w, Kind: c.secret, Name: own.Name, Field: own.Path}, byOperator: own.ByOperator}
+	if own.ConfigMap {
+		ref.Kind = c.configMap
+	}
+	if own.Key != "" {
+		ref.keys = []key{{name: own.Key, field: own.KeyPath}}
+	}
+	c.stopped = c.stopped || !c.yield(ref)
 }
 
 func (c *collector) variables(container *workload.Container) {

@@ -12,7 +12,10 @@ const topic = "Secrets and ConfigMaps"
 
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
-	return []*check.Rule{secretNotFound, configMapNotFound, keyNotFound, appliedTooLate, subPathVariableUnset, containerNotFound}
+	return []*check.Rule{
+		secretNotFound, configMapNotFound, keyNotFound, appliedTooLate, subPathVariableUnset, containerNotFound,
+		jsonFileMalformed, bindingMissesAccount, valueNotRead,
+	}
 }
 
 var statuses = []check.Status{check.CreateContainerConfigError, check.FailedMount}
@@ -88,6 +91,9 @@ func (j *referenceWalk) add(rule string, ref reference, key string, finding chec
 	}
 	if ref.container != nil {
 		finding.Predicts, finding.Container = check.CreateContainerConfigError, ref.container.Name
+	}
+	if ref.byOperator {
+		finding.Doubt(check.NotFatal, "Pods may run without it, while some work of the operator fails.")
 	}
 	j.verdicts.Add(rule, finding)
 }

@@ -110,8 +110,10 @@ func setsResources(w *workload.Workload) bool {
 
 func names(list corev1.ResourceList) []corev1.ResourceName { return slices.Sorted(maps.Keys(list)) }
 
-func request(name corev1.ResourceName) object.Path { return object.Path("requests").Key(string(name)) }
-func limit(name corev1.ResourceName) object.Path   { return object.Path("limits").Key(string(name)) }
+func requestField(name corev1.ResourceName) object.Path {
+	return object.Path("requests").Key(string(name))
+}
+func limitField(name corev1.ResourceName) object.Path { return object.Path("limits").Key(string(name)) }
 
 // outOfRange finds the first breach, as the LimitRanger plug-in judges them.
 func outOfRange(item corev1.LimitRangeItem, requests, limits corev1.ResourceList) (breach, bool) {
@@ -119,9 +121,9 @@ func outOfRange(item corev1.LimitRangeItem, requests, limits corev1.ResourceList
 		least, asked := item.Min[name], requests[name]
 		help := fmt.Sprintf("request at least %s", &least)
 		if _, set := requests[name]; !set {
-			return breach{request(name), fmt.Sprintf("has no %s request, and needs one for the minimum %s", name, &least), help, true}, true
+			return breach{requestField(name), fmt.Sprintf("has no %s request, and needs one for the minimum %s", name, &least), help, true}, true
 		} else if asked.Cmp(least) < 0 {
-			return breach{request(name), fmt.Sprintf("requests %s of %s, below the minimum %s", &asked, name, &least), help, false}, true
+			return breach{requestField(name), fmt.Sprintf("requests %s of %s, below the minimum %s", &asked, name, &least), help, false}, true
 		}
 	}
 	for _, name := range names(item.Max) {
@@ -129,11 +131,11 @@ func outOfRange(item corev1.LimitRangeItem, requests, limits corev1.ResourceList
 		help := fmt.Sprintf("set the request and limit to at most %s, or have the LimitRange raised", &most)
 		switch _, set := limits[name]; {
 		case !set:
-			return breach{limit(name), fmt.Sprintf("has no %s limit, and needs one for the maximum %s", name, &most), help, true}, true
+			return breach{limitField(name), fmt.Sprintf("has no %s limit, and needs one for the maximum %s", name, &most), help, true}, true
 		case capped.Cmp(most) > 0:
-			return breach{limit(name), fmt.Sprintf("has a %s limit of %s, above the maximum %s", name, &capped, &most), help, false}, true
+			return breach{limitField(name), fmt.Sprintf("has a %s limit of %s, above the maximum %s", name, &capped, &most), help, false}, true
 		case asked.Cmp(most) > 0:
-			return breach{request(name), fmt.Sprintf("requests %s of %s, above the maximum %s", &asked, name, &most), help, false}, true
+			return breach{requestField(name), fmt.Sprintf("requests %s of %s, above the maximum %s", &asked, name, &most), help, false}, true
 		}
 	}
 	for _, name := range names(item.MaxLimitRequestRatio) {
@@ -142,9 +144,9 @@ func outOfRange(item corev1.LimitRangeItem, requests, limits corev1.ResourceList
 		help := fmt.Sprintf("set a request, and a limit of at most %g times as much", most)
 		// The margin keeps rounding from refusing a ratio that is met exactly.
 		if asked.IsZero() || capped.IsZero() {
-			return breach{limit(name), fmt.Sprintf("lacks a %s request or limit, and needs both for the maximum ratio %g", name, most), help, true}, true
+			return breach{limitField(name), fmt.Sprintf("lacks a %s request or limit, and needs both for the maximum ratio %g", name, most), help, true}, true
 		} else if capped.AsApproximateFloat64()/asked.AsApproximateFloat64() > most*(1+1e-9) {
-			return breach{limit(name), fmt.Sprintf("has a %s limit of %s for a request of %s, above the maximum ratio %g", name, &capped, &asked, most), help, false}, true
+			return breach{limitField(name), fmt.Sprintf("has a %s limit of %s for a request of %s, above the maximum ratio %g", name, &capped, &asked, most), help, false}, true
 		}
 	}
 	return breach{}, false
@@ -155,7 +157,7 @@ func overDefault(item corev1.LimitRangeItem, resources corev1.ResourceRequiremen
 		given, asked := item.Default[name], resources.Requests[name]
 		if given.Equal(resources.Limits[name]) && asked.Cmp(given) > 0 {
 			text := fmt.Sprintf("requests %s of %s, above the default limit %s", &asked, name, &given)
-			return breach{request(name), text, fmt.Sprintf("set a %s limit of at least %s", name, &asked), false}, true
+			return breach{requestField(name), text, fmt.Sprintf("set a %s limit of at least %s", name, &asked), false}, true
 		}
 	}
 	return breach{}, false

@@ -17,6 +17,7 @@ func Rules() []*check.Rule {
 	return []*check.Rule{
 		serviceAccountNotFound, secretNotMountable, priorityClassNotFound, runtimeClassNotFound, classConflict,
 		podSecurityViolation, limitRangeViolation, quotaNeedsResources, quotaExceeded,
+		policyViolation, sccViolation, criticalPriorityRefused, workloadNotFound, serverRefusesPod,
 	}
 }
 

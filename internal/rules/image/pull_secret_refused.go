@@ -44,7 +44,7 @@ func (j *pullWalk) refused(p *pull.Pull, doubts check.Doubts) {
 	}
 	finding.Help += ":\n" + createCommand(p, secret.Name)
 	if doubts != check.NoDoubt {
-		finding.Help += "\nNodes try their own access next: " + nodeGrant(p.Ref.Host) + "."
+		finding.Help += "\nNodes try their own access next: " + j.grantToNodes(p) + "."
 	}
 	j.suggestWorkingSecret(p, &finding)
 	j.blame(namePullSecretRefused, p, secret, finding)

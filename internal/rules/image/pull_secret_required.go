@@ -11,6 +11,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/image/keyring"
+	"github.com/kcheck-dev/kcheck/internal/model/platform"
 	"github.com/kcheck-dev/kcheck/internal/model/pull"
 	"github.com/kcheck-dev/kcheck/internal/object"
 	"github.com/kcheck-dev/kcheck/registry"
@@ -32,14 +33,14 @@ var pullSecretRequired = &check.Rule{
 	Doc: "Your own `docker login` does nothing for nodes. The pod needs `imagePullSecrets`, or a ServiceAccount that has them. " +
 		"Most registries give the same refusal for a repository that does not exist, so check the name too.\n\n" +
 		"Nodes commonly have access of their own to ECR, ACR, Artifact Registry and GCR, so a refusal there is unverified, and names the grant to check. " +
-		"Declare other such hosts with `--node-credentials`. If the ServiceAccount cannot be read, it is a warning.",
+		"So is any refusal on OpenShift, whose nodes share a global pull secret. Declare other such hosts with `--node-credentials`. If the ServiceAccount cannot be read, it is a warning.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }
 
 // denied finds the step at which the pod's access broke.
 func (j *pullWalk) denied(p *pull.Pull) {
-	declared, grant := p.NodesLogIn(j.Facts), nodeGrant(p.Ref.Host)
+	declared, grant := p.NodesLogIn(j.Facts), j.grantToNodes(p)
 	unverified := func(unknown *cluster.Unknown, message string) {
 		j.add(namePullSecretRequired, p, check.Finding{Message: message, Unknown: unknown})
 	}
@@ -67,7 +68,7 @@ func (j *pullWalk) denied(p *pull.Pull) {
 }
 
 func (j *pullWalk) nodesMayLogIn(p *pull.Pull) bool {
-	return p.NodesLogIn(j.Facts) || nodeGrant(p.Ref.Host) != "" || p.Err.Mirrored
+	return p.NodesLogIn(j.Facts) || j.grantToNodes(p) != "" || p.Err.Mirrored
 }
 
 func hostMatches(host string, patterns ...string) bool {
@@ -75,6 +76,14 @@ func hostMatches(host string, patterns ...string) bool {
 		matched, _ := path.Match(pattern, host) // A malformed pattern matches nothing.
 		return matched
 	})
+}
+
+// grantToNodes names what may give the nodes their own access to the image's registry.
+func (j *pullWalk) grantToNodes(p *pull.Pull) string {
+	if platform.OpenShift(j.Cluster, p.Workload) {
+		return "check that the cluster's global pull secret, openshift-config/pull-secret, has an entry for " + p.Ref.Host
+	}
+	return nodeGrant(p.Ref.Host)
 }
 
 // nodeGrant names what gives nodes their own access to a cloud's registry.

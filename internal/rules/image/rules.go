@@ -14,7 +14,7 @@ import (
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
 	return []*check.Rule{
-		invalidImageName, imagePlaceholder, imageNotFound, imageIncomplete, imageNotRunnable, imageBlocked,
+		invalidImageName, shortNameRefused, imagePlaceholder, imageNotFound, imageIncomplete, imageNotRunnable, imageBlocked,
 		registryUnreachable, registryRateLimited,
 		platformMismatch, noNodeForPlatform,
 		pullSecretRequired, pullSecretNotFound, pullSecretInvalid, pullSecretMismatch, pullSecretRefused,
@@ -64,6 +64,7 @@ func (j *pullWalk) add(rule string, p *pull.Pull, finding check.Finding) {
 func (j *pullWalk) steps() []check.Step[*pull.Pull] {
 	return []check.Step[*pull.Pull]{
 		{Rule: nameInvalidPullPolicy, When: func(p *pull.Pull) bool { return !p.ValidPolicy() }, Judge: check.Always(j.invalidPolicy)},
+		{Rule: nameShortNameRefused, Judge: check.Always(j.shortName)},
 		{Rule: NotFound, Judge: check.Always(j.arrival)},
 		{Rule: namePlatformMismatch, When: (*pull.Pull).Runs, Judge: check.Always(j.content)},
 	}

@@ -16,13 +16,30 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
-// mention is a Service that a container's settings name.
-type mention struct {
-	service *corev1.Service
-	// ports are those of the Service that the address may mean.
-	ports     []corev1.ServicePort
+// address is a host in a container's settings that may be a Service.
+type address struct {
+	namespace, service string
+	// pod is set for the name of one pod under a headless Service.
+	pod string
+	// port is 0 if none is given.
+	port int32
+	// inCluster means that it has ".svc", and so can be nothing but a Service.
+	inCluster bool
+	// qualified means that it names its namespace.
+	qualified bool
+
 	field     object.Path
 	container string
+	// file is the key of the mounted ConfigMap that holds it, if any.
+	file string
+}
+
+// mention is a Service that a container's settings name.
+type mention struct {
+	address
+	service *corev1.Service
+	// ports are those of the Service that the address may mean.
+	ports []corev1.ServicePort
 }
 
 // The groups are the host and the port.
@@ -30,41 +47,68 @@ var addressSyntax = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:[a-z][a-z0-9+:]*:///?(?:[^@/]*@)?)?([a-z][a-z0-9.-]*)(?::(\d+))?(?:[/?].*)?$`)
 })
 
-// servicesNamed reads env, arguments and the deploy's ConfigMaps for addresses.
-func servicesNamed(facts *check.Facts, w *workload.Workload) []mention {
-	var mentions []mention
+// addressesIn reads env, arguments and the deploy's ConfigMaps behind env.
+func addressesIn(facts *check.Facts, w *workload.Workload) (addresses []address) {
 	for _, c := range w.Containers {
-		scan := func(setting, text string, field object.Path) {
-			for _, word := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n,;=\"'", r) }) {
-				if m, ok := resolve(facts, w.Namespace(), word, namesAHost(setting)); ok {
-					m.field, m.container = field, c.Name
-					mentions = append(mentions, m)
-				}
+		scan := func(setting, text string, field func() object.Path) {
+			for _, a := range addressesAmong(text, w.Namespace(), namesAHost(setting)) {
+				a.field, a.container = field(), c.Name
+				addresses = append(addresses, a)
 			}
+		}
+		at := func(list string, i int, rest object.Path) func() object.Path {
+			return func() object.Path { return c.Path.Child(list).Index(i) + rest }
 		}
 		for i, variable := range c.Env {
 			if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
-				scan(variable.Name, writtenData(facts, w, from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key], c.Path.Child("env").Index(i).Child("name"))
+				scan(variable.Name, writtenData(facts, w, from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key], at("env", i, ".name"))
 			} else {
-				scan(variable.Name, variable.Value, c.Path.Child("env").Index(i).Child("value"))
+				scan(variable.Name, variable.Value, at("env", i, ".value"))
 			}
 		}
 		for i, from := range c.EnvFrom {
 			if from.ConfigMapRef != nil {
 				data := writtenData(facts, w, from.ConfigMapRef.Name)
 				for _, key := range slices.Sorted(maps.Keys(data)) {
-					scan(key, data[key], c.Path.Child("envFrom").Index(i).Child("configMapRef.name"))
+					scan(key, data[key], at("envFrom", i, ".configMapRef.name"))
 				}
 			}
 		}
 		for i, word := range c.Command {
-			scan(flagOf(c.Command, i), word, c.Path.Child("command").Index(i))
+			scan(flagOf(c.Command, i), word, at("command", i, ""))
 		}
 		for i, word := range c.Args {
-			scan(flagOf(c.Args, i), word, c.Path.Child("args").Index(i))
+			scan(flagOf(c.Args, i), word, at("args", i, ""))
 		}
 	}
-	return mentions
+	return addresses
+}
+
+// A larger file is a dashboard or a data set, and no configuration.
+const maxFileBytes = 64 << 10
+
+// addressesInFiles reads the deploy's ConfigMaps that the pod mounts, but for their comments.
+func addressesInFiles(facts *check.Facts, w *workload.Workload) (addresses []address) {
+	for i := range w.Pod.Spec.Volumes {
+		volume := &w.Pod.Spec.Volumes[i]
+		if volume.ConfigMap == nil || !w.Mounts(volume.Name) {
+			continue
+		}
+		data := writtenData(facts, w, volume.ConfigMap.Name)
+		for _, key := range slices.Sorted(maps.Keys(data)) {
+			if len(data[key]) > maxFileBytes {
+				continue
+			}
+			for line := range strings.Lines(data[key]) {
+				line, _, _ = strings.Cut(line, "#")
+				for _, a := range addressesAmong(line, w.Namespace(), false) {
+					a.field, a.file = w.Path.Child("volumes").Index(i).Child("configMap.name"), key
+					addresses = append(addresses, a)
+				}
+			}
+		}
+	}
+	return addresses
 }
 
 // writtenData leaves out the cluster's ConfigMaps, whose values a snapshot lacks.
@@ -95,34 +139,68 @@ func namesAHost(setting string) bool {
 		func(suffix string) bool { return strings.HasSuffix(setting, suffix) })
 }
 
-func resolve(facts *check.Facts, own, word string, bareCounts bool) (mention, bool) {
-	if !bareCounts && !strings.Contains(word, ":") && !strings.Contains(word, ".svc") {
-		return mention{}, false
+func addressesAmong(text, ownNamespace string, bareCounts bool) (addresses []address) {
+	mayBeOne := func(word string) bool {
+		return bareCounts || strings.Contains(strings.TrimSuffix(word, ":"), ":") || strings.Contains(word, ".svc")
 	}
-	parts := addressSyntax().FindStringSubmatch(word)
-	if parts == nil {
-		return mention{}, false
+	if !mayBeOne(text) {
+		return nil
 	}
-	host, _, _ := strings.Cut(parts[1], ".svc")
-	name, namespace, qualified := strings.Cut(host, ".")
-	if !qualified {
-		namespace = own
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n,;=\"'", r) }) {
+		if !mayBeOne(word) {
+			continue
+		}
+		parts := addressSyntax().FindStringSubmatch(word)
+		if parts == nil {
+			continue
+		}
+		host, _, inCluster := strings.Cut(parts[1], ".svc")
+		port, _ := strconv.ParseInt(parts[2], 10, 32) // Having none is the same as a wrong one.
+		a, names := address{namespace: ownNamespace, port: int32(port), inCluster: inCluster}, strings.Split(host, ".")
+		switch {
+		case slices.Contains(names, ""), len(names) > 3, len(names) == 3 && !inCluster && !podName(names[0]):
+			continue
+		case len(names) == 1:
+			a.service = names[0]
+		case len(names) == 3:
+			a.pod, a.service, a.namespace, a.qualified = names[0], names[1], names[2], true
+		case !inCluster && podName(names[0]):
+			a.pod, a.service = names[0], names[1]
+			addresses = append(addresses, address{namespace: names[1], service: names[0], port: a.port, qualified: true})
+		default:
+			a.service, a.namespace, a.qualified = names[0], names[1], true
+		}
+		addresses = append(addresses, a)
 	}
-	if strings.Contains(namespace, ".") || namespace == "" {
-		return mention{}, false
-	}
-	// A server that answers many tenants tells none what another's namespace holds.
+	return addresses
+}
+
+// podName reports that a name ends in an ordinal, like that of a StatefulSet's pod.
+func podName(name string) bool {
+	rest := strings.TrimRight(name, "0123456789")
+	return rest != name && strings.HasSuffix(rest, "-")
+}
+
+// hidden reports that the address is in another namespace, of which a server that answers many tenants tells nothing.
+func (a address) hidden(facts *check.Facts, own string) bool {
 	_, shared := facts.Cluster.Target.Source.(cluster.Changing)
-	if shared && namespace != own && facts.Cluster.WrittenAs(object.KindOf[*corev1.Service](), namespace, name) == nil {
-		return mention{}, false
+	return shared && a.namespace != own && facts.Cluster.WrittenAs(object.KindOf[*corev1.Service](), a.namespace, a.service) == nil
+}
+
+// servicesNamed gives the addresses of a workload that lead to a port of a Service.
+func servicesNamed(facts *check.Facts, w *workload.Workload) (mentions []mention) {
+	for _, a := range addressesIn(facts, w) {
+		if a.hidden(facts, w.Namespace()) {
+			continue
+		}
+		found := cluster.Get[*corev1.Service](facts.Cluster, a.namespace, a.service)
+		if !found.Present() {
+			continue
+		}
+		ports := slices.DeleteFunc(slices.Clone(found.Value.Spec.Ports), func(port corev1.ServicePort) bool { return a.port != 0 && port.Port != a.port })
+		if len(ports) > 0 {
+			mentions = append(mentions, mention{a, found.Value, ports})
+		}
 	}
-	found := cluster.Get[*corev1.Service](facts.Cluster, namespace, name)
-	if !found.Present() {
-		return mention{}, false
-	}
-	m := mention{service: found.Value, ports: found.Value.Spec.Ports}
-	if number, err := strconv.ParseInt(parts[2], 10, 32); err == nil {
-		m.ports = slices.DeleteFunc(slices.Clone(m.ports), func(port corev1.ServicePort) bool { return port.Port != int32(number) })
-	}
-	return m, len(m.ports) > 0
+	return mentions
 }

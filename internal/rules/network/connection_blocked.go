@@ -3,6 +3,7 @@ package network
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -44,9 +45,11 @@ The webhook judges only connections within one namespace.` + policyLimits,
 
 func judgeConnection(pass *check.Pass, client *pod, m mention) (finding check.Finding, blocked bool) {
 	view, d := pass.Cluster, deploys.Of(pass.Facts)
-	servers := d.behind(m.service)
 	// A pod's own address is mostly there to be told to others.
-	if len(servers) == 0 || slices.Contains(servers, client) {
+	servers := slices.DeleteFunc(slices.Clone(d.behind(m.service)), func(server *pod) bool {
+		return server == client || m.pod != "" && m.pod != server.Name && m.pod[:max(0, strings.LastIndex(m.pod, "-"))] != server.Name
+	})
+	if len(servers) == 0 {
 		return finding, false
 	}
 	if view.WrittenAs(object.KindOf[*corev1.Service](), m.service.Namespace, m.service.Name) != nil && shut(view, m.service, d.selected(m.service)) {

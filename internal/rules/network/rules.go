@@ -6,7 +6,7 @@ import "github.com/kcheck-dev/kcheck/internal/check"
 
 // Rules lists the rules of this stage.
 func Rules() []*check.Rule {
-	return []*check.Rule{serviceSelectsNothing, targetPortNotFound, ingressBackendNotFound, dnsBlocked, serviceBlocked, connectionBlocked}
+	return []*check.Rule{serviceSelectsNothing, targetPortNotFound, ingressBackendNotFound, serviceNotFound, dnsBlocked, serviceBlocked, connectionBlocked}
 }
 
 var unreachable = []check.Status{check.Unreachable}

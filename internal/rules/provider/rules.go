@@ -25,11 +25,13 @@ var providerFailed = []check.Status{check.ProviderFailed}
 // whenBound ends the documentation of each rule.
 const whenBound = `
 
-The rule applies to pods that can land on a virtual-kubelet node backed by ACI. It is a warning if the pod may also land on an ordinary node or, with no cluster, if its selector and tolerations do not show that the provider is Azure.`
+The rule applies to pods that can land on a virtual-kubelet node backed by ACI. It is a warning if the pod may also land on an ordinary node or, with no cluster, if its selector and tolerations do not show that the provider is Azure. Nodes with the label ` + "`virtualization: virtualnode2`" + ` have none of these limits.`
 
 const (
 	providerTaint = "virtual-kubelet.io/provider"
 	aciTaint      = "azure.com/aci"
+	// Virtual nodes of the second generation run a whole kubelet, and have none of these limits.
+	generationLabel, secondGeneration = "virtualization", "virtualnode2"
 )
 
 // bound yields the workloads that may land on ACI, with the doubts about whether they do.
@@ -53,6 +55,9 @@ func landsOnACI(pass *check.Pass, w *workload.Workload) (check.Doubts, bool) {
 		tolerates = tolerates || t.Key == providerTaint || t.Key == aciTaint
 		azure = azure || t.Key == aciTaint || t.Key == providerTaint && t.Value == "azure"
 		other = other || t.Key == providerTaint && t.Value != "" && t.Value != "azure"
+	}
+	if spec.NodeSelector[generationLabel] == secondGeneration {
+		return check.NoDoubt, false
 	}
 	// An agent that tolerates every taint is not meant for a virtual node.
 	if w.ImagesOnly || !selects && !tolerates && spec.NodeName == "" && spec.NodeSelector[corev1.LabelHostname] == "" {
@@ -79,6 +84,9 @@ func landsOnACI(pass *check.Pass, w *workload.Workload) (check.Doubts, bool) {
 
 // isACI judges a virtual node.
 func isACI(node *corev1.Node) bool {
+	if node.Labels[generationLabel] == secondGeneration {
+		return false
+	}
 	return slices.Contains(strings.Split(node.Name, "-"), "aci") ||
 		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == aciTaint || t.Key == providerTaint && t.Value == "azure" })
 }

@@ -20,9 +20,10 @@ type action struct {
 	// field is below the container, and label is how messages name it.
 	field, label string
 	exec         *corev1.ExecAction
-	// port is set if it connects to the pod itself, and portField is below field.
+	// port is set if it connects, and portField is below field. elsewhere means that it names a host.
 	port      *intstr.IntOrString
 	portField string
+	elsewhere bool
 	// probe is nil for a hook.
 	probe *corev1.Probe
 }
@@ -43,10 +44,10 @@ func actionsOf(c *workload.Container) []action {
 	var actions []action
 	add := func(a action, handler corev1.ProbeHandler) {
 		switch a.exec = handler.Exec; {
-		case handler.HTTPGet != nil && handler.HTTPGet.Host == "":
-			a.port, a.portField = &handler.HTTPGet.Port, "httpGet.port"
-		case handler.TCPSocket != nil && handler.TCPSocket.Host == "":
-			a.port, a.portField = &handler.TCPSocket.Port, "tcpSocket.port"
+		case handler.HTTPGet != nil:
+			a.port, a.portField, a.elsewhere = &handler.HTTPGet.Port, "httpGet.port", handler.HTTPGet.Host != ""
+		case handler.TCPSocket != nil:
+			a.port, a.portField, a.elsewhere = &handler.TCPSocket.Port, "tcpSocket.port", handler.TCPSocket.Host != ""
 		case handler.GRPC != nil:
 			a.port, a.portField = new(intstr.FromInt32(handler.GRPC.Port)), "grpc.port"
 		}

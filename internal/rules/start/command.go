@@ -104,7 +104,10 @@ func (j *containerWalk) execute(name string, file launch.File, by caller, depth 
 	}
 	switch file.Program.Format {
 	case imagefs.ELF:
-		return cmp.Or(j.architecture(name, file), j.loader(name, file), denied)
+		if f := cmp.Or(j.architecture(name, file), j.loader(name, file)); f != nil {
+			return f
+		}
+		return cmp.Or(j.libraries(name, file), denied)
 	case imagefs.MachO, imagefs.PE:
 		return otherSystem(name, file)
 	}

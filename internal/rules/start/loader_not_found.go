@@ -16,7 +16,7 @@ var loaderNotFound = &check.Rule{
 	Predicts: commandStatuses,
 	Summary:  "A dynamically linked program lacks its loader.",
 	Doc: "A binary that is linked against glibc cannot start on Alpine or `scratch`, nor one linked against musl on Debian. " +
-		"It fails with `no such file or directory`, although the program is there.\n\nThis needs `--deep`. Shared libraries other than the loader are not checked.",
+		"It fails with `no such file or directory`, although the program is there.\n\nThis needs `--deep`. `library-not-found` checks the shared libraries.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

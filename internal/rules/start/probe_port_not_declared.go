@@ -38,10 +38,16 @@ func (j *containerWalk) probePorts() {
 	}
 }
 
-// portOf gives the number that an action connects to, or 0.
+// portOf gives the pod's own port to which an action connects, or 0. The kubelet
+// looks a name up in the container, whatever the host is.
 func (j *containerWalk) portOf(a action) (number int32, declared bool) {
 	if a.port == nil {
 		return 0, true
+	}
+	if a.elsewhere {
+		a.elsewhere = false
+		_, declared = j.portOf(a)
+		return 0, declared
 	}
 	if a.port.Type == intstr.Int {
 		return a.port.IntVal, true

@@ -56,7 +56,7 @@ func (j *containerWalk) probeTiming() {
 }
 
 func (j *containerWalk) slowStart(a action, allowed time.Duration) (check.Finding, bool) {
-	if script, ok := j.Command.Script(); ok && a.port != nil {
+	if script, ok := j.Command.Script(); ok && a.port != nil && !a.elsewhere {
 		_, declared := j.portOf(a)
 		if main, delay, _ := script.Main(); declared && main != nil && delay > allowed && j.nobodyServes(j.Container) {
 			return check.Finding{

@@ -29,8 +29,9 @@ import (
 func Rules() []*check.Rule {
 	return []*check.Rule{
 		podOSMismatch, sysctlForbidden, runtimeHandlerNotFound, nonRootUnmet, userNotFound, mountTypeMismatch, nestedMountFails, variableUnusable,
+		workingDirRelative, serviceLinkClash,
 		noCommand, argsReplaceCommand, commandInOneString, commandNotFound, commandHidden, commandNotExecutable,
-		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, shellIgnoresArgs, exitsAtOnce, initNeverEnds,
+		scriptNotRunnable, binaryForOtherPlatform, loaderNotFound, libraryNotFound, shellIgnoresArgs, exitsAtOnce, initNeverEnds,
 		probePortNotDeclared, probePortClosed, probeHostIsNode, probeTooEarly, portUsedTwice,
 		memoryLimitTooSmall, heapSettingInvalid, heapOverLimit, memoryVolumeOverLimit, volumeNotWritable,
 	}
@@ -151,18 +152,20 @@ func acrossPlatforms(judges []*containerWalk) []check.Finding {
 var steps = []check.Step[*containerWalk]{
 	{Rule: nameNonRootUnmet, When: (*containerWalk).linux, Judge: (*containerWalk).nonRoot},
 	{Rule: nameUserNotFound, When: (*containerWalk).linux, Unless: []string{nameNonRootUnmet}, Judge: check.Always((*containerWalk).user)},
+	{Rule: nameWorkingDirRelative, When: (*containerWalk).linux, Judge: (*containerWalk).workingDir},
 	{Rule: nameMountTypeMismatch, When: (*containerWalk).linux, Judge: (*containerWalk).mountTypes},
 	{Rule: nameNestedMountFails, When: (*containerWalk).linux, Unless: []string{nameMountTypeMismatch}, Judge: (*containerWalk).nestedMounts},
 	{
-		Rule: nameCommandNotFound, When: (*containerWalk).linux, Unless: []string{nameMountTypeMismatch, nameNestedMountFails},
+		Rule: nameCommandNotFound, When: (*containerWalk).linux, Unless: []string{nameWorkingDirRelative, nameMountTypeMismatch, nameNestedMountFails},
 		Judge: (*containerWalk).command,
 	},
 	{
 		// A fault of the command, such as its architecture, is often that of its probes and hooks too.
-		Rule: nameCommandNotExecutable, When: (*containerWalk).linux, Unless: []string{nameMountTypeMismatch, nameNestedMountFails, nameCommandNotFound},
-		Judge: check.Always((*containerWalk).actions),
+		Rule: nameCommandNotExecutable, When: (*containerWalk).linux, Judge: check.Always((*containerWalk).actions),
+		Unless: []string{nameWorkingDirRelative, nameMountTypeMismatch, nameNestedMountFails, nameCommandNotFound},
 	},
 	{Rule: nameVariableUnusable, When: (*containerWalk).linux, Judge: check.Always((*containerWalk).variables)},
+	{Rule: nameServiceLinkClash, Judge: check.Always((*containerWalk).serviceLinks)},
 	{Rule: nameVolumeNotWritable, When: (*containerWalk).linux, Judge: check.Always((*containerWalk).claims)},
 	{Rule: nameCommandNotFound, When: (*containerWalk).linux, Judge: check.Always((*containerWalk).unread)},
 	{Rule: nameHeapOverLimit, Judge: check.Always((*containerWalk).heaps)},

@@ -9,19 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
-	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
 	"github.com/kcheck-dev/kcheck/internal/model/launch"
+	"github.com/kcheck-dev/kcheck/internal/model/platform"
 )
 
 // onOpenShift reports a sign of OpenShift, which gives pods a user and an fsGroup.
-func (j *containerWalk) onOpenShift() bool {
-	namespace := cluster.Get[*corev1.Namespace](j.Cluster, "", j.Workload.Namespace())
-	nodes := j.pull.Placement.Likely()
-	return namespace.Present() && namespace.Value.Annotations["openshift.io/sa.scc.uid-range"] != "" ||
-		!nodes.Empty() && nodes.Nth(0).Labels["node.openshift.io/os_id"] != "" ||
-		j.Workload.Object.GVK.Group == "apps.openshift.io"
-}
+func (j *containerWalk) onOpenShift() bool { return platform.OpenShift(j.Cluster, j.Workload) }
 
 // restarts reports whether the kubelet starts the container again even after a success.
 func restarts(w *workload.Workload, c *workload.Container) bool {

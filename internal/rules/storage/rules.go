@@ -17,7 +17,7 @@ import (
 func Rules() []*check.Rule {
 	return []*check.Rule{
 		claimNotFound, storageClassNotFound, noMatchingVolume, provisionerNotInstalled, accessModeUnsupported,
-		volumeNodeConflict, volumeDriverNotFound, volumeModeMismatch, claimUsedTwice, volumeMediumInvalid,
+		volumeNodeConflict, volumeDriverNotFound, volumePluginRemoved, hostPathNotOnNode, volumeModeMismatch, claimUsedTwice, volumeMediumInvalid,
 	}
 }
 
@@ -30,7 +30,7 @@ func reportClaim(pass *check.Pass, claim *binding.Claim, field object.Path, find
 			finding.Doubts |= check.NotYet
 			finding.Help += "\nNo pod of this deploy mounts the claim, so none waits for it."
 		}
-		finding.Object, finding.Field = claim.Owner, claim.Path.Child(string(field))
+		finding.Object, finding.Field = claim.Owner, claim.Template.Field(field)
 		pass.Report(finding)
 		return
 	}

@@ -59,7 +59,7 @@ func absentClass(pass *check.Pass, claim *binding.Claim) check.Finding {
 		finding.Help = "the cluster has no StorageClass at all: install a provisioner, or create a PersistentVolume that matches the claim"
 	}
 	if meant != "" {
-		finding.Fix = check.Guess(claim.Path.Child(string(classField(claim))), meant)
+		finding.Fix = check.Guess(claim.Template.Field(classField(claim)), meant)
 	}
 	if claim.Unknown != nil {
 		finding.Doubts |= check.MayBeSupplied

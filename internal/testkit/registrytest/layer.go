@@ -130,3 +130,30 @@ func Base(architecture string) Layer {
 	}
 	return Layer{Files: files}
 }
+
+// Linked is an amd64 program with a loader, its own search path, and libraries. As in real ones,
+// their names come first, and the section that points to them lies far behind.
+func Linked(loader, searchPath string, libraries ...string) string {
+	const headerBytes, entryBytes, loadAddress, sectionAt = 64, 56, 0x400000, 64 << 10
+	const namesAt = 8 << 10
+	names := "\x00" + searchPath + "\x00"
+	section := []elf.Dyn64{{Tag: int64(elf.DT_RUNPATH), Val: 1}}
+	for _, library := range libraries {
+		section, names = append(section, elf.Dyn64{Tag: int64(elf.DT_NEEDED), Val: uint64(len(names))}), names+library+"\x00"
+	}
+	section = append(section, elf.Dyn64{Tag: int64(elf.DT_STRTAB), Val: loadAddress + namesAt}, elf.Dyn64{Tag: int64(elf.DT_STRSZ), Val: uint64(len(names))}, elf.Dyn64{})
+	segments := []elf.Prog64{
+		{Type: uint32(elf.PT_INTERP), Off: headerBytes + 3*entryBytes, Filesz: uint64(len(loader) + 1)},
+		{Type: uint32(elf.PT_LOAD), Vaddr: loadAddress, Filesz: sectionAt},
+		{Type: uint32(elf.PT_DYNAMIC), Off: sectionAt, Filesz: uint64(16 * len(section))},
+	}
+	file := make([]byte, sectionAt)
+	copy(file, ELF("amd64", "")[:headerBytes])
+	file[56] = byte(len(segments)) // e_phnum
+	// Encoding fixed-size values cannot fail.
+	written, _ := binary.Encode(file[headerBytes:], binary.LittleEndian, segments)
+	copy(file[headerBytes+written:], loader)
+	copy(file[namesAt:], names)
+	file, _ = binary.Append(file, binary.LittleEndian, section)
+	return string(file)
+}

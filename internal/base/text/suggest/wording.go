@@ -36,3 +36,8 @@ func Shortened(text string, limit int) string {
 	}
 	return text
 }
+
+// OneLine is like Shortened, and also turns each run of white space into one blank.
+func OneLine(text string, limit int) string {
+	return Shortened(strings.Join(strings.Fields(text), " "), limit)
+}

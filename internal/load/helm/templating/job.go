@@ -77,6 +77,7 @@ type Output struct {
 	Library   bool
 	Release   object.Release
 	Templates []Template
+	Unread    []Unread
 }
 
 // Template is what one template, or one file of the crds folder, gave.

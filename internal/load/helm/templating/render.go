@@ -39,6 +39,8 @@ type release struct {
 	top common.Values
 	// layers lists the texts of the values, the winning one first.
 	layers []*layer
+	// given are the user's values, merged.
+	given map[string]any
 }
 
 func render(job Job) Output {
@@ -74,6 +76,7 @@ func render(job Job) Output {
 		}
 		output.Templates = append(output.Templates, Template{Name: name, File: r.nameOf(file), Text: texts[name], Verbatim: !isTemplate(file)})
 	}
+	output.Unread = r.unread(output.Templates)
 	return output
 }
 
@@ -90,6 +93,7 @@ func (r *release) prepare() *Failure {
 	if failure != nil {
 		return failure
 	}
+	r.given, _ = copyValue(given).(map[string]any)
 	if r.WithoutDefaults {
 		r.chart.Values = map[string]any{}
 	}

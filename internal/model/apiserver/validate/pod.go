@@ -30,7 +30,9 @@ func (v *validator) podSpec(at object.Path, spec *corev1.PodSpec, claims []strin
 	v.listKeys(at, spec)
 	if spec.Resources != nil && !apis.PodResources.NotIn(v.Minor) {
 		v.resources(at.Child("resources"), spec.Resources)
+		v.podResources(at, spec)
 	}
+	v.recentFields(at, spec)
 	if !apis.DeviceClaims.NotIn(v.Minor) {
 		v.resourceClaims(at, spec)
 	}
@@ -48,6 +50,9 @@ func (v *validator) podSpec(at object.Path, spec *corev1.PodSpec, claims []strin
 	between(v, at, "activeDeadlineSeconds", spec.ActiveDeadlineSeconds, 1, math.MaxInt32)
 	if spec.OS != nil && v.require(at.Child("os"), "name", string(spec.OS.Name)) {
 		oneOf(v, at.Child("os.name"), spec.OS.Name, "linux", "windows")
+		if spec.OS.Name == corev1.Windows {
+			v.windowsPod(at, spec)
+		}
 	}
 	if spec.HostPID && ptr.Deref(spec.ShareProcessNamespace, false) {
 		v.conflict(at.Child("shareProcessNamespace"), "a pod cannot have both hostPID and shareProcessNamespace", "keep one of them")
@@ -112,14 +117,18 @@ func (v *validator) containerSecurity(at object.Path, security *corev1.SecurityC
 }
 
 func (v *validator) seccomp(parent object.Path, profile *corev1.SeccompProfile) {
-	if profile == nil {
-		return
+	if profile != nil {
+		v.profile(parent.Child("seccompProfile"), string(profile.Type), profile.LocalhostProfile)
 	}
-	switch at, local := parent.Child("seccompProfile"), profile.Type == corev1.SeccompProfileTypeLocalhost; {
-	case !v.require(at, "type", string(profile.Type)), !oneOf(v, at.Child("type"), profile.Type, "RuntimeDefault", "Localhost", "Unconfined"):
-	case local && profile.LocalhostProfile == nil:
+}
+
+// profile checks one for seccomp or AppArmor.
+func (v *validator) profile(at object.Path, kind string, file *string) {
+	switch local := kind == "Localhost"; {
+	case !v.require(at, "type", kind), !oneOf(v, at.Child("type"), kind, "RuntimeDefault", "Localhost", "Unconfined"):
+	case local && file == nil:
 		v.missing(at.Child("localhostProfile"), "name the profile's file on the node, or use the type RuntimeDefault")
-	case !local && profile.LocalhostProfile != nil:
+	case !local && file != nil:
 		v.conflict(at.Child("localhostProfile"), "localhostProfile goes only with the type Localhost", "remove it, or change the type")
 	}
 }

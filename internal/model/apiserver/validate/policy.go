@@ -2,11 +2,15 @@ package validate
 
 import (
 	"fmt"
+	"slices"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 func (v *validator) autoscaler(kind, name string, least *int32, most int32) {
@@ -16,6 +20,22 @@ func (v *validator) autoscaler(kind, name string, least *int32, most int32) {
 	} else if least != nil && *least > most {
 		v.conflict("spec.minReplicas", fmt.Sprintf("minReplicas is %d, which is more than maxReplicas, %d", *least, most), "lower it, or raise maxReplicas")
 	}
+	atLeast(v, "spec", "minReplicas", least, 0)
+	if least == nil || *least != 0 {
+		return
+	}
+	scalesFromOutside := func(m autoscalingv2.MetricSpec) bool {
+		return m.Type == autoscalingv2.ObjectMetricSourceType || m.Type == autoscalingv2.ExternalMetricSourceType
+	}
+	const message = "minReplicas cannot be 0"
+	scaler, _ := v.object.Value.(*autoscalingv2.HorizontalPodAutoscaler)
+	if scaler == nil || !slices.ContainsFunc(scaler.Spec.Metrics, scalesFromOutside) {
+		v.fail(InvalidValue, "spec.minReplicas", message+" without an Object or External metric", "use 1 or more: with no pods, nothing else could be measured")
+		return
+	}
+	v.before(apis.ScaleToZero, func() {
+		v.fail(InvalidValue, "spec.minReplicas", message, "use 1 or more").Doubt(check.DependsOnCluster, "The feature gate HPAScaleToZero allows it.")
+	})
 }
 
 func (v *validator) disruptionBudget(spec *policyv1.PodDisruptionBudgetSpec) {

@@ -8,10 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
+	"k8s.io/utils/ptr"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/object"
+	"github.com/kcheck-dev/kcheck/internal/object/apis"
 )
 
 func (v *validator) service(spec *corev1.ServiceSpec) {
@@ -21,6 +24,7 @@ func (v *validator) service(spec *corev1.ServiceSpec) {
 		v.address(object.Path("spec.externalIPs").Index(i), address)
 	}
 	v.servicePorts(spec)
+	v.trafficDistribution(ptr.Deref(spec.TrafficDistribution, ""))
 	if ip := spec.ClusterIP; strings.EqualFold(ip, corev1.ClusterIPNone) {
 		oneOf(v, "spec.clusterIP", ip, corev1.ClusterIPNone)
 	} else if ip != "" {
@@ -103,11 +107,33 @@ func (v *validator) servicePorts(spec *corev1.ServiceSpec) {
 func (v *validator) address(field object.Path, text string) {
 	if netutils.ParseIPSloppy(text) == nil && !v.pending(text) {
 		v.fail(InvalidValue, field, fmt.Sprintf("%q is not an IP address", text), "write an address such as 10.0.0.1, with no name, port or mask")
+	} else if len(validation.IsValidIPForLegacyField(nil, text, true, nil)) > 0 && !v.pending(text) {
+		v.ambiguous(field, text, netutils.ParseIPSloppy(text).String())
 	}
 }
 
+// ambiguous is for what programs read in different ways: leading zeros, IPv4 within IPv6, and host bits in a range.
+func (v *validator) ambiguous(field object.Path, text, plain string) {
+	v.since(apis.StrictAddresses, func() {
+		v.fail(InvalidValue, field, fmt.Sprintf("%q is ambiguous, which Kubernetes refuses from 1.%d on", text, apis.StrictAddresses), "did you mean "+plain+"?").Fix =
+			check.Guess(field, plain)
+	})
+}
+
 func (v *validator) network(field object.Path, text string) {
-	if _, _, err := netutils.ParseCIDRSloppy(text); err != nil && !v.pending(text) {
+	switch _, plain, err := netutils.ParseCIDRSloppy(text); {
+	case v.pending(text):
+	case err != nil:
 		v.fail(InvalidValue, field, fmt.Sprintf("%q is not a range of addresses", text), "write it with its mask: 10.0.0.0/8, or 10.0.0.1/32 for one address")
+	case len(validation.IsValidCIDRForLegacyField(nil, text, true, nil)) > 0:
+		v.ambiguous(field, text, plain.String())
 	}
+}
+
+func (v *validator) trafficDistribution(value string) {
+	allowed := []string{"PreferClose", "PreferSameZone", "PreferSameNode"}
+	if apis.SameZoneOrNode.NotIn(v.Minor) {
+		allowed = allowed[:1]
+	}
+	v.unlessDropped(apis.TrafficDistribution, func() { oneOf(v, "spec.trafficDistribution", value, allowed...) })
 }

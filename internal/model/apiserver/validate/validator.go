@@ -48,6 +48,25 @@ func (v *validator) before(feature apis.Feature, checks func()) {
 	}
 }
 
+// since runs checks that Kubernetes added in a release. If the target's release is unknown, their findings are warnings.
+func (v *validator) since(feature apis.Feature, checks func()) {
+	if feature.NotIn(v.Minor) {
+		return
+	}
+	for _, f := range v.during(checks) {
+		if v.Minor == 0 {
+			f.Doubt(check.DependsOnCluster, "An older cluster accepts it.")
+		}
+	}
+}
+
+// unlessDropped runs the checks of a field that releases before a feature drop unseen, or do not know.
+func (v *validator) unlessDropped(feature apis.Feature, checks func()) {
+	if !feature.NotIn(v.Minor) {
+		checks()
+	}
+}
+
 // atCreation runs checks that only the objects made by a controller undergo.
 func (v *validator) atCreation(checks func()) {
 	for _, f := range v.during(checks) {
@@ -118,6 +137,8 @@ func oneOf[T ~string](v *validator, field object.Path, value T, allowed ...strin
 		if near := suggest.Nearest(string(value), allowed); near != "" {
 			f.Help, f.Fix = "did you mean "+near+"?", check.Guess(field, near)
 			f.Fix.Safe = strings.EqualFold(near, string(value))
+		} else if v.Minor > object.KnownMinor {
+			f.Doubt(check.DependsOnCluster, fmt.Sprintf("The cluster is newer than Kubernetes 1.%d, the last that this kcheck knows, and may have that value.", object.KnownMinor))
 		}
 	}
 	return false

@@ -1,0 +1,132 @@
+package crd
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/cel/common"
+)
+
+// Document is the JSON form of an object.
+type Document = map[string]any
+
+// Decode gives a copy of a document as admission sees it: pruned, and with defaults.
+// The faults are those for which a strict API server refuses it before that.
+func (s *Schema) Decode(sent Document) (decoded Document, faults []Fault) {
+	decoded = runtime.DeepCopyJSON(sent)
+	_, _, unknown, err := objectmeta.GetObjectMetaWithOptions(decoded, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	if err != nil {
+		faults = append(faults, metadataFault(sent, err))
+	}
+	if !s.keepsUnknown {
+		unknown = append(unknown, pruning.PruneWithOptions(decoded, s.root, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+		defaulting.PruneNonNullableNullsWithoutDefaults(decoded, s.root)
+	}
+	malformed, embedded := objectmeta.CoerceWithOptions(nil, decoded, s.root, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	if malformed != nil {
+		faults = append(faults, s.invalid(sent, malformed))
+	}
+	for _, path := range slices.Concat(unknown, embedded) {
+		// Tools leave out a field that is null.
+		if at := s.locate(sent, path); at.value != nil {
+			faults = append(faults, s.unknownField(sent, at))
+		}
+	}
+	defaulting.Default(decoded, s.root)
+	return decoded, faults
+}
+
+// Judge lists the faults of a document that is created, or that replaces a stored one.
+func (s *Schema) Judge(ctx context.Context, sent, stored Document) []Fault {
+	next, faults := s.Decode(sent)
+	if s.ownStatus {
+		delete(next, "status")
+	}
+	var previous Document
+	if stored != nil {
+		previous, _ = s.Decode(stored)
+		if status, has := previous["status"]; has && s.ownStatus {
+			next["status"] = status
+		}
+	}
+	ofSchema, ofRules := s.validate(ctx, next, previous)
+	for _, err := range ofSchema {
+		faults = append(faults, s.invalid(next, err))
+	}
+	for _, err := range ofRules {
+		faults = append(faults, s.brokenRule(next, previous, err))
+	}
+	return onePerCause(faults)
+}
+
+// validate follows the API server's strategy for custom resources.
+func (s *Schema) validate(ctx context.Context, next, previous Document) (ofSchema, ofRules field.ErrorList) {
+	var old any
+	var options []cel.Option
+	if previous == nil {
+		ofSchema = validation.ValidateCustomResource(nil, next, s.validator)
+	} else {
+		// Ratcheting: what is invalid already may stay as it is.
+		pair := common.NewCorrelatedObject(next, previous, &model.Structural{Structural: s.root})
+		old, options = previous, []cel.Option{cel.WithRatcheting(pair)}
+		ofSchema = validation.ValidateCustomResourceUpdate(nil, next, previous, s.validator, validation.WithRatcheting(pair))
+	}
+	ofSchema = append(ofSchema, objectmeta.Validate(ctx, nil, next, s.root, false)...)
+	if previous == nil || len(listtype.ValidateListSetsAndMaps(nil, s.root, previous)) == 0 {
+		ofSchema = append(ofSchema, listtype.ValidateListSetsAndMaps(nil, s.root, next)...)
+	}
+	if !slices.ContainsFunc(ofSchema, blocksRules) && s.rules() != nil {
+		ofRules, _ = s.rules().Validate(ctx, nil, s.root, next, old, celconfig.RuntimeCELCostBudget, options...)
+	}
+	return ofSchema, ofRules
+}
+
+func blocksRules(err *field.Error) bool {
+	return slices.Contains([]field.ErrorType{
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
+	}, err.Type)
+}
+
+// onePerCause drops the faults that follow from others.
+func onePerCause(faults []Fault) []Fault {
+	follows := func(f, cause Fault) bool {
+		switch {
+		case cause.Intended != "":
+			return f.Type == Missing && cause.Intended.Within(f.Field) || f.Type == BrokenRule && cause.Intended.Within(f.Field)
+		case f.Type == NoAlternative:
+			return cause.Type != NoAlternative && !cause.inAlternative && cause.Field.Within(f.Field)
+		case f.inAlternative:
+			return cause.Type == NoAlternative && f.Field.Within(cause.Field)
+		}
+		return cause.Type == WrongType && f.Type != WrongType && f.Field == cause.Field
+	}
+	var kept []Fault
+	for _, f := range faults {
+		repeated := slices.ContainsFunc(kept, func(other Fault) bool {
+			return other.Field == f.Field && (other.Message == f.Message || f.Type == WrongType)
+		})
+		if !repeated && !slices.ContainsFunc(faults, func(cause Fault) bool { return follows(f, cause) }) {
+			kept = append(kept, f)
+		}
+		if len(kept) == maxFaults {
+			break
+		}
+	}
+	slices.SortStableFunc(kept, func(a, b Fault) int { return strings.Compare(string(a.Field), string(b.Field)) })
+	return kept
+}
+
+// An object with more faults than this is of another kind altogether.
+const maxFaults = 50
