@@ -20,6 +20,9 @@ import (
 // Argument, as the only one, makes kcheck's own binary act as the agent.
 const Argument = "--rehearsal-agent"
 
+// Guard, as a variable of the agent, has it take the processes that it can see with it when it ends.
+const Guard = "KCHECK_AGENT_GUARD=1"
+
 type operation string
 
 const (

@@ -122,7 +122,6 @@ func (r *Remote) DiskUsed(ctx context.Context, folder string) (int64, error) {
 }
 
 // Usage starts to measure the processes that the agent can see, and gives the figures so far.
-// From then on, the agent takes those processes with it when it ends.
 func (r *Remote) Usage(ctx context.Context) (Usage, error) {
 	answer, err := r.call(ctx, request{Operation: opUsage})
 	return answer.Usage, err

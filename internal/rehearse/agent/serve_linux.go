@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -43,7 +44,7 @@ func Main() int {
 	case <-session.CloseChan():
 	case <-time.After(lifetime):
 	}
-	if s.meter.started.Load() {
+	if slices.Contains(os.Environ(), Guard) {
 		killContainer()
 	}
 	return 0

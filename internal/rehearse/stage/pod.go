@@ -119,7 +119,10 @@ func (p *pod) startHelper(ctx context.Context, spec *engine.Spec) (*helper, erro
 }
 
 func (p *pod) meterSpec(target *engine.Container) *engine.Spec {
-	return &engine.Spec{Pod: p.sandbox.Container, Processes: target, Capabilities: []string{"DAC_OVERRIDE", "SYS_PTRACE"}, ReadOnlyRoot: true}
+	return &engine.Spec{
+		Pod: p.sandbox.Container, Processes: target, Env: []string{agent.Guard},
+		Capabilities: []string{"DAC_OVERRIDE", "SYS_PTRACE"}, ReadOnlyRoot: true,
+	}
 }
 
 func (p *pod) connect(ctx context.Context) error {

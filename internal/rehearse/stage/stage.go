@@ -154,7 +154,7 @@ func (s *Stage) newHelper(ctx context.Context, spec *engine.Spec) (*helper, erro
 	spec.Image, spec.Command, spec.User, spec.WorkingDir = s.Image, s.Agent.Command, "0:0", "/"
 	spec.Stdin, spec.NoNewRights, spec.Memory = true, true, memory
 	// The image's own settings for these are not meant for the agent.
-	spec.Env = []string{"GOMAXPROCS=2", "GOGC=", "GOMEMLIMIT=", "GODEBUG=", "LD_PRELOAD=", "LD_AUDIT="}
+	spec.Env = append(spec.Env, "GOMAXPROCS=2", "GOGC=", "GOMEMLIMIT=", "GODEBUG=", "LD_PRELOAD=", "LD_AUDIT=")
 	spec.Mounts = append(spec.Mounts, engine.Mount{Volume: s.agentHome, Target: agentfile.Folder, ReadOnly: !spec.Leader})
 	container, err := s.group.Create(ctx, spec)
 	if err != nil {
