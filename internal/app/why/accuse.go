@@ -19,13 +19,18 @@ func (e *exam) accuse(sym *symptom, log lastwords.Log, withheld bool) {
 	sym.notTraffic = !log.Shows(lastwords.Network) && (log.Hint() != "" || log.Shows(lastwords.OwnInput))
 	container := containerNamed(sym.pod, sym.container)
 	files, origins := e.settingsFiles(sym.pod, container)
-	switch culprit, found := log.Blame(container, files); {
-	case !found || withheld:
-	case culprit.Field != "":
-		sym.field, sym.help = culprit.Field, lines(sym.help, fmt.Sprintf("Its last words name the container's %s.", culprit.Field))
-	default:
-		sym.help = lines(sym.help, fmt.Sprintf("Its last words name %s, which is %s.", culprit.What, origins[culprit.File]))
+	culprit, found := log.Blame(container, files)
+	if !found || withheld {
+		return
 	}
+	if sym.help == readTheLog {
+		sym.help = ""
+	}
+	named := "the container's " + string(culprit.Field)
+	if culprit.Field == "" {
+		named = culprit.What + ", which is " + origins[culprit.File]
+	}
+	sym.field, sym.help = culprit.Field, lines(sym.help, "its last words name "+named)
 }
 
 // settingsFiles lists the files that a container has from ConfigMap volumes, each with a phrase for its origin.
