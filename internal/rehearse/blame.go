@@ -241,12 +241,12 @@ func (q *inquest) blameContainer() bool {
 		finding.Help = "raise the limit, or find out what makes it grow"
 	case f.Kind == stage.HookFailed:
 		finding.Field = q.container.Path.Child("lifecycle.postStart")
-		finding.Help = "the hook must exit with code 0, and runs as soon as the container has started"
+		finding.Help = "the hook must exit with code 0 or get an answer, and runs as soon as the container has started"
 	case f.Kind == stage.NeverReady:
 		finding.Field = q.probeField()
 		if f.Answer.Unanswered && !log.Complains() {
 			finding.Message += ", because it listens on no port"
-			finding.Help = fmt.Sprintf("have it listen on port %d. It may be set to use a Unix socket, or be waiting for something", f.Probe.Port)
+			finding.Help = "it may be set to use a Unix socket. If it only needs longer to start, give it a startupProbe that allows that"
 		}
 		q.doubtSleeper()
 	case f.Kind == stage.NeverEnds:

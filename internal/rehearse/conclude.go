@@ -68,18 +68,33 @@ func (t *trial) misgivings(first *run) []check.Finding {
 			return []check.Finding{finding}
 		}
 	}
-	job := plan.JobOf(w)
-	oneChance := w.Pod.Spec.RestartPolicy == corev1.RestartPolicyNever && (job == nil || ptr.Deref(job.BackoffLimit, 1) == 0)
-	reached := first.Met(stage.Reached, stage.Imitated)
+	return t.warnOfRace(first)
+}
+
+// warnOfRace is for a pod that failed until a Service which is new to the cluster was ready.
+func (t *trial) warnOfRace(first *run) []check.Finding {
 	// One that waited for a while would have been served by a quicker machine.
 	const impatient = 10 * time.Second
-	if first.Stumble == nil || first.Stumble.After > impatient || !oneChance || len(reached) == 0 || t.behind(reached[0].Service).Workload.Before != nil {
+	// A Service that is ready before the first back-off is over costs one restart, which nobody notices.
+	const firstBackOff = 10 * time.Second
+	reached := first.Met(stage.Reached, stage.Imitated)
+	if first.Stumble == nil || first.Stumble.After > impatient || len(reached) == 0 || t.behind(reached[0].Service).Workload.Before != nil {
+		return nil
+	}
+	service, job := reached[0], plan.JobOf(t.Workload)
+	oneChance := t.Workload.Pod.Spec.RestartPolicy == corev1.RestartPolicyNever && (job == nil || ptr.Deref(job.BackoffLimit, 1) == 0)
+	if !oneChance && service.Took < firstBackOff {
 		return nil
 	}
 	first.log = lastwords.Read(first.Stumble.Output, first.mask)
 	q := t.newInquest(first, first.Stumble)
-	q.finding.Message += fmt.Sprintf(" if the Service %s is not ready yet, and gets no second try", reached[0].Name)
-	q.finding.Help = "have it wait for the Service, or allow it retries with backoffLimit"
+	if oneChance {
+		q.finding.Message += fmt.Sprintf(" if the Service %s is not ready yet, and gets no second try", service.Name)
+		q.finding.Help = "have it wait for the Service, or allow it retries with backoffLimit"
+	} else {
+		q.finding.Message += fmt.Sprintf(" again and again until the Service %s is ready, which takes at least %.0f s", service.Name, service.Took.Seconds())
+		q.finding.Help = "have it, or an init container, wait for the Service. Each restart comes later than the one before"
+	}
 	q.finding.Doubt(check.DependsOnOrder, "It started once that Service's pod was ready.")
 	return []check.Finding{q.finding}
 }

@@ -36,8 +36,10 @@ type Container struct {
 	// Memory is its limit in bytes, and MilliCPU that in thousandths of a processor. Each is 0 if there is none.
 	Memory, MilliCPU int64
 	Mounts           []Mount
-	PostStart        []string
-	Probes           []*Probe
+	// PostStart is the command of that hook, and PostStartGet its request.
+	PostStart    []string
+	PostStartGet *Probe
+	Probes       []*Probe
 	// Serves means that it declares a TCP port.
 	Serves bool
 }
@@ -237,8 +239,12 @@ func TerminationLogOf(c *corev1.Container) string {
 }
 
 func (b *builder) planActions(c *Container, written *workload.Container) {
-	if hooks := written.Lifecycle; hooks != nil && hooks.PostStart != nil && hooks.PostStart.Exec != nil {
-		c.PostStart = hooks.PostStart.Exec.Command
+	switch hook := cmp.Or(written.Lifecycle, &corev1.Lifecycle{}).PostStart; {
+	case hook == nil:
+	case hook.Exec != nil:
+		c.PostStart = hook.Exec.Command
+	case hook.HTTPGet != nil:
+		c.PostStartGet = b.probe("", &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: hook.HTTPGet}}, written)
 	}
 	for _, probe := range []*Probe{
 		b.probe(Startup, written.StartupProbe, written), b.probe(Liveness, written.LivenessProbe, written), b.probe(Readiness, written.ReadinessProbe, written),

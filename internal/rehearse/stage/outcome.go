@@ -129,6 +129,8 @@ type Contact struct {
 	// Service is the one that was meant, and Missing is its name if it is Absent.
 	Service *corev1.Service
 	Missing object.Ref
+	// Took is the waiting time before the pod behind the Service was ready and listened.
+	Took time.Duration
 	// Call and Verdict are set for the API server.
 	Call    standin.Call
 	Verdict standin.Verdict

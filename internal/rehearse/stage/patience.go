@@ -43,6 +43,7 @@ const (
 	longestWait       = 100 * time.Second
 	waitWithoutOthers = 15 * time.Second
 
+	waitForHook  = 3 * time.Second
 	peerPatience = 5 * time.Second
 	// longLife is too long to be lived twice.
 	longLife = 8 * time.Second

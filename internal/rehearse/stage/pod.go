@@ -47,12 +47,14 @@ type pod struct {
 	stop  context.CancelFunc
 
 	// The stage's lock guards these.
-	names      []string
-	contacts   []Contact
-	routes     []*route
-	listening  []netip.AddrPort
-	ready      bool
-	lastInVain time.Time
+	names     []string
+	contacts  []Contact
+	routes    []*route
+	listening []netip.AddrPort
+	ready     bool
+	// tookToServe is its waiting time before it was first ready and listened.
+	tookToServe time.Duration
+	lastInVain  time.Time
 }
 
 func (s *Stage) newPod(planned *plan.Pod) *pod {
@@ -258,6 +260,9 @@ func (p *pod) look(ctx context.Context) error {
 	}
 	p.stage.mu.Lock()
 	p.listening, p.ready = sockets.Listening, ready
+	if p.tookToServe == 0 && ready && len(p.listening) > 0 {
+		p.tookToServe = max(p.waited, time.Millisecond)
+	}
 	if sockets.Failed > p.failedConnections {
 		p.failedConnections, p.lastInVain = sockets.Failed, time.Now()
 	}

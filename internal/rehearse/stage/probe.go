@@ -71,15 +71,9 @@ func (l *life) spent() (waited, computed time.Duration) {
 
 // attend runs the hook, and then the probes. None of them kills: the rehearsal learns how long the start really takes.
 func (c *container) attend(ctx context.Context, l *life) {
-	if len(c.PostStart) > 0 {
-		said := &output{}
-		// An error means that the container has ended, and so does a kill.
-		if code, err := l.Exec(ctx, c.PostStart, said); err == nil && code != 0 && code != killed && sleep(ctx, 5*tick) {
-			end := &ending{after: time.Since(l.started), hook: said}
-			end.Code = code
-			l.finish(end)
-			return
-		}
+	if end := c.runHook(ctx, l); end != nil {
+		l.finish(end)
+		return
 	}
 	l.mu.Lock()
 	l.hooked = true
@@ -93,6 +87,37 @@ func (c *container) attend(ctx context.Context, l *life) {
 			c.pod.tasks.Go(func() { c.repeat(ctx, l, i, since) })
 		}
 	}
+}
+
+// runHook gives nil unless the postStart hook fails.
+func (c *container) runHook(ctx context.Context, l *life) *ending {
+	end := &ending{hook: &output{}}
+	switch {
+	case len(c.PostStart) > 0:
+		var err error
+		end.Code, err = l.Exec(ctx, c.PostStart, end.hook)
+		// An error means that the container has ended, and so does a kill.
+		if err != nil || end.Code == 0 || end.Code == killed || !sleep(ctx, 5*tick) {
+			return nil
+		}
+	case c.PostStartGet != nil && c.ignoresHook(ctx, l):
+		fmt.Fprintf(end.hook, "cannot connect to port %d", c.PostStartGet.Port)
+	default:
+		return nil
+	}
+	end.after = time.Since(l.started)
+	return end
+}
+
+// ignoresHook reports that the program sits idle, and does not take the hook's request. The kubelet
+// tries only once, but a node may start the program sooner than this machine. Any status will do.
+func (c *container) ignoresHook(ctx context.Context, l *life) bool {
+	for c.ask(ctx, l, c.PostStartGet, c.PostStartGet.Port).Unanswered && sleep(ctx, tick) {
+		if waited, _ := l.spent(); waited > waitForHook {
+			return true
+		}
+	}
+	return false
 }
 
 // repeat sends a probe far more often than the kubelet, so as to be done sooner.

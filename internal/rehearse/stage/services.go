@@ -240,6 +240,7 @@ func (p *pod) met() (contacts []Contact, secrets []string) {
 		}
 		contacts = append(contacts, contact)
 		if behind != nil {
+			contacts[len(contacts)-1].Took = behind.tookToServe
 			routes = append(routes, slices.DeleteFunc(slices.Clone(behind.routes), func(r *route) bool { return slices.Contains(routes, r) })...)
 		}
 	}
