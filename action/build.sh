@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
-# Builds the kcheck of this checkout, and puts it on the PATH of later steps.
+# Builds the kcheck of this checkout, unless the cache had it, and puts it on the PATH of later steps.
 set -euo pipefail
 
-export CGO_ENABLED=0 GOFLAGS=-buildvcs=false GOCACHE=${GOCACHE:-$RUNNER_TEMP/kcheck-build}
-go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/kcheck-bin/" ./cmd/kcheck
+if [[ ${KCHECK_BUILT:-} != true ]]; then
+  export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:-} -buildvcs=false"
+  go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/kcheck-bin/" ./cmd/kcheck
+  go -C "$GITHUB_ACTION_PATH" build -o "$RUNNER_TEMP/kcheck-bin/kcheck-comment$(go env GOEXE)" ./action/comment
+fi
 echo "$RUNNER_TEMP/kcheck-bin" >>"$GITHUB_PATH"

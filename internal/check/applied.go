@@ -18,7 +18,7 @@ import (
 // asApplied gives the objects as the cluster will hold them, which is how rules judge
 // them. What the tool leaves alone is left out.
 func asApplied(view *cluster.View, written []*object.Object, concurrency int) []*object.Object {
-	if view.Target.Origin == cluster.None && !view.Unit().ByController() {
+	if !view.Target.ShowsDeployed() && !view.Unit().ByController() {
 		return written
 	}
 	applied := parallel.Map(written, concurrency, func(o *object.Object) *object.Object {
@@ -49,11 +49,9 @@ var Departing = NewAnalysis(func(facts *Facts) (departing []*workload.Workload) 
 		return nil
 	}
 	kinds := []object.Kind{object.KindOf[*appsv1.Deployment](), object.KindOf[*appsv1.StatefulSet](), object.KindOf[*appsv1.DaemonSet]()}
-	for _, namespace := range facts.Namespaces() {
-		for _, kind := range kinds {
-			for _, o := range facts.Cluster.Removed(kind, namespace) {
-				departing = append(departing, workload.Build(facts.Cluster, o, nil))
-			}
+	for _, kind := range kinds {
+		for _, o := range facts.Cluster.Removed(kind, facts.Namespaces()...) {
+			departing = append(departing, workload.Build(facts.Cluster, o, nil))
 		}
 	}
 	return departing
@@ -72,7 +70,10 @@ func explainRemovals(findings []Finding, view *cluster.View) {
 		}
 		f.Message = fmt.Sprintf("%s %q is no longer in the deploy, so %s deletes it", f.Absent.Kind, f.Absent.Name, unit.Describe())
 		f.Help, f.Fix = "put it back, or stop using it. To keep it without deploying it, mark the live one:\n  "+unit.KeepAnnotation(), nil
-		if view.Unit().StepOf(f.Object).BeforeUpgrade() {
+		if unit.MayKeep != "" {
+			f.Message, f.Help = fmt.Sprintf("%s %q is no longer in the deploy", f.Absent.Kind, f.Absent.Name), "put it back, or stop using it"
+			f.Doubt(NotYet, unit.MayKeep)
+		} else if view.Unit().StepOf(f.Object).BeforeUpgrade() {
 			f.Doubt(NotYet, "This hook runs before that, so it fails from the next upgrade on.")
 		} else if release := unit.Scope().Release; release != nil && release.LooksUp {
 			f.Doubt(MayBeSupplied, "The chart looks at the cluster, and may write it after all.")
@@ -113,5 +114,7 @@ func (f *Facts) AtUnit(finding *Finding) {
 		finding.Position = object.Position{File: f.Scope.Files[chart], Line: 1, Column: 1, EndColumn: 1, Rendered: true}
 	case len(f.Scope.Objects) > 0:
 		finding.Object = f.Scope.Objects[0]
+	default:
+		finding.Position = object.Position{File: f.Scope.Path}
 	}
 }

@@ -68,8 +68,8 @@ type Finding struct {
 	Container string
 	// Position is set by Locate, or by a rule that reports a fault in the input.
 	Position object.Position
-	// Scopes names the overlays and charts that have this finding.
-	Scopes []string
+	// Scopes names the overlays and charts that have this finding, and Environments their clusters.
+	Scopes, Environments []string
 
 	// Unknown is why an unverified finding could not be settled. Those with
 	// the same cause fold into one line.

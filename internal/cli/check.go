@@ -27,6 +27,7 @@ type checkFlags struct {
 	checker  checkerFlags
 	input    inputFlags
 	config   configFlags
+	base     baseFlags
 	output   outputFlags
 	fix      fixFlags
 	rehearse rehearseFlags
@@ -52,6 +53,7 @@ context. No other cluster is contacted unless you ask.
 Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`,
 		Example: `  kcheck ./manifests
   kcheck --cluster -n shop deploy/
+  kcheck --base origin/main -o markdown
   helm template . | kcheck --platform linux/amd64 -`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, paths []string) error { return a.check(command.Context(), &flags, paths) },
@@ -64,6 +66,7 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 	command.Flags().DurationVar(&flags.wait, "wait", 0, "wait up to `DURATION` for images that are still being pushed")
 	flags.input.register(command.Flags())
 	flags.config.register(command.Flags())
+	flags.base.register(command.Flags())
 	command.Flags().StringVar(&flags.baseline, "baseline", "", "hide the findings recorded in `FILE`")
 	command.Flags().StringVar(&flags.writeBaseline, "write-baseline", "", "record the present findings in `FILE`, and pass")
 	flags.fix.register(command.Flags())
@@ -80,7 +83,7 @@ func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) erro
 		}
 		flags.target.cluster = true
 	}
-	if err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate(), flags.validateFix(paths)); err != nil {
+	if err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate(), flags.validateBase(paths), flags.validateFix(paths)); err != nil {
 		return err
 	}
 	if len(paths) == 0 {
@@ -89,7 +92,15 @@ func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) erro
 	if err := flags.guardOutputs(paths); err != nil {
 		return err
 	}
-	a.cleansUp.Store(flags.rehearse.on)
+	a.cleansUp.Store(flags.rehearse.on || flags.base.on())
+	closeChange, err := flags.base.open(ctx, paths, flags.checker.options.Offline)
+	if err != nil {
+		return err
+	}
+	defer closeChange()
+	if flags.base.hasNothingToDo() {
+		return nil
+	}
 	closeEngine, err := flags.rehearse.open(ctx, &flags.checker)
 	if err != nil {
 		return err
@@ -102,7 +113,7 @@ func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) erro
 		return err
 	}
 	result := outcome.Report
-	if err := emptyInput(result); err != nil && !flags.allowEmpty {
+	if err := emptyInput(result); err != nil && !flags.allowEmpty && !flags.base.on() {
 		return err
 	}
 	if flags.writeBaseline != "" {

@@ -59,7 +59,9 @@ func (f *configFlags) register(flags *pflag.FlagSet) {
 // project is the paths that share a configuration.
 type project struct {
 	config *config.Config
-	paths  []string
+	// configFile is empty if there is none.
+	configFile string
+	paths      []string
 	// checker keeps what registries said from one check to the next.
 	checker *check.Checker
 	// fetcher does the same for charts and other sources.
@@ -89,7 +91,7 @@ func (f *configFlags) projects(paths []string) ([]*project, error) {
 					return nil, err
 				}
 			}
-			byFile[key] = &project{config: loaded}
+			byFile[key] = &project{config: loaded, configFile: file}
 			projects = append(projects, byFile[key])
 		}
 		byFile[key].paths = append(byFile[key].paths, path)

@@ -19,9 +19,9 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 )
 
-var formats = []string{"text", "json", "sarif", "junit", "github", "gitlab"}
+var formats = []string{"text", "json", "sarif", "junit", "github", "gitlab", "markdown"}
 
-const formatList = "text, json, sarif, junit, github or gitlab"
+const formatList = "text, json, sarif, junit, github, gitlab or markdown"
 
 // outputFlags say how to write a report, and when it blocks.
 type outputFlags struct {
@@ -126,7 +126,19 @@ func (a *App) write(f *outputFlags, result *report.Report) error {
 }
 
 func (f *outputFlags) options() report.Options {
-	return report.Options{Workspace: cmp.Or(os.Getenv("GITHUB_WORKSPACE"), os.Getenv("CI_PROJECT_DIR")), Threshold: f.threshold, Unfold: f.verbose}
+	workspace := cmp.Or(os.Getenv("GITHUB_WORKSPACE"), os.Getenv("CI_PROJECT_DIR"))
+	return report.Options{Workspace: workspace, FilesURL: filesURL(), Threshold: f.threshold, Unfold: f.verbose}
+}
+
+// filesURL is where the forge shows the commit that its CI has checked out.
+func filesURL() string {
+	switch {
+	case os.Getenv("GITHUB_SHA") != "" && os.Getenv("GITHUB_REPOSITORY") != "":
+		return cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com") + os.ExpandEnv("/$GITHUB_REPOSITORY/blob/$GITHUB_SHA/")
+	case os.Getenv("CI_COMMIT_SHA") != "" && os.Getenv("CI_PROJECT_URL") != "":
+		return os.ExpandEnv("$CI_PROJECT_URL/-/blob/$CI_COMMIT_SHA/")
+	}
+	return ""
 }
 
 func (f *outputFlags) render(out io.Writer, format string, result *report.Report) error {
@@ -141,6 +153,8 @@ func (f *outputFlags) render(out io.Writer, format string, result *report.Report
 		return report.GitHub(out, result, f.options())
 	case "gitlab":
 		return report.GitLab(out, result, f.options())
+	case "markdown":
+		return report.Markdown(out, result, f.options())
 	}
 	return report.Text(out, result, report.TextOptions{Colour: wantsColour(out), Unfold: f.verbose})
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kcheck-dev/kcheck/internal/app/config"
 	"github.com/kcheck-dev/kcheck/internal/app/report"
 	"github.com/kcheck-dev/kcheck/internal/app/run"
 	"github.com/kcheck-dev/kcheck/internal/app/suppress"
@@ -40,22 +42,36 @@ func (a *App) checkProject(ctx context.Context, flags *checkFlags, p *project, t
 	if len(p.config.Paths)+len(p.config.Environments) == 0 {
 		r.checkerFor(ctx, load.Place{Path: "."})
 	}
-	options := r.inputOptions(ctx)
-	options.Stdin = a.Stdin
-	loaded, err := load.Load(ctx, p.paths, options)
+	var result *report.Report
+	var err error
+	if flags.base.on() {
+		result, err = r.checkChange(ctx)
+	} else {
+		result, err = r.checkAll(ctx, a.Stdin)
+	}
 	if err != nil {
 		return nil, err
 	}
-	p.scopes = loaded.Scopes
-	jobs := r.jobs(ctx, loaded)
-	if err := targets.err(); err != nil {
-		return nil, err
-	}
-	result := checkWaiting(ctx, jobs, flags.rehearse.sequel(), flags.wait, func(result *report.Report) { r.suppress(result, loaded, jobs) })
-	tellCoverage(result, loaded, jobs)
 	if client, ok := base.Registry.(*registry.Client); ok && client.CacheError() != nil {
 		result.Notes = append(result.Notes, fmt.Sprintf("The cache was not used: %v.", client.CacheError()))
 	}
+	return result, nil
+}
+
+func (r *projectRun) checkAll(ctx context.Context, stdin io.Reader) (*report.Report, error) {
+	options := r.inputOptions(ctx)
+	options.Stdin = stdin
+	loaded, err := load.Load(ctx, r.paths, options)
+	if err != nil {
+		return nil, err
+	}
+	r.scopes = loaded.Scopes
+	jobs := r.jobs(ctx, loaded)
+	if err := r.targets.err(); err != nil {
+		return nil, err
+	}
+	result := checkWaiting(ctx, jobs, r.flags.rehearse.sequel(), r.flags.wait, func(result *report.Report) { r.suppress(result, loaded, jobs) })
+	tellCoverage(result, loaded, jobs)
 	return result, nil
 }
 
@@ -95,6 +111,11 @@ func (r *projectRun) checkerFor(ctx context.Context, place load.Place) *check.Ch
 }
 
 func (r *projectRun) inputOptions(ctx context.Context) load.Options {
+	return r.inputOptionsBy(ctx, r.config)
+}
+
+// inputOptionsBy reads the input as a configuration says. Targets are always those of the project's own.
+func (r *projectRun) inputOptionsBy(ctx context.Context, c *config.Config) load.Options {
 	options := r.flags.input.Options
 	options.Marker = suppress.Marker
 	own := r.ownFiles()
@@ -106,10 +127,10 @@ func (r *projectRun) inputOptions(ctx context.Context) load.Options {
 				return true
 			}
 		}
-		return strings.HasPrefix(name, ".kcheck") || r.config.Excludes(path)
+		return strings.HasPrefix(name, ".kcheck") || c.Excludes(path)
 	}
 	options.For = func(place load.Place) load.PathOptions {
-		deploy, group := r.config.In(place.Environment, place.Origins, place.Path)
+		deploy, group := c.In(place.Environment, place.Origins, place.Path)
 		settings := load.PathOptions{
 			Namespace: cmp.Or(r.flags.target.namespace, deploy.Namespace),
 			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group, Target: fmt.Sprint(deploy.Target, deploy.KubeVersion),
@@ -133,10 +154,10 @@ func (r *projectRun) inputOptions(ctx context.Context) load.Options {
 		return served.Get(target, func() load.Capabilities { return capabilities(ctx, target) })
 	}
 	options.Cluster, options.Fetcher = targetObjects{ctx, targetOf}, r.fetcher
-	for _, environment := range r.config.Environments {
+	for _, environment := range c.Environments {
 		declared := load.Environment{Name: environment.Name}
 		if len(environment.Paths) > 0 {
-			declared.Holds = func(path string) bool { return r.config.Holds(environment, path) }
+			declared.Holds = func(path string) bool { return c.Holds(environment, path) }
 		}
 		options.Environments = append(options.Environments, declared)
 	}
@@ -182,17 +203,17 @@ func capabilities(ctx context.Context, target *cluster.Target) load.Capabilities
 }
 
 func (r *projectRun) suppress(result *report.Report, loaded *load.Result, jobs []run.Job) {
-	partial := !r.whole() || len(r.flags.input.Only) > 0
+	partial := !r.whole() || len(r.flags.input.Only) > 0 || r.flags.base.on()
 	suppressions := suppress.InConfig(r.config, partial)
 	for _, file := range loaded.Marked {
 		for _, s := range suppress.InComments(file.Name, file.Text) {
-			s.Partial = file.Rendered && partial // Another overlay may need it.
+			s.Partial = file.Rendered && partial || r.flags.base.on() // Another overlay may need it.
 			suppressions = append(suppressions, s)
 		}
 	}
 	for _, job := range jobs {
 		for _, s := range suppress.InAnnotations(job.Scope.Objects) {
-			s.Partial = s.Position.Rendered && partial
+			s.Partial = s.Position.Rendered && partial || r.flags.base.on()
 			suppressions = append(suppressions, s)
 		}
 	}

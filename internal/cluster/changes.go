@@ -20,6 +20,8 @@ type Change struct {
 	*apply.Change
 	// Unknown says why the live object could not be read.
 	Unknown *Unknown
+	// MethodGuessed means that the tool may merge in another way.
+	MethodGuessed bool
 }
 
 // Unit says how the view's scope is applied.
@@ -35,7 +37,7 @@ func (v *View) UnitOf(o *object.Object) *apply.Unit {
 
 func (v *View) newUnit(scope *object.Scope) *apply.Unit {
 	unit := apply.UnitOf(scope)
-	if unit.Tool == apply.Helm && v.Target.Origin != None {
+	if unit.Tool == apply.Helm && v.Target.ShowsDeployed() {
 		unit.Installed = sync.OnceValue(func() bool { return v.installed(unit) })
 	}
 	return unit
@@ -69,15 +71,21 @@ func (v *View) change(kind object.Kind, o *object.Object, before func() (*object
 	if v.manifests.get(kind, o.Namespace(), o.Name()) == nil && v.around.index().get(kind, o.Namespace(), o.Name()) == o {
 		unit, table = v.unitAround(v.environment.UnitOf(o)), &v.around.changes
 	}
-	if v.Target.Origin == None {
+	deployed := v.Target.earlier.find(kind, o.Namespace(), o.Name())
+	if v.Target.Origin == None && deployed == nil || deployed != nil && deployed.repeats(o) {
 		return Change{Change: unit.Compute(o, nil, v.Target.Minor)}
+	}
+	if deployed != nil {
+		return table.Get(o, func() Change {
+			return Change{Change: unit.Compute(o, v.Target.earlier.live(deployed, v.Target.Minor), v.Target.Minor), MethodGuessed: deployed.MethodGuessed}
+		})
 	}
 	return table.Get(o, func() Change {
 		live, unknown := before()
 		if v.Target.Origin == Profile {
 			unknown = nil
 		}
-		return Change{unit.Compute(o, live, v.Target.Minor), unknown}
+		return Change{Change: unit.Compute(o, live, v.Target.Minor), Unknown: unknown}
 	})
 }
 
@@ -88,7 +96,7 @@ func (v *View) unitAround(scope *object.Scope) *apply.Unit {
 // pruners indexes the units that delete what they no longer have.
 func (v *View) pruners() map[apply.Holder][]*apply.Unit {
 	switch {
-	case v.Target.Origin == None || v.Target.Origin == Profile:
+	case !v.Target.IsReal():
 		return nil
 	case v.around == nil && !v.unit.Prunes:
 		return nil
@@ -109,6 +117,9 @@ func (v *View) pruners() map[apply.Holder][]*apply.Unit {
 
 // mayRemove is false for the kinds that no tool has, but only the cluster's own controllers.
 func (v *View) mayRemove(kind object.Kind) bool {
+	if v.Target.earlier != nil {
+		return v.Target.earlier.removes(kind)
+	}
 	return kind.Kind != "Node" && kind.Kind != "Pod" && len(v.pruners()) > 0
 }
 
@@ -119,6 +130,9 @@ func (v *View) Remover(kind object.Kind, live *object.Object) *apply.Unit {
 	}
 	if planned := v.Planned(kind, live.Namespace(), live.Name()); planned != nil {
 		return nil
+	}
+	if deployed := v.Target.earlier.find(kind, live.Namespace(), live.Name()); deployed != nil {
+		return deployed.Remover
 	}
 	for _, holder := range apply.HoldersOf(live.Value) {
 		for _, unit := range v.pruners()[holder] {
@@ -141,15 +155,20 @@ func (v *View) RemoverOf(ref object.Ref) *apply.Unit {
 	return v.Remover(kinds[i], live)
 }
 
-// Removed lists the live objects of a kind that the scope's own unit deletes.
-func (v *View) Removed(kind object.Kind, namespace string) (removed []*object.Object) {
+// Removed lists the live objects of a kind that the scope's own unit deletes. A cluster is searched only in the namespaces.
+func (v *View) Removed(kind object.Kind, namespaces ...string) (removed []*object.Object) {
+	if v.Target.earlier != nil {
+		return v.Target.earlier.removedBy(v.unit, kind, v.Target.Minor)
+	}
 	if !v.unit.Prunes || !v.mayRemove(kind) {
 		return nil
 	}
-	live, _ := v.Target.Source.List(v.ctx, kind, namespace) // What cannot be read is not known to go.
-	for _, o := range live {
-		if unit := v.Remover(kind, o); unit != nil && unit.SameAs(v.unit) {
-			removed = append(removed, o)
+	for _, namespace := range namespaces {
+		live, _ := v.Target.Source.List(v.ctx, kind, namespace) // What cannot be read is not known to go.
+		for _, o := range live {
+			if unit := v.Remover(kind, o); unit != nil && unit.SameAs(v.unit) {
+				removed = append(removed, o)
+			}
 		}
 	}
 	return removed
@@ -159,7 +178,7 @@ func (v *View) Removed(kind object.Kind, namespace string) (removed []*object.Ob
 // A hook that runs before an upgrade still meets what the upgrade deletes.
 func MetBy[T object.Value](v *View, o *object.Object) Listing[T] {
 	listing := List[T](v, o.Namespace())
-	if v.unit.StepOf(o).BeforeUpgrade() {
+	if v.Target.IsReal() && v.unit.StepOf(o).BeforeUpgrade() {
 		for _, removed := range v.Removed(object.KindOf[T](), o.Namespace()) {
 			value, _ := removed.Value.(T)
 			listing.Items = append(slices.Clip(listing.Items), value)

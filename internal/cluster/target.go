@@ -54,6 +54,7 @@ type Target struct {
 	// Host is nil unless kcheck may run the user's local cluster tools.
 	Host Host
 
+	earlier  *earlier
 	sharedMu sync.Mutex
 	shared   map[sharedKey]*sharedTable
 }

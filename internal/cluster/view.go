@@ -87,7 +87,7 @@ func (v *View) Get(kind object.Kind, namespace, name string) (*object.Object, *U
 		}
 		return live, unknown
 	}
-	if v.Target.Origin == None {
+	if v.Target.Origin == None && !v.Target.ShowsDeployed() {
 		return written, nil
 	}
 	change := v.change(kind, written, func() (*object.Object, *Unknown) { return v.Before(kind, namespace, name) })
@@ -98,6 +98,9 @@ func (v *View) Get(kind object.Kind, namespace, name string) (*object.Object, *U
 func (v *View) Before(kind object.Kind, namespace, name string) (*object.Object, *Unknown) {
 	if name == "" {
 		return nil, nil
+	}
+	if deployed := v.Target.earlier.find(kind, namespace, name); deployed != nil {
+		return v.Target.earlier.live(deployed, v.Target.Minor), nil
 	}
 	found, err := v.Target.Source.Get(v.ctx, kind, namespace, name)
 	if err == nil || errors.Is(err, ErrAbsent) {

@@ -18,6 +18,8 @@ import (
 type Options struct {
 	// Workspace is the folder into which CI checked the repository out, if any.
 	Workspace string
+	// FilesURL, followed by a path from the top of the checkout, shows that file. It may be empty.
+	FilesURL string
 	// Threshold is the least severity that blocks. Zero stands for error.
 	Threshold check.Severity
 	// Unfold gives each unverified finding an entry of its own.

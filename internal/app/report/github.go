@@ -82,15 +82,3 @@ func JobSummary(r *Report, options Options, room int) string {
 	}
 	return text.String()
 }
-
-// markdown escapes all ASCII punctuation, as CommonMark allows.
-func markdown(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if strings.ContainsRune("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", r) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
-}

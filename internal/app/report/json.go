@@ -20,6 +20,7 @@ type jsonReport struct {
 	Findings []jsonFinding `json:"findings"`
 	Summary  jsonSummary   `json:"summary"`
 	Fixed    []Fixed       `json:"fixed,omitempty"`
+	Change *Change `json:"change,omitempty"`
 }
 
 type jsonFinding struct {
@@ -35,6 +36,7 @@ type jsonFinding struct {
 	Cause     string      `json:"cause,omitempty"`
 	Via       *jsonPlace  `json:"via,omitempty"`
 	Scopes    []string    `json:"scopes,omitempty"`
+	Environments []string `json:"environments,omitempty"`
 	Notes     []string    `json:"notes,omitempty"`
 	*check.Observation
 	Fix *jsonFix `json:"fix,omitempty"`
@@ -68,7 +70,7 @@ type jsonSummary struct {
 // JSON writes the report for programs.
 func JSON(out io.Writer, r *Report) error {
 	document := jsonReport{
-		Version: jsonVersion, Findings: make([]jsonFinding, len(r.Findings)),
+		Version: jsonVersion, Change: r.Change, Findings: make([]jsonFinding, len(r.Findings)),
 		Summary: jsonSummary{
 			Checked: r.Checked, Errors: r.Count(check.Error), Warnings: r.Count(check.Warning), Unverified: r.Count(check.Unverified),
 			Target: r.Target, Notes: r.notes(), Units: r.Units, Environments: r.Environments,
@@ -82,7 +84,7 @@ func JSON(out io.Writer, r *Report) error {
 		entry := jsonFinding{
 			Rule: f.Rule, Severity: f.Severity.String(), Predicts: f.Predicts, Message: f.Message, Help: f.Help,
 			jsonPlace: placeOf(f.Position), Object: f.Ref(), Field: f.Field, Container: f.Container, Scopes: f.Scopes,
-			Notes: f.Notes, Observation: f.Observed,
+			Environments: f.Environments, Notes: f.Notes, Observation: f.Observed,
 		}
 		if f.Unknown != nil {
 			entry.Cause = f.Unknown.Cause

@@ -24,6 +24,8 @@ type Report struct {
 	Units map[string]Coverage
 	// Environments names those that were checked.
 	Environments []string
+	// Change is set if the input was compared with an earlier revision.
+	Change *Change
 	// Target completes "checked against ...". It is empty if there was none.
 	Target string
 	// Notes are sentences about the run itself, such as a snapshot's age.
@@ -72,7 +74,7 @@ func (r *Report) Add(other *Report) {
 		r.Findings = append(r.Findings, other.Findings...)
 		check.Sort(r.Findings)
 	}
-	r.CommandsUnread = r.CommandsUnread || other.CommandsUnread
+	r.CommandsUnread, r.Change = r.CommandsUnread || other.CommandsUnread, r.Change.add(other.Change)
 	a, b := &r.Checked, other.Checked
 	a.Files, a.Objects, a.Workloads, a.Images = a.Files+b.Files, a.Objects+b.Objects, a.Workloads+b.Workloads, a.Images+b.Images
 	a.Skipped, a.Kustomizations, a.Charts = a.Skipped+b.Skipped, a.Kustomizations+b.Kustomizations, a.Charts+b.Charts
@@ -166,4 +168,5 @@ var stageTopics = map[check.Stage]string{
 	check.StageStart:    "container start",
 	check.StageRollout:  "rollouts",
 	check.StageNetwork:  "traffic",
+	check.StageChange:   "what the deploy removes",
 }

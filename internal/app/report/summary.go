@@ -12,6 +12,9 @@ import (
 
 // headline says what was checked and what was found, in one sentence.
 func (r *Report) headline() string {
+	if r.Change != nil && r.Checked.Objects+len(r.Findings)+len(r.Change.Effects) == 0 {
+		return "This changes nothing that is deployed."
+	}
 	checked := suggest.Count(r.Checked.Workloads, "workload") + ", " + suggest.Count(r.Checked.Images, "image")
 	units, whole := r.coverage()
 	if units != "" {
@@ -69,6 +72,9 @@ func (r *Report) summary() []string {
 // notes say what the run as a whole left out.
 func (r *Report) notes() []string {
 	notes := slices.Clone(r.Notes)
+	if r.Change != nil {
+		notes = slices.Insert(notes, 0, r.Change.note())
+	}
 	if r.Fixing {
 		notes = slices.Insert(notes, 0, r.fixedNote())
 	}

@@ -110,7 +110,7 @@ func (m *Memory) Check(ctx context.Context, stop <-chan struct{}, jobs []Job) *O
 		results[i] = unit.Result
 		results[i].Findings = slices.Clone(unit.Findings)
 	}
-	return &Outcome{Report: gather(jobs, results), Units: units, Unfinished: len(doubted) > 0}
+	return &Outcome{Report: Gather(jobs, results), Units: units, Unfinished: len(doubted) > 0}
 }
 
 func sameJob(a, b Job) bool {

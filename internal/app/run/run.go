@@ -29,18 +29,23 @@ type Sequel func(ctx context.Context, jobs []Job, results []check.Result) (notes
 
 // CheckThen is Check with a sequel, which may be nil.
 func CheckThen(ctx context.Context, jobs []Job, sequel Sequel) *report.Report {
-	results := parallel.Map(jobs, scopesAtOnce, func(job Job) check.Result { return job.Checker.Check(ctx, job.Scope) })
+	results := Each(ctx, jobs)
 	var notes []string
 	if sequel != nil {
 		notes = sequel(ctx, jobs, results)
 	}
-	r := gather(jobs, results)
+	r := Gather(jobs, results)
 	r.Notes = notes
 	return r
 }
 
-// gather makes one report of the jobs' results, whose findings it takes over.
-func gather(jobs []Job, results []check.Result) *report.Report {
+// Each gives the result of each job.
+func Each(ctx context.Context, jobs []Job) []check.Result {
+	return parallel.Map(jobs, scopesAtOnce, func(job Job) check.Result { return job.Checker.Check(ctx, job.Scope) })
+}
+
+// Gather makes one report of the jobs' results, whose findings it takes over.
+func Gather(jobs []Job, results []check.Result) *report.Report {
 	r := &report.Report{}
 	objects, workloads, images := map[*object.Object]bool{}, map[*object.Object]bool{}, map[string]bool{}
 	for i, result := range results {
@@ -55,11 +60,7 @@ func gather(jobs []Job, results []check.Result) *report.Report {
 				images[image.Name] = true
 			}
 		}
-		if name := jobs[i].Scope.Name; name != "" {
-			for j := range result.Findings {
-				result.Findings[j].Scopes = []string{name}
-			}
-		}
+		nameScope(result.Findings, jobs[i].Scope)
 		if r.Rules = jobs[i].Checker.Rules; i == 0 {
 			r.Findings = result.Findings
 		} else {
@@ -72,6 +73,23 @@ func gather(jobs []Job, results []check.Result) *report.Report {
 		r.Findings = mergeScopes(r.Findings)
 	}
 	return r
+}
+
+func nameScope(findings []check.Finding, scope *object.Scope) {
+	var scopes, environments []string
+	if scope.Name != "" {
+		scopes = []string{scope.Name}
+	}
+	if name := KeyOf(scope).Environment; name != "" {
+		environments = []string{name}
+	}
+	for i := range findings {
+		findings[i].Scopes, findings[i].Environments = scopes, environments
+	}
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func setsCommand(c workload.Container) bool { return len(c.Command) > 0 }
@@ -95,7 +113,7 @@ func mergeScopes(sorted []check.Finding) []check.Finding {
 		case f.Severity > merged[i].Severity:
 			merged[i] = f
 		case f.Severity == merged[i].Severity:
-			merged[i].Scopes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Scopes, f.Scopes))))
+			merged[i].Scopes, merged[i].Environments = union(merged[i].Scopes, f.Scopes), union(merged[i].Environments, f.Environments)
 		}
 	}
 	return merged

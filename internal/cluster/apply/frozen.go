@@ -101,7 +101,9 @@ func (c *Change) exemptions() func(object.Path) bool {
 		allow(c.ReducedBefore(), "spec.template.metadata.annotations")
 	case *corev1.Service:
 		next, _ := c.After.Value.(*corev1.Service)
-		allow(live.Spec.ClusterIP == "" || next.Spec.Type == corev1.ServiceTypeExternalName, "spec.clusterIP")
+		// An earlier revision does not show which address was allocated, only that one was.
+		unknown := live.Spec.ClusterIP == "" && next.Spec.ClusterIP != corev1.ClusterIPNone
+		allow(unknown || live.Spec.Type == corev1.ServiceTypeExternalName || next.Spec.Type == corev1.ServiceTypeExternalName, "spec.clusterIP")
 		allow(next.Spec.Type != corev1.ServiceTypeLoadBalancer || live.Spec.Type != corev1.ServiceTypeLoadBalancer, "spec.loadBalancerClass")
 	case *corev1.PersistentVolumeClaim:
 		allow(live.Spec.VolumeName == "", "spec.volumeName")

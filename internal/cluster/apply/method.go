@@ -94,6 +94,22 @@ func (u *Unit) MethodFor(written, live *object.Object) Method {
 	return m
 }
 
+// UsualMethod is the way of kubectl, Flux or Argo CD where nothing sets another.
+func UsualMethod(tool Tool, serverSide bool) Method {
+	switch {
+	case tool == Flux:
+		return Method{Tool: Flux, Merging: ServerSide, Manager: fluxManager}
+	case tool == ArgoCD:
+		return Method{Tool: ArgoCD, Manager: argoManager}
+	case serverSide:
+		return Method{Tool: Kubectl, Merging: ServerSide, Manager: kubectlManager}
+	}
+	return Method{Tool: Kubectl, Manager: clientSideManager}
+}
+
+// AppliesClientSide reports a HelmRelease that turns server-side apply off.
+func (u *Unit) AppliesClientSide() bool { return u.text("upgrade", "serverSideApply") == "disabled" }
+
 // toolFor believes a Flux or Argo CD object. A chart may be deployed by any tool,
 // and so may plain files, so there the marks on the objects count.
 func (u *Unit) toolFor(written, live *object.Object) Tool {
@@ -193,9 +209,8 @@ func (u *Unit) helmMethod(written, live *object.Object) Method {
 	if u.ByController() || live != nil && entryOf(live.Value, helmControllerManager) != nil {
 		m.Manager, m.ForcesConflicts = helmControllerManager, true
 	}
-	chosen := u.text("upgrade", "serverSideApply")
 	switch {
-	case chosen == "enabled", chosen != "disabled" && live != nil && appliedBy(live.Value, m.Manager):
+	case u.text("upgrade", "serverSideApply") == "enabled", !u.AppliesClientSide() && live != nil && appliedBy(live.Value, m.Manager):
 		m.Merging, m.takesOver = ServerSide, updatesBy(m.Manager)
 	case u.flag("upgrade", "force"):
 		m.Merging = Replace

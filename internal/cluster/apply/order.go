@@ -37,6 +37,8 @@ type Step struct {
 	helm bool
 	// byArgo means that Argo CD runs the steps, and waits says that the tool surely waits for workloads.
 	byArgo, waits bool
+	// temporary means that the hook is deleted once it has succeeded.
+	temporary bool
 }
 
 // StepOf gives the step of an object, or of its producer.
@@ -59,6 +61,7 @@ func (u *Unit) StepOf(o *object.Object) Step {
 		}
 	}
 	if step.hook != "" {
+		step.temporary = strings.Contains(notes[helmHook+"-delete-policy"], "hook-succeeded") || strings.Contains(notes[argoHook+"-delete-policy"], "HookSucceeded")
 		hooks := listIn(step.hook)
 		if step.byArgo {
 			// Argo CD cannot tell an install from an upgrade, and runs the hooks of both.
@@ -95,9 +98,9 @@ func (s Step) InstallOnly() bool {
 	return s.helm && !s.byArgo && strings.Contains(s.hook, "install") && !strings.Contains(s.hook, "upgrade")
 }
 
-// OnEveryDeploy reports a hook that runs on an upgrade or sync too.
-func (s Step) OnEveryDeploy() bool {
-	return strings.Contains(s.hook, "upgrade") || strings.Contains(s.hook, "Sync") || s.byArgo && s.phase != never
+// RemadeEachDeploy reports a hook that stays after its run, until the next upgrade or sync deletes it to make it anew.
+func (s Step) RemadeEachDeploy() bool {
+	return !s.temporary && (strings.Contains(s.hook, "upgrade") || strings.Contains(s.hook, "Sync") || s.byArgo && s.phase != never)
 }
 
 // BeforeUpgrade reports a hook that runs while the cluster still holds the old release.

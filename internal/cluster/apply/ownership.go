@@ -71,7 +71,7 @@ const argoInstance = "app.kubernetes.io/instance"
 func (u *Unit) Deletes(live *object.Object) bool {
 	value := live.Value
 	// Controllers and operators copy labels and annotations to what they make.
-	if !u.Prunes || len(value.GetOwnerReferences()) > 0 || u.StepOf(live).Hook() {
+	if !u.Prunes || len(value.GetOwnerReferences()) > 0 || u.StepOf(live).Hook() || u.Keeps(live) {
 		return false
 	}
 	wrote := func(managers ...string) bool {
@@ -84,16 +84,24 @@ func (u *Unit) Deletes(live *object.Object) bool {
 	}
 	switch u.Tool {
 	case Helm:
-		return u.ofRelease(value) && wrote(helmManager, helmControllerManager) && value.GetAnnotations()["helm.sh/resource-policy"] != "keep"
+		return u.ofRelease(value) && wrote(helmManager, helmControllerManager)
 	case Flux:
-		kept := marked(live, "prune", "disabled") || marked(live, "reconcile", "disabled") || marked(live, "ssa", "Ignore")
-		return value.GetLabels()[flux+"name"] == u.Name && value.GetLabels()[flux+"namespace"] == u.Namespace && wrote(fluxManager) && !kept
+		return value.GetLabels()[flux+"name"] == u.Name && value.GetLabels()[flux+"namespace"] == u.Namespace && wrote(fluxManager)
 	case ArgoCD:
-		kept := hasSyncOption(live, "Prune=false") || hasSyncOption(live, "Prune=confirm") || u.syncOption("Prune=false") || u.syncOption("Prune=confirm")
-		return u.tracks(live) && !kept
+		return u.tracks(live)
 	default:
 		return false
 	}
+}
+
+// Keeps reports that an object is marked to outlive its manifest. Where the tool is unknown, any tool's mark counts.
+func (u *Unit) Keeps(o *object.Object) bool {
+	kept := map[Tool]bool{
+		Helm:   o.Value.GetAnnotations()["helm.sh/resource-policy"] == "keep",
+		Flux:   marked(o, "prune", "disabled") || marked(o, "reconcile", "disabled") || marked(o, "ssa", "Ignore"),
+		ArgoCD: hasSyncOption(o, "Prune=false") || hasSyncOption(o, "Prune=confirm") || u.syncOption("Prune=false") || u.syncOption("Prune=confirm"),
+	}
+	return kept[u.Tool] || u.Tool == AnyTool && (kept[Helm] || kept[Flux] || kept[ArgoCD])
 }
 
 // tracks wants an annotation that names the very object. A label may be a chart's own, so Argo CD must have written it too.
@@ -113,14 +121,14 @@ func InventoryID(o *object.Object) string {
 }
 
 // mark puts the tool's labels and annotations on a value.
-func (u *Unit) mark(value object.Value, written *object.Object) {
+func (u *Unit) mark(value object.Value, written *object.Object, tool Tool) {
 	switch {
-	case u.Tool == Helm && !u.StepOf(written).Hook():
+	case tool == Helm && !u.StepOf(written).Hook():
 		value.SetLabels(withEntry(value.GetLabels(), managedBy, "Helm"))
 		value.SetAnnotations(withEntry(withEntry(value.GetAnnotations(), releaseName, u.Name), releaseNamespace, u.Namespace))
-	case u.Tool == Flux:
-		value.SetLabels(withEntry(withEntry(value.GetLabels(), flux+"name", u.Name), flux+"namespace", u.Namespace))
-	case u.Tool == ArgoCD:
+	case tool == Flux:
+		value.SetLabels(withEntry(withEntry(value.GetLabels(), flux+"name", cmp.Or(u.Name, "unknown")), flux+"namespace", u.Namespace))
+	case tool == ArgoCD:
 		id := fmt.Sprintf("%s:%s/%s:%s/%s", u.Name, written.GVK.Group, written.GVK.Kind, written.Namespace(), written.Name())
 		value.SetAnnotations(withEntry(value.GetAnnotations(), argoTracking, id))
 	}

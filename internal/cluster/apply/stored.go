@@ -16,7 +16,7 @@ import (
 func (u *Unit) Stored(written *object.Object, method Method, minor int) *object.Object {
 	stored := &object.Object{GVK: written.GVK, Withheld: written.Withheld}
 	stored.Value, _ = written.Value.DeepCopyObject().(object.Value)
-	u.mark(stored.Value, written)
+	u.mark(stored.Value, written, method.Tool)
 	kind, builtin := object.Builtin(written.GVK)
 	if !builtin || written.Partial {
 		return stored

@@ -35,6 +35,8 @@ type Unit struct {
 	Name, Namespace string
 	// Prunes means that what the unit no longer has is deleted.
 	Prunes bool
+	// MayKeep, if set, says in a sentence why such an object may stay all the same.
+	MayKeep string
 	// CreatesNamespace means that the tool makes the namespace that it deploys to.
 	CreatesNamespace bool
 	// Installed, if set, reports whether the cluster shows a release of this very name.

@@ -31,7 +31,7 @@ var immutableField = &check.Rule{
 		"A snapshot lacks the values of Secrets, so a change to an immutable one is unverified. With no cluster, nothing is compared unless `--base` is given.",
 	YieldsTo: []string{validate.SelectorMismatch, validate.InvalidLabel, validate.InvalidValue, validate.MissingField},
 	Check: func(pass *check.Pass) {
-		if origin := pass.Cluster.Target.Origin; origin == cluster.None || origin == cluster.Profile {
+		if !pass.Cluster.Target.ShowsDeployed() {
 			return
 		}
 		objects := sent(pass.Facts)
@@ -159,7 +159,7 @@ func resize(view *cluster.View, o, live *object.Object) []check.Finding {
 	switch className := volume.GetPersistentVolumeClaimClass(claim); {
 	case want.IsZero() || want.Cmp(*have) == 0:
 		return nil
-	case claim.Status.Phase != corev1.ClaimBound:
+	case claim.Status.Phase != corev1.ClaimBound && view.Target.IsReal():
 		finding.Message, finding.Help = fmt.Sprintf("the live claim is not bound, so its size of %s cannot be changed", have), "delete the claim first: it holds no data yet"
 	case want.Cmp(*have) < 0:
 		finding.Message = fmt.Sprintf("the live claim cannot shrink from %s to %s", have, want)

@@ -65,7 +65,7 @@ func compareWithLive(change cluster.Change, found []check.Finding, options valid
 	}
 	alone := validate.Object(change.Written, options)
 	options.Method = apply.Method{}
-	before := validate.Object(change.Before, options)
+	before, byAnyTool := validate.Object(change.Before, options), validate.Object(change.Written, options)
 	for i := range found {
 		f := &found[i]
 		lacking := f.Rule == validate.MissingField || f.Rule == validate.MountWithoutVolume
@@ -77,6 +77,9 @@ func compareWithLive(change cluster.Change, found []check.Finding, options valid
 			f.Doubt(check.Inferred, "The snapshot holds only a part of the live object.")
 		case change.Merged() && !among(alone, f):
 			blameMerge(change, f)
+		}
+		if change.MethodGuessed && !among(byAnyTool, f) {
+			f.Doubt(check.Inferred, "This holds if Helm 4 installed the release. Say which did with --tool helm3 or --tool helm4.")
 		}
 	}
 }

@@ -31,7 +31,7 @@ func sent(facts *check.Facts) []*object.Object {
 // updates yields the changes to the objects that the cluster has already.
 func updates(facts *check.Facts) iter.Seq[cluster.Change] {
 	return func(yield func(cluster.Change) bool) {
-		if facts.Cluster.Target.Origin == cluster.None {
+		if !facts.Cluster.Target.ShowsDeployed() {
 			return
 		}
 		for _, o := range sent(facts) {

@@ -35,7 +35,7 @@ func breaksRunningWorkload(asked []*check.Rule) *check.Rule {
 			"It is a warning, since the pods that run go on running. They fail when they are next replaced, which may be weeks later. " +
 			"If another step of your pipeline updates that workload, check both together.",
 		Check: func(pass *check.Pass) {
-			if origin := pass.Cluster.Target.Origin; origin != cluster.None && origin != cluster.Profile {
+			if pass.Cluster.Target.ShowsDeployed() {
 				checkBystanders(pass, asked)
 			}
 		},
@@ -112,15 +112,12 @@ func bystanders(view *cluster.View, namespace string) (found []*object.Object, u
 	for _, kind := range []object.Kind{
 		object.KindOf[*appsv1.Deployment](), object.KindOf[*appsv1.StatefulSet](), object.KindOf[*appsv1.DaemonSet](), object.KindOf[*batchv1.CronJob](),
 	} {
-		listing := cluster.ListKind[object.Value](view.Unapplied(), kind, namespace)
-		unknown = cmp.Or(unknown, listing.Unknown)
-		for _, value := range listing.Items {
-			live, _ := view.Before(kind, namespace, value.GetName())
-			switch {
-			case live == nil, view.Planned(kind, namespace, live.Name()) != nil, view.Remover(kind, live) != nil:
-			case live.Withheld != object.NothingWithheld && !live.Masked:
+		listed, unread := view.Bystanders(kind, namespace)
+		unknown = cmp.Or(unknown, unread)
+		for _, live := range listed {
+			if live.Withheld != object.NothingWithheld && !live.Masked {
 				unknown = cmp.Or(unknown, reducedWorkloads)
-			default:
+			} else {
 				found = append(found, &object.Object{GVK: live.GVK, Value: live.Value, Validated: true})
 			}
 		}
@@ -171,7 +168,8 @@ func blame(facts *check.Facts, f *check.Finding, causes []cause) (check.Finding,
 	if f.Absent != nil {
 		if unit := facts.Cluster.RemoverOf(*f.Absent); unit != nil {
 			facts.AtUnit(&finding)
-			return finding, unit.SameAs(facts.Cluster.Unit())
+			// A tool that may leave the workload would leave what it needs too.
+			return finding, unit.SameAs(facts.Cluster.Unit()) && unit.MayKeep == ""
 		}
 	}
 	best := -1

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,11 +27,9 @@ var deletesData = &check.Rule{
 			gone[o.Name()] = true
 			reportRemoved(pass, o)
 		}
-		for _, namespace := range pass.Namespaces() {
-			for _, o := range pass.Cluster.Removed(claims, namespace) {
-				if !gone[namespace] {
-					reportRemoved(pass, o)
-				}
+		for _, o := range pass.Cluster.Removed(claims, pass.Namespaces()...) {
+			if !gone[o.Namespace()] {
+				reportRemoved(pass, o)
 			}
 		}
 		for _, o := range pass.Scope.Objects {
@@ -55,11 +54,16 @@ func loss(view *cluster.View, live *object.Object) string {
 }
 
 func reportRemoved(pass *check.Pass, live *object.Object) {
-	unit := pass.Cluster.Unit()
+	kind, _ := object.Builtin(live.GVK)
+	unit := pass.Cluster.Remover(kind, live)
 	finding := check.Finding{
 		Doubts:  check.NotFatal,
 		Message: fmt.Sprintf("%s is no longer in the deploy, so %s deletes it, %s", live.Ref(), unit.Describe(), loss(pass.Cluster, live)),
 		Help:    "if that is not meant, put it back, or first mark the live one:\n  " + unit.KeepAnnotation(),
+	}
+	if unit.MayKeep != "" {
+		finding.Message = fmt.Sprintf("%s is no longer in the deploy, and may be deleted, %s", live.Ref(), loss(pass.Cluster, live))
+		finding.Help = "if that is not meant, put it back"
 	}
 	pass.AtUnit(&finding)
 	pass.Report(finding)
@@ -67,17 +71,17 @@ func reportRemoved(pass *check.Pass, live *object.Object) {
 
 func reportRecreated(pass *check.Pass, change cluster.Change) {
 	step := pass.Cluster.Unit().StepOf(change.Written)
-	if change.Action != apply.Recreate || step.Hook() && !step.OnEveryDeploy() {
+	if step.Hook() && !step.RemadeEachDeploy() || !step.Hook() && change.Action != apply.Recreate {
 		return
 	}
 	kind := change.Written.GVK.Kind
 	finding := check.Finding{
 		Doubts: check.NotFatal, Object: change.After,
-		Message: fmt.Sprintf("%s deletes the live %s to make it anew, %s", change.Method.Tool, kind, loss(pass.Cluster, change.Before)),
+		Message: fmt.Sprintf("%s deletes the live %s to make it anew, %s", change.Method.Tool, kind, loss(pass.Cluster, cmp.Or(change.Before, change.Written))),
 		Help:    "undo the change that cannot be made in place, or stop forcing the update",
 	}
 	if step.Hook() {
-		finding.Message = fmt.Sprintf("the %s is a hook, so each upgrade deletes it, %s", kind, loss(pass.Cluster, change.Before))
+		finding.Message = fmt.Sprintf("the %s is a hook, so each upgrade deletes it, %s", kind, loss(pass.Cluster, cmp.Or(change.Before, change.Written)))
 		finding.Help = "make it an ordinary object, by removing its hook annotations. While it is being deleted, whatever needs it is refused"
 	}
 	pass.Report(finding)

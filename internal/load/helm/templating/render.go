@@ -136,8 +136,9 @@ func (r *release) capabilities() (*common.Capabilities, *Failure) {
 	version, err := common.ParseKubeVersion(r.KubeVersion)
 	if err != nil {
 		version, _ = common.ParseKubeVersion(fmt.Sprintf("v1.%d.0", object.KnownMinor))
-	} else if needed := r.chart.Metadata.KubeVersion; needed != "" && !chartutil.IsCompatibleRange(needed, version.String()) {
-		failure := r.atChart(Broken, "kubeVersion", fmt.Sprintf("the chart needs Kubernetes %s, and the target is %s", needed, version))
+	} else if needed := r.chart.Metadata.KubeVersion; needed != "" && !somePatchFits(needed, version) {
+		reason := fmt.Sprintf("the chart needs Kubernetes %s, and the target is %s.%s", needed, version.Major, version.Minor)
+		failure := r.atChart(Broken, "kubeVersion", reason)
 		failure.Help = "use a version of the chart that supports this cluster"
 		return nil, failure
 	}
@@ -154,6 +155,16 @@ func (r *release) capabilities() (*common.Capabilities, *Failure) {
 	}
 	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, r.MoreAPIVersions)
 	return capabilities, nil
+}
+
+// somePatchFits allows that only a target's minor version is known. No release has had this many patches.
+func somePatchFits(constraint string, version *common.KubeVersion) bool {
+	for patch := range 40 {
+		if chartutil.IsCompatibleRange(constraint, fmt.Sprintf("v%s.%s.%d", version.Major, version.Minor, patch)) {
+			return true
+		}
+	}
+	return false
 }
 
 // values gives a copy of the merged values, since templates can change them.

@@ -1,0 +1,3 @@
+resources:
+- settings.yaml
+- web.yaml

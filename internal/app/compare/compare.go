@@ -1,0 +1,176 @@
+// Package compare sets two revisions of the input side by side. It has the base stand for what is
+// deployed, and tells what the change breaks, mends and does.
+package compare
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kcheck-dev/kcheck/internal/app/run"
+	"github.com/kcheck-dev/kcheck/internal/cluster"
+	"github.com/kcheck-dev/kcheck/internal/object"
+)
+
+// Comparison is the units of two revisions.
+type Comparison struct {
+	// Head has an empty unit for each that the change removes.
+	Base, Head []run.Job
+	pairs      []*pair
+	// worlds groups the indexes of the pairs that go to one cluster.
+	worlds [][]int
+}
+
+// pair is one unit in both revisions. Its index is that of its job in Head.
+type pair struct {
+	head *object.Scope
+	// base is nil for a new unit, and baseIndex is the place of its job.
+	base      *object.Scope
+	baseIndex int
+	vanished  bool
+	deployed  []*cluster.Deployed
+}
+
+// Key names a unit in both revisions.
+type Key struct{ Environment, ID string }
+
+// KeyOf gives a scope's key.
+func KeyOf(scope *object.Scope) Key {
+	if scope.Environment == nil {
+		return Key{ID: scope.ID}
+	}
+	return Key{scope.Environment.Name, scope.ID}
+}
+
+// New pairs the units. Where one has no real target, the base is taken to be deployed by the tool.
+func New(base, head []run.Job, tool Tool) *Comparison {
+	c := &Comparison{Base: base, Head: slices.Clone(head)}
+	c.pairUp()
+	c.worlds = c.group()
+	for _, members := range c.worlds {
+		c.deploy(members, tool)
+	}
+	return c
+}
+
+func (c *Comparison) pairUp() {
+	unpaired := map[Key][]int{}
+	for i, job := range c.Base {
+		unpaired[KeyOf(job.Scope)] = append(unpaired[KeyOf(job.Scope)], i)
+	}
+	taken := make([]bool, len(c.Base))
+	for _, job := range c.Head {
+		p, key := &pair{head: job.Scope}, KeyOf(job.Scope)
+		if same := unpaired[key]; len(same) > 0 {
+			p.base, p.baseIndex, taken[same[0]], unpaired[key] = c.Base[same[0]].Scope, same[0], true, same[1:]
+		}
+		c.pairs = append(c.pairs, p)
+	}
+	c.pairMoved(taken)
+	for i, job := range c.Base {
+		if !taken[i] {
+			c.addVanished(i, job)
+		}
+	}
+}
+
+// pairMoved gives each new unit the vanished one with which it has most objects in common, as when a folder is renamed.
+func (c *Comparison) pairMoved(taken []bool) {
+	had := map[name][]int{}
+	for i, job := range c.Base {
+		for _, o := range job.Scope.Objects {
+			if !taken[i] {
+				had[nameOf(o)] = append(had[nameOf(o)], i)
+			}
+		}
+	}
+	for _, p := range c.pairs {
+		if p.base != nil {
+			continue
+		}
+		best, shared := -1, map[int]int{}
+		for _, o := range p.head.Objects {
+			for _, i := range had[nameOf(o)] {
+				if !taken[i] && isRenameOf(p.head, c.Base[i].Scope) {
+					if shared[i]++; shared[i] > shared[best] {
+						best = i
+					}
+				}
+			}
+		}
+		if best >= 0 && 2*shared[best] >= len(p.head.Objects) {
+			p.base, p.baseIndex, taken[best] = c.Base[best].Scope, best, true
+		}
+	}
+}
+
+// isRenameOf is false for a Flux or Argo CD object of another name, which is another unit to its controller too.
+func isRenameOf(head, base *object.Scope) bool {
+	return head.Deployer == nil && base.Deployer == nil || head.ID == base.ID
+}
+
+// addVanished stands an empty unit in for one that is gone, so that what it leaves is judged.
+func (c *Comparison) addVanished(index int, job run.Job) {
+	base := job.Scope
+	empty := &object.Scope{ID: base.ID, Name: base.Name, Path: base.Path, Origins: base.Origins}
+	if base.Environment != nil {
+		empty.Environment = &object.Environment{Name: base.Environment.Name}
+	}
+	for _, other := range c.Head {
+		if other.Scope.Environment != nil && KeyOf(other.Scope).Environment == KeyOf(base).Environment && other.Checker.Target == job.Checker.Target {
+			empty.Environment = other.Scope.Environment
+			break
+		}
+	}
+	c.pairs = append(c.pairs, &pair{head: empty, base: base, baseIndex: index, vanished: true})
+	c.Head = append(c.Head, run.Job{Scope: empty, Checker: job.Checker})
+}
+
+// name is an object's identity in a cluster.
+type name struct {
+	group string
+	object.Ref
+}
+
+func nameOf(o *object.Object) name { return name{o.GVK.Group, o.Ref()} }
+
+// group finds the pairs whose objects are in one cluster at once. Units that
+// define the same object, such as two overlays, each have their own.
+func (c *Comparison) group() (worlds [][]int) {
+	type place struct {
+		environment string
+		target      *cluster.Target
+	}
+	type claim struct {
+		place
+		name
+	}
+	placeOf := func(i int) place { return place{KeyOf(c.pairs[i].head).Environment, c.Head[i].Checker.Target} }
+	alone := map[int]bool{}
+	for _, side := range []func(*pair) *object.Scope{func(p *pair) *object.Scope { return p.head }, func(p *pair) *object.Scope { return p.base }} {
+		first := map[claim]int{}
+		for i, p := range c.pairs {
+			for _, o := range cmp.Or(side(p), &object.Scope{}).Objects {
+				key := claim{placeOf(i), nameOf(o)}
+				other, claimed := first[key]
+				if !claimed {
+					first[key] = i
+				} else if other != i && p.head.Deployer == nil && o.GVK.Kind != "Namespace" && o.GVK.Kind != "CustomResourceDefinition" {
+					alone[i], alone[other] = true, true
+				}
+			}
+		}
+	}
+	shared := map[place]int{}
+	for i := range c.pairs {
+		at, known := shared[placeOf(i)]
+		switch {
+		case known && !alone[i]:
+			worlds[at] = append(worlds[at], i)
+		case alone[i]:
+			worlds = append(worlds, []int{i})
+		default:
+			shared[placeOf(i)], worlds = len(worlds), append(worlds, []int{i})
+		}
+	}
+	return worlds
+}

@@ -1,0 +1,66 @@
+package revision
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
+)
+
+// No manifest or settings file that Git ignores is larger than this.
+const largestLent = 4 << 20
+
+// lendUntracked gives a copy what no commit holds, and what rendering may yet need:
+// ignored files, such as a generator's .env or a chart's downloaded dependencies, and submodules.
+func (c *Change) lendUntracked(ctx context.Context, dir string) error {
+	ignored, err := c.git.paths(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+	if err != nil {
+		return err
+	}
+	bumped := c.bumpedCharts()
+	for _, name := range ignored {
+		from := filepath.Join(c.Top, name)
+		// What was downloaded for the new versions is not what the old ones had.
+		if !slices.ContainsFunc(bumped, func(chart string) bool { return folder.Holds(filepath.Join(chart, "charts"), from) }) {
+			lend(from, filepath.Join(dir, name))
+		}
+	}
+	// Git fails if there is no such file, and then there is no submodule.
+	declared, _ := c.git.paths(ctx, "config", "--file", ".gitmodules", "--get-regexp", `\.path$`)
+	for _, entry := range declared {
+		_, name, _ := strings.Cut(entry, "\n")
+		from, to := filepath.Join(c.Top, name), filepath.Join(dir, name)
+		if filepath.IsLocal(name) && !slices.Contains(c.Files, from) && os.Remove(to) == nil {
+			lend(from, to)
+		}
+	}
+	return nil
+}
+
+func (c *Change) bumpedCharts() (dirs []string) {
+	for _, file := range c.Files {
+		if slices.Contains([]string{"Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"}, filepath.Base(file)) {
+			dirs = append(dirs, filepath.Dir(file))
+		}
+	}
+	return dirs
+}
+
+// lend copies a file, since kustomize follows no link out of a folder. What cannot
+// be lent is missing, and the unit that needs it says so.
+func lend(from, to string) {
+	info, err := os.Stat(from)
+	_, taken := os.Lstat(to)
+	// A link that the revision holds could lead the write out of the copy.
+	if parent := filepath.Dir(to); err != nil || taken == nil || folder.RealPath(parent) != parent {
+		return
+	}
+	if info.IsDir() {
+		_ = os.Symlink(from, to)
+	} else if info.Mode().IsRegular() && info.Size() <= largestLent {
+		_ = copyFile(from, to)
+	}
+}
