@@ -58,6 +58,7 @@ func (a *App) Run(ctx context.Context, arguments []string) int {
 	// client-go logs what kcheck reports in its own words.
 	klog.SetLogger(logr.Discard())
 	a.workers = worker.NewPool(ctx, worker.Options{Children: a.RendersInChildren, CacheDir: cacheDir()})
+	a.workers.KeepRecent() // One root is often built for several units, or for two revisions.
 	defer a.workers.Close()
 	root := a.command()
 	root.SetArgs(append([]string{}, arguments...))

@@ -167,7 +167,13 @@ func (f *finder) List(kind string) (all []*object.Object, complete bool) {
 	replaced := func(o *object.Object) bool {
 		return slices.ContainsFunc(env.byRef[o.Ref()], func(written *object.Object) bool { return written.Withheld == object.NothingWithheld })
 	}
-	return append(slices.DeleteFunc(slices.Clone(live.all), replaced), all...), live.complete
+	return append(slices.DeleteFunc(slices.Clone(live.all), replaced), slices.DeleteFunc(slices.Clone(all), f.isAnothersCluster)...), live.complete
+}
+
+// isAnothersCluster reports a cluster that another overlay registers, which may well be for another Argo CD.
+func (f *finder) isAnothersCluster(secret *object.Object) bool {
+	home, own := f.homes[secret].first(), f.parent.first()
+	return secret.Value.GetLabels()[argo.SecretType] == "cluster" && f.homes[secret].env.guessed && home != own && home.kind == rootUnit && own.kind == rootUnit
 }
 
 // Fields implements recipe.Objects.

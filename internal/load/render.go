@@ -38,9 +38,9 @@ func (l *loader) buildSeed(ctx context.Context, u *unit) {
 		u.Problems = []object.Problem{u.root.Unused()}
 		return
 	}
-	// In a repository of Flux's, what no cluster deploys at present is still written for Flux.
+	// What no cluster of a GitOps repository deploys at present is still written for its tool.
 	var override *kustomize.Override
-	if l.surveyed.usesFlux {
+	if l.surveyed.usesFlux || l.surveyed.declares(u) {
 		override = &kustomize.Override{Unrestricted: true, Source: recipe.Field{}}
 	}
 	r.build(ctx, u.root, override)
@@ -160,6 +160,9 @@ func (r *rendering) build(ctx context.Context, root *kustomize.Kustomization, ov
 	options := kustomize.Options{
 		Options: r.settings.reading(), Workers: r.Workers, RemoteBases: r.RemoteBases, Override: override, Inflate: r.inflate,
 		Repository: folder.Checkout(root.Dir), Ignored: ignore.ByGit, Shared: func(path string) bool { return r.unitsUsing[path] > 1 },
+	}
+	if r.Copy != nil {
+		options.Copy, options.Original = r.Copy.At, r.Copy.Of
 	}
 	if top, _, fetched := remote.Split(root.Dir); fetched {
 		options.Repository, options.Ignored = top, nil

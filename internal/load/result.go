@@ -179,11 +179,8 @@ func (l *loader) scopes(units []*unit) (scopes []*object.Scope) {
 	members := map[cluster][]*unit{}
 	for _, u := range units {
 		key := cluster{env: u.env}
-		if first := u; u.env == l.unnamed && l.For != nil {
-			for first.parent != nil {
-				first = first.parent
-			}
-			key.target = l.For(l.place(first)).Target
+		if u.env == l.unnamed && l.For != nil {
+			key.target = l.For(l.place(u.first())).Target
 		}
 		members[key] = append(members[key], u)
 	}

@@ -103,7 +103,7 @@ func TestACopyGivesTheSameUnits(t *testing.T) {
 		dir, _ := os.Getwd()
 		return folder.RealPath(dir)
 	}
-	older := enter(strings.ReplaceAll(repository, "prod-tag", "older-tag"))
+	older := enter(strings.NewReplacer("prod-tag", "older-tag", "${TAG}${UNSET}", "older-pod").Replace(repository))
 	newer := enter(repository + file("new/a.yaml", "a: b\n"))
 	identities := func(options Options) (all []string, text string) {
 		options.Fetcher = fetcher
@@ -115,7 +115,7 @@ func TestACopyGivesTheSameUnits(t *testing.T) {
 	}
 	want, _ := identities(Options{})
 	got, text := identities(Options{Copy: &Copy{Of: newer, At: older}})
-	if diff := cmp.Diff(want, got); diff != "" || !strings.Contains(text, "web:older-tag") {
+	if diff := cmp.Diff(want, got); diff != "" || !strings.Contains(text, "web:older-tag") || !strings.Contains(text, "web:older-pod") {
 		t.Errorf("%s\n%s", diff, text)
 	}
 }

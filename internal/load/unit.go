@@ -109,6 +109,14 @@ func (u *unit) dir() string {
 	return u.path
 }
 
+// first is the outermost unit that leads to this one.
+func (u *unit) first() *unit {
+	for u.parent != nil {
+		u = u.parent
+	}
+	return u
+}
+
 func isLocal(part recipe.Part) bool { return part.Path != "" && part.Tree.Declared == nil }
 
 // id stays the same from one revision of the repository to the next.

@@ -45,7 +45,7 @@ func (l *loader) newWalker() *walker { return &walker{loader: l, walked: map[str
 var foreignDirs = []string{".git", ".hg", ".svn", "node_modules", ".terraform", ".venv", "__pycache__"}
 
 // These hold what is not deployed, unless a unit uses it.
-var asideDirs = []string{"testdata", "archive", "archives", "archived"}
+var asideDirs = []string{"testdata", "test-data", "chainsaw-test", "kyverno-test", "archive", "archives", "archived"}
 
 // chartParts are the folders that belong to a chart, and are no manifests.
 var chartParts = []string{"templates", "charts", "crds", "ci", "files", "tests"}

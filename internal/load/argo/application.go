@@ -101,10 +101,11 @@ func (r *reading) healthCounts() bool {
 
 func (r *reading) syncPolicy() {
 	options := r.spec.Texts("syncPolicy", "syncOptions")
-	if slices.Contains(options, "Validate=false") && !slices.Contains(options, "ServerSideApply=true") {
+	// Argo CD leaves validation to the API server, and does not ask that to be strict, even with Validate=true.
+	if !slices.Contains(options, "ServerSideApply=true") {
 		r.recipe.Excuse = func(problem object.Problem) string {
 			if slices.Contains([]object.ProblemKind{object.MisplacedField, object.MisspeltField, object.UnknownField}, problem.Kind) {
-				return "With Validate=false, Argo CD applies the object all the same, and the field is dropped."
+				return "Unless it applies server-side, Argo CD gets past this, and the field is dropped."
 			}
 			return ""
 		}

@@ -35,6 +35,8 @@ type Options struct {
 	Ignored func(path string) bool
 	// Shared reports whether another root uses a file.
 	Shared func(path string) bool
+	// Copy, if set, is a folder that stands for Original. A root that is the same in both is built only once.
+	Copy, Original string
 	// Override holds what Flux or Argo CD adds to the root.
 	Override *Override
 }
@@ -110,13 +112,13 @@ func (b *build) run(ctx context.Context, given []*object.Object) *Result {
 }
 
 func (b *build) execute(ctx context.Context, result *Result) {
-	built, err := buildTask.Run(ctx, b.options.Workers, b.job)
+	built, err := b.runJob(ctx)
 	// Each round adds a path, and the files are finite.
 	for err == nil && len(built.Wanted) > 0 {
 		for _, path := range built.Wanted {
 			b.addPath(path)
 		}
-		built, err = buildTask.Run(ctx, b.options.Workers, b.job)
+		built, err = b.runJob(ctx)
 	}
 	switch {
 	case err != nil:

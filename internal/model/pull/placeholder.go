@@ -23,8 +23,10 @@ var (
 	injected   = &cluster.Unknown{Cause: "the cluster fills in the image", Remedy: "check the running pods with kcheck audit"}
 )
 
-// No valid image name matches any of these: $A, ${A}, $(A), {{ a }}, #{a}#, __A__.
-var variableSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[{(\w]|\{\{|#\{|^__\w+__$`) })
+// No valid image name matches any of these: $A, ${A}, $(A), {{ a }}, #{a}#, __A__, {A}, @A@.
+var variableSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\$[{(\w]|\{\{|#\{|^__\w+__$|\{[A-Z]\w+\}|@[A-Z][A-Z0-9_]+@`)
+})
 
 func placeholder(facts *check.Facts, w *workload.Workload, image workload.Image) *cluster.Unknown {
 	// By the time that a Pod is admitted, whatever fills in images has run.
@@ -34,9 +36,10 @@ func placeholder(facts *check.Facts, w *workload.Workload, image workload.Image)
 		return injected
 	case facts.Scope.PlaceholdersFilled:
 		return nil
-	case strings.HasPrefix(image.Name, "ko://"):
+	// A declared name need not be valid, since it is replaced.
+	case strings.HasPrefix(image.Name, "ko://"), slices.Contains(facts.Settings.BuiltLater, image.Name):
 		return builtLater
-	case strings.ContainsAny(image.Name, "${_") && variableSyntax().MatchString(image.Name):
+	case strings.ContainsAny(image.Name, "${_@") && variableSyntax().MatchString(image.Name):
 		return variable
 	}
 	return nil
