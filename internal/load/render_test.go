@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -283,8 +284,8 @@ func TestAChartTellsItsRelease(t *testing.T) {
 	} {
 		checkout(t, "-- Chart.yaml --\napiVersion: v2\nname: Shop\nversion: 1.0.0\n-- templates/a.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n")
 		write(t, "templates/"+c.file, c.text)
-		want := object.Release{Name: "shop", VariesOnUpgrade: c.varies}
-		if got := load(t, Options{}, ".").Scopes[0].Release; got == nil || *got != want {
+		want := &object.Release{Name: "shop", Namespace: "default", VariesOnUpgrade: c.varies}
+		if got := load(t, Options{}, ".").Scopes[0].Release; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
 		}
 	}
