@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
@@ -112,7 +113,7 @@ func builtinMeant(gvk schema.GroupVersionKind) (meant schema.GroupVersionKind, f
 	for _, kind := range object.Builtins() {
 		names, ownGroup = append(names, kind.Kind), ownGroup || kind.Group == gvk.Group
 	}
-	name := gvk.Kind
+	name := strings.TrimSpace(norm.NFKC.String(gvk.Kind)) // Full-width letters look much the same.
 	if !slices.Contains(names, name) {
 		name = suggest.Nearest(name, names)
 	}
