@@ -25,7 +25,9 @@ func TestMain(m *testing.M) {
 }
 
 func program(t testing.TB, arguments ...string) (*exec.Cmd, *strings.Builder) {
-	command := exec.CommandContext(t.Context(), os.Args[0], append(arguments, "--offline", "--no-cluster", "--no-config")...)
+	self, err := os.Executable()
+	must(t, err)
+	command := exec.CommandContext(t.Context(), self, append(arguments, "--offline", "--no-cluster", "--no-config")...)
 	var stderr strings.Builder
 	command.Env, command.Stderr = append(os.Environ(), asProgram+"=1"), &stderr
 	return command, &stderr

@@ -130,6 +130,7 @@ func (b *build) execute(ctx context.Context, result *Result) {
 	case built.Restricted != "":
 		result.Problems = []object.Problem{b.needsNoRestrictor(built.Restricted)}
 	}
+	b.job.returnLoans(&built)
 	for _, data := range built.Resources {
 		b.add(&result.File, data)
 	}
@@ -138,7 +139,11 @@ func (b *build) execute(ctx context.Context, result *Result) {
 }
 
 func (b *build) add(file *manifest.File, data []byte) {
-	read := manifest.Read(b.name(b.root.File), data, b.options.Options)
+	decode := manifest.ReadEncoded
+	if b.job.AsYAML {
+		decode = manifest.Read
+	}
+	read := decode(b.name(b.root.File), data, b.options.Options)
 	for _, o := range read.Objects {
 		o.Source = newSource(b, o.Source)
 		withhold(o)

@@ -1,6 +1,8 @@
 package kustomize
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,7 +30,7 @@ const (
 )
 
 var buildTask = &worker.Task[job, output]{Name: "kustomize", Limit: timeLimit, Do: run, Storable: func(j job, o output) bool {
-	return !j.Remote && !j.Secret && !slices.ContainsFunc(o.Resources, manifest.HoldsSecretValues)
+	return !j.Remote && !o.ShowsSecret && (!j.Secret || o.Failure+o.Restricted == "")
 }}
 
 // Tasks are what a worker must be able to do for this package.
@@ -62,7 +64,10 @@ type entry struct {
 }
 
 type output struct {
-	Resources [][]byte
+	// Resources have marks in the place of the Loans. ShowsSecret means that they may hold a Secret's values all the same.
+	Resources   [][]byte
+	Loans       []loan
+	ShowsSecret bool
 	// Failure may quote any file, and so may Restricted, which is why kubectl would refuse what was built.
 	Failure, Restricted string
 	// Wanted lists the paths that kustomize asked for, and the job lacks. If there are any, the rest is void.
@@ -77,7 +82,7 @@ var (
 // kustomize keeps its schema in package variables.
 var oneAtATime sync.Mutex
 
-func run(j job) (result output) {
+func run(j job) output {
 	oneAtATime.Lock()
 	defer oneAtATime.Unlock()
 	if j.OwnSchema || j.Remote {
@@ -88,10 +93,12 @@ func run(j job) (result output) {
 	if j.Remote {
 		files.FileSystem = filesys.MakeFsOnDisk()
 	}
-	var err error
-	if result.Resources, err = files.build(); err != nil && !j.Unrestricted && strings.Contains(err.Error(), "is not in or below") {
-		files.Unrestricted, result.Restricted = true, err.Error()
-		result.Resources, err = files.build()
+	result, err := files.build()
+	if err != nil && !j.Unrestricted && strings.Contains(err.Error(), "is not in or below") {
+		refusal := err.Error()
+		files.Unrestricted = true
+		result, err = files.build()
+		result.Restricted = refusal
 	}
 	if result.Wanted = files.wanted; err != nil {
 		result.Failure = err.Error()
@@ -106,31 +113,45 @@ type jobFiles struct {
 	wanted []string
 }
 
-func (f *jobFiles) build() (documents [][]byte, err error) {
+func (f *jobFiles) build() (output, error) {
 	options := krusty.MakeDefaultOptions() // Which runs no plug-in.
 	if f.Unrestricted {
 		options.LoadRestrictions = types.LoadRestrictionsNone
 	}
 	resources, err := krusty.MakeKustomizer(options).Run(f, f.Root)
 	if err != nil {
-		return nil, err
+		return output{}, err
 	}
+	var result output
+	var secrets []string
 	size := 0
 	for _, built := range resources.Resources() {
+		taken, all := f.lendValues(built, &result)
 		encode := built.MarshalJSON
 		if f.AsYAML {
 			encode = built.AsYAML
 		}
 		data, err := encode()
 		if err != nil {
-			return nil, err
+			return output{}, err
 		}
 		if size += len(data); size > maxOutput {
-			return nil, errTooLarge
+			return output{}, errTooLarge
 		}
-		documents = append(documents, data)
+		// A Secret may also lie inside another object, or in an annotation.
+		rest := data
+		if built.GetKind() == "Secret" && built.GetApiVersion() == "v1" {
+			rest, _ = json.Marshal(built.GetAnnotations()) // Texts always encode.
+		}
+		result.ShowsSecret = result.ShowsSecret || !all || manifest.HoldsSecretValues(rest)
+		result.Resources, secrets = append(result.Resources, data), append(secrets, taken...)
 	}
-	return documents, nil
+	// Replacements and vars can copy a value anywhere.
+	for _, value := range secrets {
+		copied := inJSON(value)
+		result.ShowsSecret = result.ShowsSecret || slices.ContainsFunc(result.Resources, func(data []byte) bool { return bytes.Contains(data, copied) })
+	}
+	return result, nil
 }
 
 func (f *jobFiles) isClone(path string) bool {

@@ -26,6 +26,8 @@ type Document struct {
 	edits         []edit
 	line, column  int
 	format        format
+	// encoded means that a JSON encoder wrote it, so that it is valid.
+	encoded bool
 
 	// A tree is several times the size of its text, and most are never asked
 	// for, so it is parsed again on demand and left to the collector.
@@ -37,6 +39,9 @@ type Document struct {
 func (d *Document) parse(parser *yamltree.Parser) (yamltree.Tree, *yamltree.SyntaxError) {
 	switch d.format {
 	case jsonFormat:
+		if d.encoded {
+			return parser.ValidJSON(d.text)
+		}
 		return parser.JSON(d.text)
 	case badSeparator:
 		return yamltree.Tree{}, &yamltree.SyntaxError{Reason: reasonSeparator}

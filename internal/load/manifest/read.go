@@ -70,6 +70,14 @@ func Read(name string, data []byte, options Options) *File {
 	return file
 }
 
+// ReadEncoded is a quicker Read for one object that a JSON encoder wrote. It fills in no variables.
+func ReadEncoded(name string, data []byte, options Options) *File {
+	text := string(data) + "\n"
+	file := readSome([]*Document{{file: name, text: text, written: text, line: 1, column: 1, format: jsonFormat, encoded: true}}, options)
+	file.adoptStrays(options)
+	return file
+}
+
 func byPosition(a, b object.Problem) int { return a.Position.Line - b.Position.Line }
 
 func readAll(documents []*Document, options Options) *File {

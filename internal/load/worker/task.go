@@ -27,6 +27,9 @@ type Blob struct {
 // NewBlob hashes data once, for all the jobs that hold it.
 func NewBlob(data []byte) Blob { return Blob{Data: data, sum: sha256.Sum256(data)} }
 
+// Sum is the digest of a blob that NewBlob made in this process.
+func (b Blob) Sum() [sha256.Size]byte { return b.sum }
+
 // MarshalJSON gives what stands for the content in a job's key.
 func (b Blob) MarshalJSON() ([]byte, error) { return json.Marshal(hex.EncodeToString(b.sum[:])) }
 

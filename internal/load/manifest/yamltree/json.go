@@ -20,10 +20,11 @@ func (p *Parser) JSON(text string) (Tree, *SyntaxError) {
 		}
 		return Tree{}, failure
 	}
-	return p.validJSON(text)
+	return p.ValidJSON(text)
 }
 
-func (p *Parser) validJSON(text string) (Tree, *SyntaxError) {
+// ValidJSON is JSON for text that is known to be one valid value.
+func (p *Parser) ValidJSON(text string) (Tree, *SyntaxError) {
 	p.reserve(text)
 	s := jsonScanner{scanner: scanner{Parser: p, text: text}}
 	root := Node{KeyOffset: Nowhere}

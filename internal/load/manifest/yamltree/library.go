@@ -32,7 +32,7 @@ func (p *Parser) library(text string) (Tree, *SyntaxError) {
 		// after it.
 		written, _ = compose(text[:places.offset(load.Mark.Line, 1)])
 	}
-	tree, failure := p.validJSON(string(data))
+	tree, failure := p.ValidJSON(string(data))
 	if failure != nil {
 		return Tree{}, tooDeep(0)
 	}
