@@ -72,3 +72,34 @@ func BenchmarkOffline(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkGrowth has inputs in which each item concerns all the others. Four times the items should take about four times as long.
+func BenchmarkGrowth(b *testing.B) {
+	const pod = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: APP}, spec: {selector: {matchLabels: {app: APP}}, " +
+		"template: {metadata: {labels: {app: APP}}, spec: {containers: [{name: a, image: a, env: [{name: URL, value: 'http://app-0'}]}], MORE}}}}\n---\n"
+	const term = "{requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, " +
+		"labelSelector: {matchExpressions: [{key: app, operator: NotIn, values: [APP]}]}}]}"
+	const policy = "{apiVersion: v1, kind: Service, metadata: {name: APP}, spec: {selector: {app: APP}, ports: [{port: 80}]}}\n---\n" +
+		"{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: APP}, spec: {podSelector: {}, " +
+		"ingress: [{from: [{podSelector: {matchLabels: {app: APP}}}]}], egress: [{to: [{podSelector: {matchLabels: {app: APP}}}]}]}}\n---\n"
+	for _, kind := range []struct{ name, item string }{
+		{"policies", strings.Replace(pod, ", MORE", "", 1) + policy},
+		{"affinity", strings.Replace(pod, "MORE", "affinity: {podAffinity: "+term+"}", 1)},
+		{"anti-affinity", strings.Replace(pod, "MORE", "affinity: {podAntiAffinity: "+term+"}", 1)},
+	} {
+		for _, items := range []int{1000, 4000} {
+			b.Run(fmt.Sprint(items, "-", kind.name), func(b *testing.B) {
+				var input strings.Builder
+				for i := range items {
+					input.WriteString(strings.ReplaceAll(kind.item, "APP", fmt.Sprint("app-", i)))
+				}
+				for b.Loop() {
+					app := App{Stdin: strings.NewReader(input.String()), Stdout: io.Discard, Stderr: os.Stderr}
+					if code := app.Run(b.Context(), []string{"--offline", "--profile", "minikube", "--no-config", "-"}); code != exitPass {
+						b.Fatalf("exit code %d", code)
+					}
+				}
+			})
+		}
+	}
+}

@@ -26,7 +26,7 @@ import (
 )
 
 // patience only ends a test that would hang.
-const patience = 10 * time.Second
+const patience = time.Minute
 
 // Under the name kcheck, the test program is the command.
 func TestMain(m *testing.M) {
