@@ -66,6 +66,8 @@ type Finding struct {
 	Object    *object.Object
 	Field     object.Path
 	Container string
+	// Culprit, unless 0, is the offset of a byte in the part of the field's text that is at fault. A chart may join several values there.
+	Culprit int
 	// Position is set by Locate, or by a rule that reports a fault in the input.
 	Position object.Position
 	// Scopes names the overlays and charts that have this finding, and Environments their clusters.

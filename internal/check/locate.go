@@ -28,6 +28,7 @@ func Locate(findings []Finding) {
 	parallel.Map(pending, runtime.GOMAXPROCS(0), func(ofObject []*Finding) struct{} {
 		for _, f := range ofObject {
 			f.Position = f.Object.Source.Locate(f.Field)
+			f.pointAtCulprit()
 			f.adviseQuotes()
 		}
 		return struct{}{}

@@ -3,6 +3,8 @@
 package image
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
@@ -49,7 +51,7 @@ type pullWalk struct {
 func (j *pullWalk) add(rule string, p *pull.Pull, finding check.Finding) {
 	finding.Object, finding.Container = p.Workload.Object, p.Image.ContainerName()
 	if finding.Field == "" {
-		finding.Field = p.Image.Path
+		finding.Field, finding.Culprit = p.Image.Path, culprit(p)
 	}
 	if p.Image.Volume && apis.ImageVolumes.NotIn(j.Cluster.Target.Minor) {
 		finding.Doubt(check.DependsOnCluster, "This cluster mounts an empty folder instead, unless its ImageVolume feature gate is on.")
@@ -58,6 +60,20 @@ func (j *pullWalk) add(rule string, p *pull.Pull, finding check.Finding) {
 		finding.Help += "\nNodes that still hold the image hide this until a pod moves."
 	}
 	j.verdicts.Add(rule, finding)
+}
+
+// culprit gives the last byte of the part of a name that the registry does not have, or 0.
+func culprit(p *pull.Pull) int {
+	if p.Err == nil || missing(p) == nil {
+		return 0
+	}
+	name := p.Image.Name
+	if reason := missing(p).Reason; reason != registry.DigestMissing {
+		if name, _, _ = strings.Cut(name, "@"); reason == registry.RepositoryMissing {
+			name = strings.TrimSuffix(name, ":"+p.Ref.Tag)
+		}
+	}
+	return len(name) - 1
 }
 
 // steps are the questions asked of each pull.
