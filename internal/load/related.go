@@ -25,6 +25,8 @@ type ties struct {
 	// needs are the cluster-wide objects that they use, and kinds their custom kinds.
 	needs map[object.Ref]bool
 	kinds map[schema.GroupVersionKind]bool
+	// seenByOverlays is false if all of them are overlays, which other overlays do not see.
+	seenByOverlays bool
 	// mentioned says of a file whether it names any of those.
 	mentioned memo.Map[string, bool]
 }
@@ -50,13 +52,40 @@ func (l *loader) renderRelated(ctx context.Context, s *seeds) error {
 			l.noteTies(all[u.env], u)
 		}
 	}
-	err := l.renderOthers(ctx, s, l.Changed != nil, func(u *unit) bool { return all[u.env] != nil && l.isTied(all[u.env], u) })
+	overlays := overlaysAmong(slices.Concat(s.all, l.units))
+	for _, u := range l.units {
+		if u.wanted && !l.isDead(u) && !overlays[u] {
+			all[u.env].seenByOverlays = true
+		}
+	}
+	err := l.renderOthers(ctx, s, l.Changed != nil, func(u *unit) bool {
+		t := all[u.env]
+		return t != nil && (t.seenByOverlays || !overlays[u]) && l.isTied(t, u)
+	})
 	lacking := map[*environment]bool{}
 	for env, t := range all {
 		lacking[env] = l.lacksAny(env, t)
 	}
 	// Any chart may bring a class or a kind, whatever its namespace.
 	return cmp.Or(err, l.renderOthers(ctx, s, false, func(u *unit) bool { return lacking[u.env] }))
+}
+
+// overlaysAmong finds the roots that share a base with another, where nothing says that they go to one cluster.
+func overlaysAmong(units []*unit) map[*unit]bool {
+	first, overlays := map[string]*unit{}, map[*unit]bool{}
+	for _, u := range units {
+		if u.kind != rootUnit || !u.env.guessed {
+			continue
+		}
+		for _, k := range u.root.Closure() {
+			if other := first[k.Dir]; other == nil {
+				first[k.Dir] = u
+			} else if !k.Component && other.path != u.path {
+				overlays[u], overlays[other] = true, true
+			}
+		}
+	}
+	return overlays
 }
 
 func (l *loader) noteTies(t *ties, u *unit) {
