@@ -22,17 +22,21 @@ func BenchmarkExamine(b *testing.B) {
 		name := fmt.Sprint("app", i)
 		meta := metav1.ObjectMeta{Namespace: "shop", Name: name, Labels: map[string]string{"app": name, "team": "shop"}}
 		spec := corev1.PodSpec{NodeName: "node-1", Containers: []corev1.Container{{Name: "app", Image: "registry.test/shop/web:1.4.2"}}}
-		pod := &corev1.Pod{ObjectMeta: meta, Spec: spec, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
+		pod := &corev1.Pod{ObjectMeta: meta, Spec: spec,
+			Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "StatefulSet", Name: name, Controller: new(true)}}
 		if i%100 == 0 {
-			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}}}
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app",
+				State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}}}
 		}
-		objects = append(objects, object.Of(pod), object.Of(&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Selector: meta.Labels}}), object.Of(&appsv1.StatefulSet{
-			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: spec}},
-			Status: appsv1.StatefulSetStatus{Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1},
-		}))
+		objects = append(objects, object.Of(pod), object.Of(&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Selector: meta.Labels}}),
+			object.Of(&appsv1.StatefulSet{
+				ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: spec}},
+				Status: appsv1.StatefulSetStatus{Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1},
+			}))
 	}
-	examiner := Examiner{Checker: &check.Checker{Rules: rules.All(), Target: &cluster.Target{Source: cluster.NewStatic(objects, nil), Origin: cluster.Live}}, Now: time.Now()}
+	examiner := Examiner{Checker: &check.Checker{Rules: rules.All(), Target: &cluster.Target{Source: cluster.NewStatic(objects, nil), Origin: cluster.Live}},
+		Now: time.Now()}
 	for b.Loop() {
 		if d, err := examiner.Examine(b.Context(), Query{}); err != nil || len(verdicts(d)) != 100 {
 			b.Fatal(err, len(d.Findings))

@@ -54,7 +54,8 @@ var startFailures = []wording{
 	},
 	{
 		pattern: "exec: \\\\*\"([^\"\\\\]+)\\\\*\": (?:executable file not found|stat .*no such file)|executable file `([^`]+)` not found",
-		message: `the command "${1}${2}" is not in the image`, help: "check its spelling and the image's PATH. Minimal images have no shell", giveUpAfter: atOnce,
+		message: `the command "${1}${2}" is not in the image`, help: "check its spelling and the image's PATH. Minimal images have no shell",
+		giveUpAfter: atOnce,
 	},
 	{
 		pattern: `exec: \\*"([^"\\]+)\\*": (permission denied|is a directory)`, message: `the command "${1}" is not executable (${2})`,
@@ -222,7 +223,8 @@ func (e *exam) ended(p *corev1.Pod, c *corev1.Container, status *corev1.Containe
 	if status.RestartCount > 0 {
 		account += fmt.Sprintf("; restarts: %d", status.RestartCount)
 	}
-	sym.evidence = slices.Concat(sym.evidence, []check.Evidence{fact(p, end.FinishedAt.Time, cmp.Or(end.Reason, "Terminated"), account)}, history.because("BackOff").saying("restarting").evidence())
+	sym.evidence = slices.Concat(sym.evidence, []check.Evidence{fact(p, end.FinishedAt.Time, cmp.Or(end.Reason, "Terminated"), account)},
+		history.because("BackOff").saying("restarting").evidence())
 	sym.severity, sym.run = check.Error, &run{previous: status.State.Running != nil, end: end}
 	sym.next = e.logsCommand(p, c.Name, sym.run.previous)
 	if workload.Alive(p) {

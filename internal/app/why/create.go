@@ -48,8 +48,9 @@ var refusals = []wording{
 		help: "change the pod as the webhook asks, or ask its owner for an exception", giveUpAfter: unlessItArrives,
 	},
 	{
-		pattern: `unable to validate against any security context constraint`, message: "no SecurityContextConstraint that the ServiceAccount may use allows the pod",
-		help: "drop the fixed user IDs or privileges that the evidence names, or grant the account a constraint", giveUpAfter: unlessItArrives,
+		pattern: `unable to validate against any security context constraint`,
+		message: "no SecurityContextConstraint that the ServiceAccount may use allows the pod",
+		help:    "drop the fixed user IDs or privileges that the evidence names, or grant the account a constraint", giveUpAfter: unlessItArrives,
 	},
 	{pattern: `" is invalid: (.*)`, message: "the API server finds the pod invalid: ${1}", help: "correct that field in the template", giveUpAfter: atOnce},
 }

@@ -76,8 +76,9 @@ func outOfMemory(c *corev1.Container) *symptom {
 // messages replace that of the exit code.
 var lastWords = []wording{
 	{
-		pattern: `exec format error`, message: "the program cannot be executed (exec format error): it is built for another CPU architecture, or is a script without #!",
-		help: "build the image for the node's platform, or add the #! line", giveUpAfter: atOnce,
+		pattern: `exec format error`,
+		message: "the program cannot be executed (exec format error): it is built for another CPU architecture, or is a script without #!",
+		help:    "build the image for the node's platform, or add the #! line", giveUpAfter: atOnce,
 	},
 	{
 		pattern: `^exec (\S+\.(?:sh|bash|py|rb|pl)): no such file or directory`, giveUpAfter: atOnce,

@@ -71,7 +71,8 @@ func (e *exam) failed(s *subject, p *corev1.Pod) []*symptom {
 	if disruption := workload.Condition(p, corev1.DisruptionTarget); p.Status.Reason == "" && disruption.Status == corev1.ConditionTrue {
 		found = []*symptom{{
 			stage: stageNode, status: check.Evicted, cause: podEvicted, severity: check.Error, firsthand: true,
-			message: "the cluster stopped the pod (" + disruption.Reason + ")", evidence: []check.Evidence{fact(p, ended, disruption.Reason, disruption.Message)},
+			message:  "the cluster stopped the pod (" + disruption.Reason + ")",
+			evidence: []check.Evidence{fact(p, ended, disruption.Reason, disruption.Message)},
 		}}
 	} else if p.Status.Reason == "" {
 		found = e.containers(p)
@@ -124,11 +125,13 @@ func (e *exam) terminating(p *corev1.Pod) []*symptom {
 	}
 	sym := &symptom{
 		stage: stageNode, status: terminating, cause: podTerminating, patience: openEnded, since: p.DeletionTimestamp.Time,
-		message: "the pod is deleted, but node " + p.Spec.NodeName + " has not stopped it", help: "a volume that cannot be unmounted or a hung runtime does this: read the kubelet's log",
+		message:  "the pod is deleted, but node " + p.Spec.NodeName + " has not stopped it",
+		help:     "a volume that cannot be unmounted or a hung runtime does this: read the kubelet's log",
 		evidence: e.eventsOf(p).because("Killing", "FailedKillPod", "FailedPreStopHook").evidence(),
 	}
 	if len(p.Finalizers) > 0 {
-		sym.message, sym.help = fmt.Sprintf("the pod is deleted, but the finalizer %q holds it", p.Finalizers[0]), "check that the controller that owns the finalizer runs"
+		sym.message, sym.help = fmt.Sprintf("the pod is deleted, but the finalizer %q holds it", p.Finalizers[0]),
+			"check that the controller that owns the finalizer runs"
 	}
 	return []*symptom{sym}
 }

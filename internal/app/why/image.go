@@ -26,12 +26,14 @@ type pullError struct {
 
 var (
 	pullDenied = &pullError{
-		pattern: `unauthorized|authentication required|access denied|denied:|is denied|authorization failed|no basic auth|403 Forbidden|incorrect username|invalid username/password|token has expired`,
+		pattern: `unauthorized|authentication required|access denied|denied:|is denied|authorization failed|no basic auth|` +
+			`403 Forbidden|incorrect username|invalid username/password|token has expired`,
 		message: "HOST refuses the pull of IMAGE: the login is missing or wrong, or the repository does not exist",
 		help:    "check the name, and that a pull secret in the pod's namespace has a valid login for exactly this host and port",
 	}
 	pullDiskFull = &pullError{
-		pattern: `no space left on device`, message: "the node has no disk space left for IMAGE", help: "free space on the node, or give it a larger disk", ofNode: true,
+		pattern: `no space left on device`, message: "the node has no disk space left for IMAGE", help: "free space on the node, or give it a larger disk",
+		ofNode: true,
 	}
 	pullLayerLost = &pullError{
 		pattern: `could not fetch content descriptor \S+ \(\S*(layer|rootfs)\S*\) from remote: not found|blob unknown`,
@@ -73,8 +75,9 @@ var pullErrors = []*pullError{
 		message: "HOST refuses the node's connection", help: "check the port, and that the registry is up. On a node, localhost is the node itself",
 	},
 	{
-		pattern: `i/o timeout|deadline exceeded|handshake timeout|Client\.Timeout|timed out|context canceled|no route to host|network is unreachable|connection reset|\bEOF\b`,
-		ofNode:  true, alike: []registry.Reason{registry.Timeout, registry.Unreachable},
+		pattern: `i/o timeout|deadline exceeded|handshake timeout|Client\.Timeout|timed out|context canceled|` +
+			`no route to host|network is unreachable|connection reset|\bEOF\b`,
+		ofNode: true, alike: []registry.Reason{registry.Timeout, registry.Unreachable},
 		message: "the node's connection to HOST times out or breaks", help: "check the node's route, firewall and proxy",
 	},
 	{

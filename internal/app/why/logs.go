@@ -156,6 +156,7 @@ func holdsOutput(sym *symptom, item *check.Evidence) bool {
 		return true
 	}
 	c := containerNamed(sym.pod, sym.container)
-	runs := slices.ContainsFunc([]*corev1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe}, func(p *corev1.Probe) bool { return p != nil && p.Exec != nil })
+	runs := slices.ContainsFunc([]*corev1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe},
+		func(p *corev1.Probe) bool { return p != nil && p.Exec != nil })
 	return runs && item.Reason == string(check.Unhealthy)
 }

@@ -90,7 +90,8 @@ func TestAProbesOutputIsMaskedToo(t *testing.T) {
 		s := sceneNamed(t, "start-probe-command-missing")
 		s.noRules, s.forbidden = true, forbidden
 		s.put(each[*corev1.Secret](sceneNamed(t, "exit-1"))[0])
-		each[*corev1.Pod](s)[0].Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "db"}}}}
+		secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "db"}}
+		each[*corev1.Pod](s)[0].Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: secret}}
 		for _, event := range each[*corev1.Event](s) {
 			event.Message = "Readiness probe failed: login with " + password + " refused"
 		}
@@ -109,7 +110,10 @@ func TestACommandMadeFromASecretIsNotQuoted(t *testing.T) {
 			s.put(each[*corev1.Secret](sceneNamed(t, "exit-1"))[0])
 			c := &each[*corev1.Pod](s)[0].Spec.Containers[0]
 			c.Command, c.Env = []string{"login $(" + variable + ")"}, []corev1.EnvVar{
-				{Name: "PASSWORD", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "db"}}}},
+				{
+					Name:      "PASSWORD",
+					ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "db"}}},
+				},
 				{Name: "URL", Value: "$(PASSWORD)"},
 				{Name: "MODE", Value: "quick"},
 			}

@@ -127,8 +127,9 @@ func missingPort(service *corev1.Service, pods []*corev1.Pod) *symptom {
 			missing++
 			sym = &symptom{
 				severity: check.Warning, giveUpAfter: unlessItArrives, ruleField: object.Path("spec.ports").Index(i).Child("targetPort"),
-				message: fmt.Sprintf("port %d of the Service has no endpoints: its pods have no %s port named %q", port.Port, port.Protocol, port.TargetPort.StrVal),
-				help:    "give a containerPort that name, or use the number",
+				message: fmt.Sprintf("port %d of the Service has no endpoints: its pods have no %s port named %q", port.Port, port.Protocol,
+					port.TargetPort.StrVal),
+				help: "give a containerPort that name, or use the number",
 			}
 		}
 	}

@@ -146,7 +146,8 @@ func (ill *illness) take(sym *symptom) {
 	if !slices.Contains(ill.victims, sym.subject) {
 		ill.victims = append(ill.victims, sym.subject)
 	}
-	if sym.severity == check.Error || ill.ready != corev1.ConditionTrue && sym.cause != podTerminating && sym.severity == 0 || sym.subject.progress.unfinished != "" {
+	if sym.severity == check.Error || ill.ready != corev1.ConditionTrue && sym.cause != podTerminating && sym.severity == 0 ||
+		sym.subject.progress.unfinished != "" {
 		ill.severity = check.Error
 	}
 	if sym.subject.progress.stalled != nil {

@@ -11,7 +11,8 @@ import (
 
 func (s *scene) addNode(t *testing.T, condition, status, message string) {
 	t.Helper()
-	s.add(t, fmt.Sprintf(`{"kind": "Node", "apiVersion": "v1", "metadata": {"name": "node-1"}, "status": {"conditions": [{"type": %q, "status": %q, "message": %q}]}}`,
+	s.add(t, fmt.Sprintf(`{"kind": "Node", "apiVersion": "v1", "metadata": {"name": "node-1"},
+		"status": {"conditions": [{"type": %q, "status": %q, "message": %q}]}}`,
 		condition, status, message))
 }
 
@@ -21,7 +22,8 @@ func TestFailuresOnOneNodeAreOneFinding(t *testing.T) {
 		{"False", "PLEG is not healthy: pleg was last seen active 3m1.1s ago; threshold is 3m0s", "PLEG"},
 	} {
 		s := sceneNamed(t, "exit-1")
-		s.add(t, `{"kind": "Pod", "apiVersion": "v1", "metadata": {"name": "other", "namespace": "default"}, "spec": {"nodeName": "node-1"}, "status": {"phase": "Running"}}`)
+		s.add(t, `{"kind": "Pod", "apiVersion": "v1", "metadata": {"name": "other", "namespace": "default"},
+			"spec": {"nodeName": "node-1"}, "status": {"phase": "Running"}}`)
 		s.addNode(t, "Ready", c.status, c.message)
 		d := s.examine(t)
 		expect(t, d, "error NodeNotReady node "+c.want+".*kubectl cordon node-1.*Deployment default/app, Pod default/other.*describe node/node-1")

@@ -22,8 +22,9 @@ var probeAnswers = []wording{
 		help: "give a containerPort that name, or use the number", giveUpAfter: atOnce,
 	},
 	{
-		pattern: "exec: \"([^\"]+)\": (?:executable file not found|stat )|executable file `([^`]+)` not found", message: `its command "${1}${2}" is not in the image`,
-		help: "use an httpGet or tcpSocket probe, or a command that the image has", giveUpAfter: atOnce,
+		pattern: "exec: \"([^\"]+)\": (?:executable file not found|stat )|executable file `([^`]+)` not found",
+		message: `its command "${1}${2}" is not in the image`,
+		help:    "use an httpGet or tcpSocket probe, or a command that the image has", giveUpAfter: atOnce,
 	},
 	{pattern: `HTTP response to HTTPS client`, message: "the port speaks plain HTTP", help: "remove scheme: HTTPS", giveUpAfter: atOnce},
 	{
@@ -145,7 +146,8 @@ func killed(c *corev1.Container, pr probe, history events, verb string) *symptom
 	case pr.kind == "startup":
 		sym.help = lines(sym.help, fmt.Sprintf("if the program needs more than %s to start, raise failureThreshold.", pr.allowance()))
 	case c.StartupProbe == nil:
-		sym.help = lines(sym.help, fmt.Sprintf("if the program needs more than %s to start, add a startupProbe, which holds the liveness probe off.", pr.allowance()))
+		sym.help = lines(sym.help, fmt.Sprintf("if the program needs more than %s to start, add a startupProbe, which holds the liveness probe off.",
+			pr.allowance()))
 	}
 	if pr.kind == "liveness" && c.ReadinessProbe != nil && equality.Semantic.DeepEqual(pr.ProbeHandler, c.ReadinessProbe.ProbeHandler) {
 		sym.help = lines(sym.help, "it is identical to the readiness probe, so a pod that is only busy, or waits for a dependency, is killed too.")
@@ -204,7 +206,8 @@ func (e *exam) unready(p *corev1.Pod) []*symptom {
 	ready := workload.Condition(p, corev1.PodReady)
 	sym := &symptom{
 		stage: stageProbe, status: check.Unhealthy, cause: probeFails, patience: brief, since: ready.LastTransitionTime.Time, firsthand: true,
-		message: "the pod is not ready, though its containers run", evidence: []check.Evidence{fact(p, ready.LastTransitionTime.Time, cmp.Or(ready.Reason, "NotReady"), ready.Message)},
+		message:  "the pod is not ready, though its containers run",
+		evidence: []check.Evidence{fact(p, ready.LastTransitionTime.Time, cmp.Or(ready.Reason, "NotReady"), ready.Message)},
 	}
 	for _, gate := range p.Spec.ReadinessGates {
 		if workload.Condition(p, gate.ConditionType).Status != corev1.ConditionTrue {

@@ -74,7 +74,8 @@ func (e *exam) choose() error {
 		return chooseBy(e, func(service *corev1.Service, s *subject) bool { return s.servedBy(service) })
 	case kindClaim:
 		return chooseBy(e, func(claim *corev1.PersistentVolumeClaim, s *subject) bool {
-			return s.Namespace() == claim.Namespace && slices.ContainsFunc(s.pods, func(p *corev1.Pod) bool { return slices.Contains(claimNames(p), claim.Name) })
+			return s.Namespace() == claim.Namespace && slices.ContainsFunc(s.pods,
+				func(p *corev1.Pod) bool { return slices.Contains(claimNames(p), claim.Name) })
 		})
 	case kindNode:
 		return chooseBy(e, func(node *corev1.Node, s *subject) bool {

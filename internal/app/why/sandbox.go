@@ -79,7 +79,8 @@ func (e *exam) preparing(p *corev1.Pod) *symptom {
 		sym.help = "check that its kubelet runs"
 		if cluster.Get[*corev1.Node](e.view, "", p.Spec.NodeName).Absent() {
 			sym.status, sym.cause, sym.severity, sym.field = check.FailedScheduling, unschedulable, check.Error, "nodeName"
-			sym.message, sym.help = fmt.Sprintf("the pod is bound to node %s, which does not exist", p.Spec.NodeName), "if the template sets nodeName, correct or remove it"
+			sym.message, sym.help = fmt.Sprintf("the pod is bound to node %s, which does not exist", p.Spec.NodeName),
+				"if the template sets nodeName, correct or remove it"
 		}
 	}
 	return sym

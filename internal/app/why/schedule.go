@@ -13,14 +13,20 @@ import (
 
 var schedulerReasons = []wording{
 	{pattern: `no nodes available`, help: "the cluster has no node: add one"},
-	{pattern: `Insufficient (cpu|memory|ephemeral-storage)`, help: "lower the ${1} request, free some, or add a node. Requests count, not use, and a lone limit is the request too"},
+	{
+		pattern: `Insufficient (cpu|memory|ephemeral-storage)`,
+		help:    "lower the ${1} request, free some, or add a node. Requests count, not use, and a lone limit is the request too",
+	},
 	{pattern: `Insufficient ([^\s,]*[^\s,.])`, help: "add a node that offers ${1}, and check that its device plugin runs"},
 	{pattern: `Too many pods`, help: "the nodes hold as many pods as they may: add a node"},
 	{pattern: `free ports`, help: "only one pod on a node can have a hostPort: use a Service, or fewer replicas"},
 	{pattern: `anti-affinity`, help: "lower replicas, add nodes, or make the anti-affinity preferred"},
 	{pattern: `pod affinity`, help: "start the pods that it must run beside, or correct podAffinity"},
 	{pattern: `topology spread`, help: "add nodes in the other domains, or use whenUnsatisfiable: ScheduleAnyway"},
-	{pattern: `volume node affinity|PersistentVolume's node affinity|volume zone`, help: "its volume can be reached only from other nodes: run a node there, or move the data"},
+	{
+		pattern: `volume node affinity|PersistentVolume's node affinity|volume zone`,
+		help:    "its volume can be reached only from other nodes: run a node there, or move the data",
+	},
 	{pattern: `persistent volumes to bind`, help: "its class provisions nothing: create a PersistentVolume that matches the claim"},
 	{pattern: `max volume count`, help: "the nodes hold as many volumes as they may: add a node"},
 	{pattern: `ReadWriteOncePod`, help: "another pod holds the claim: use one replica and the Recreate strategy"},

@@ -29,8 +29,9 @@ var claimFailures = []wording{
 var mountFailures = []wording{
 	{pattern: `failed to sync \w+ cache|not registered$`, message: "the kubelet has not yet read an object that the pod mounts", transient: true},
 	{
-		pattern: `volume "([^"]+)".*\b(secret|configmap) "([^"]+)" not found`, message: `volume "${1}" needs the ${2} "${3}", which does not exist`, missing: "${2}/${3}",
-		help: "create it in the pod's namespace, or mark the volume optional", giveUpAfter: unlessItArrives,
+		pattern: `volume "([^"]+)".*\b(secret|configmap) "([^"]+)" not found`, message: `volume "${1}" needs the ${2} "${3}", which does not exist`,
+		missing: "${2}/${3}",
+		help:    "create it in the pod's namespace, or mark the volume optional", giveUpAfter: unlessItArrives,
 	},
 	{
 		pattern: `volume "([^"]+)".*non-existent (secret|config) key: (\S+)`, message: `volume "${1}" lists the ${2} key "${3}", which does not exist`,

@@ -148,7 +148,8 @@ func TestMendedPulls(t *testing.T) {
 		"data": {".dockerconfigjson": "eyJhdXRocyI6eyJwcml2YXRlLnJlZ2lzdHJ5LnRlc3QiOnsidXNlcm5hbWUiOiJjaSIsInBhc3N3b3JkIjoiY29ycmVjdC1ob3JzZSJ9fX0="}}`
 	s = sceneNamed(t, "secret-none")
 	s.add(t, secret)
-	s.add(t, `{"kind": "ServiceAccount", "apiVersion": "v1", "metadata": {"name": "default", "namespace": "default"}, "imagePullSecrets": [{"name": "regcred"}]}`)
+	s.add(t, `{"kind": "ServiceAccount", "apiVersion": "v1", "metadata": {"name": "default", "namespace": "default"},
+		"imagePullSecrets": [{"name": "regcred"}]}`)
 	expect(t, s.examine(t), "error ImagePullBackOff image added after the pod was made.*rollout restart")
 	each[*corev1.Pod](s)[0].Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "regcred"}}
 	expect(t, s.examine(t), "error ImagePullBackOff image kcheck can pull it with the pod's credentials.*node's own credentials")

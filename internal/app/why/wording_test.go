@@ -19,7 +19,8 @@ func TestPullErrorsOfEachRuntime(t *testing.T) {
 			crio + "reading manifest 1 in reg.example/unauthorized/short-name: name unknown: Repo not found",
 		},
 		"lost a layer": {
-			"failed to copy: httpReadSeeker: failed open: could not fetch content descriptor sha256:9f (application/vnd.oci.image.layer.v1.tar+gzip) from remote: not found",
+			"failed to copy: httpReadSeeker: failed open: could not fetch content descriptor sha256:9f " +
+				"(application/vnd.oci.image.layer.v1.tar+gzip) from remote: not found",
 			docker + "blob unknown to registry",
 		},
 		"refuses the pull": {
@@ -76,7 +77,8 @@ func TestStartErrorsOfCRIO(t *testing.T) {
 // Patterns compile when first used, so a bad one would otherwise wait for a user.
 func TestNoWordingFitsEverything(t *testing.T) {
 	for _, table := range [][]wording{
-		refusals, schedulerReasons, claimFailures, mountFailures, sandboxFailures, startFailures, lastWords, probeAnswers, evictions, providerFailures, notReadyReasons,
+		refusals, schedulerReasons, claimFailures, mountFailures, sandboxFailures, startFailures, lastWords, probeAnswers, evictions, providerFailures,
+		notReadyReasons,
 	} {
 		if w, fits := read(table, "all is well"); fits {
 			t.Errorf("%q fits", w.pattern)
