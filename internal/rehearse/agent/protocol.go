@@ -17,10 +17,10 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// Argument, as the only one, makes kcheck's own binary act as the agent.
+// Argument makes kcheck's own binary act as the agent, if it is the only one.
 const Argument = "--rehearsal-agent"
 
-// Guard, as a variable of the agent, has it take the processes that it can see with it when it ends.
+// Guard is the variable with which an agent takes the processes that it can see with it when it ends.
 const Guard = "KCHECK_AGENT_GUARD=1"
 
 type operation string
