@@ -157,9 +157,10 @@ func overrideOf(edit *recipe.Kustomize) *kustomize.Override {
 }
 
 func (r *rendering) build(ctx context.Context, root *kustomize.Kustomization, override *kustomize.Override) {
+	unitsUsing := r.unitsUsing // The objects keep this, and need not keep the loader.
 	options := kustomize.Options{
 		Options: r.settings.reading(), Workers: r.Workers, RemoteBases: r.RemoteBases, Override: override, Inflate: r.inflate,
-		Repository: folder.Checkout(root.Dir), Ignored: ignore.ByGit, Shared: func(path string) bool { return r.unitsUsing[path] > 1 },
+		Repository: folder.Checkout(root.Dir), Ignored: ignore.ByGit, Shared: func(path string) bool { return unitsUsing[path] > 1 },
 	}
 	if r.Copy != nil {
 		options.Copy, options.Original = r.Copy.At, r.Copy.Of

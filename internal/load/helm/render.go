@@ -108,7 +108,8 @@ func Render(ctx context.Context, chartPath string, options Options) *Result {
 	}
 	r := &release{options: options, gathered: &gathered{fs: options.FS, path: chartPath}}
 	result := r.render(ctx)
-	result.Read = r.read
+	// Sources keep the release, which must not keep all that its caller has.
+	result.Read, r.options.Fetch = r.read, nil
 	return result
 }
 

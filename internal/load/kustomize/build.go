@@ -107,7 +107,12 @@ func (b *build) run(ctx context.Context, given []*object.Object) *Result {
 	if result.Problems = b.obstacles; len(b.obstacles) == 0 {
 		b.execute(ctx, result)
 	}
-	result.Read, b.job = b.read, job{}
+	// Sources keep the build, which must not keep all that its caller has.
+	result.Read, b.job, b.options.Fetch, b.options.Inflate = b.read, job{}, nil, nil
+	if override := b.options.Override; override != nil {
+		b.options.Override = new(*override)
+		b.options.Override.Amend = nil
+	}
 	return result
 }
 

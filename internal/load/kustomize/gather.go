@@ -231,7 +231,7 @@ func (b *build) addPath(path string) entry {
 }
 
 func (b *build) isFetched(path string) bool {
-	return slices.Contains(b.fetchedFiles, path) || b.options.Fetch != nil && slices.ContainsFunc(b.visits, func(v *visit) bool {
+	return slices.Contains(b.fetchedFiles, path) || slices.ContainsFunc(b.visits, func(v *visit) bool {
 		return v.fetched && (folder.Holds(v.dir, path) || folder.Holds(v.Dir, path))
 	})
 }
