@@ -45,7 +45,8 @@ func (l *loader) renderRelated(ctx context.Context, s *seeds) error {
 	}
 	all := map[*environment]*ties{}
 	for _, u := range l.units {
-		if u.wanted && !l.isDead(u) {
+		// What Also picks was found related on the other side. To go on from it would not end.
+		if u.wanted && u.selected && !l.isDead(u) {
 			if all[u.env] == nil {
 				all[u.env] = &ties{namespaces: map[string]bool{}, classes: map[string]bool{}, needs: map[object.Ref]bool{}, kinds: map[schema.GroupVersionKind]bool{}}
 			}
@@ -54,7 +55,7 @@ func (l *loader) renderRelated(ctx context.Context, s *seeds) error {
 	}
 	overlays := overlaysAmong(slices.Concat(s.all, l.units))
 	for _, u := range l.units {
-		if u.wanted && !l.isDead(u) && !overlays[u] {
+		if u.wanted && u.selected && !l.isDead(u) && !overlays[u] {
 			all[u.env].seenByOverlays = true
 		}
 	}
