@@ -12,6 +12,8 @@ const (
 	garbage = 20 << 20
 	// A larger heap takes so long to mark that it may double, as Go's default has it.
 	largeHeap = 64 << 20
+	// It does not double past this, which small CI runners would not have. From there it grows by leastPercent.
+	roomyHeap, leastPercent = 380 << 20, 10
 	// Go counts a smaller heap as this much.
 	leastHeap = 4 << 20
 )
@@ -28,12 +30,12 @@ func paceCollector() {
 func pace(struct{}) {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
-	live := max(sample[0].Value.Uint64(), leastHeap)
+	live := int(max(sample[0].Value.Uint64(), leastHeap))
+	percent := garbage / (live / 100)
 	if live > largeHeap {
-		debug.SetGCPercent(100)
-		return
+		percent = max(leastPercent, min(100, (roomyHeap-live)/(live/100)))
 	}
-	debug.SetGCPercent(int(100 * garbage / live))
+	debug.SetGCPercent(percent)
 	// The next collection frees this, and so calls again.
 	runtime.AddCleanup(new(*byte), pace, struct{}{})
 }

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
@@ -50,6 +51,7 @@ func (c *Checker) Check(ctx context.Context, scope *object.Scope) Result {
 
 func (c *Checker) findings(facts *Facts) []Finding {
 	reported := parallel.Map(c.Rules, c.concurrency(len(facts.Scope.Objects)), func(rule *Rule) []Finding { return run(rule, facts) })
+	facts.analyses = memo.Table{} // They are large, and only rules need them.
 	findings := dropAfterRejection(c.Rules, dropConsequences(c.Rules, reported))
 	explainRemovals(findings, facts.Cluster)
 	return findings

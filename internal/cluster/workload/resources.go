@@ -49,6 +49,9 @@ func (w *Workload) defaultPodRequests() {
 
 // filled adds the defaults that a list lacks, without changing either.
 func filled(list, defaults corev1.ResourceList) corev1.ResourceList {
+	if len(list) == 0 && len(defaults) > 0 {
+		return defaults
+	}
 	for name := range defaults {
 		if _, ok := list[name]; !ok {
 			result := maps.Clone(defaults)

@@ -82,12 +82,11 @@ func ConstraintOn(w *workload.Workload, label string) (Constraint, bool) {
 		if value, ok := w.Pod.Spec.NodeSelector[key]; ok {
 			return Constraint{w.Path.Child("nodeSelector").Key(key), key + "=" + value}, true
 		}
-		terms := w.Path.Child(TermsField)
 		for i, term := range RequiredTerms(&w.Pod.Spec) {
 			for j, r := range term.MatchExpressions {
 				if r.Key == key {
 					text := strings.TrimSpace(key + " " + string(r.Operator) + " " + strings.Join(r.Values, ", "))
-					return Constraint{terms.Index(i).Child("matchExpressions").Index(j).Child("key"), text}, true
+					return Constraint{w.Path.Child(TermsField).Index(i).Child("matchExpressions").Index(j).Child("key"), text}, true
 				}
 			}
 		}
