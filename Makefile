@@ -53,7 +53,7 @@ lint:
 
 docs: ## Regenerate the rule reference and the roles
 	go run ./internal/tools/roles
-	go run ./internal/tools/ruledocs docs/rules
+	go run ./internal/tools/ruledocs testdata docs/rules
 
 FUZZTIME ?= 2m
 fuzz: ## Run each fuzz target for FUZZTIME

@@ -53,6 +53,7 @@ var differing = map[string][]string{
 	"pull-secret-required/a patched secret that does not exist":             {"chart"},
 	"immutable-field/immutable data":                                        {"chart"},
 	"namespace-not-found/once, and nothing that follows from it":            {"chart"},
+	"namespace-not-found/example":                                           {"chart"},
 	"invalid-image-name/no image":                                           {"chart"},
 }
 
