@@ -62,6 +62,7 @@ func (a *App) Run(ctx context.Context, arguments []string) int {
 	defer a.workers.Close()
 	root := a.command()
 	root.SetArgs(append([]string{}, arguments...))
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return checkRepeats(command, arguments) }
 	err := a.execute(ctx, root)
 	switch {
 	case ctx.Err() != nil:
@@ -110,10 +111,9 @@ func (a *App) command() *cobra.Command {
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
-	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
-	})
-	root.AddCommand(a.rulesCommand(), a.snapshotCommand(), a.auditCommand(), a.whyCommand(), a.lspCommand())
+	root.SetFlagErrorFunc(explainFlagError)
+	root.Args = refuseMistakenCommand
+	root.AddCommand(versionCommand(), a.rulesCommand(), a.snapshotCommand(), a.auditCommand(), a.whyCommand(), a.lspCommand())
 	completeValues(root)
 	showSwitchesBare(root)
 	return root
