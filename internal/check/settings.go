@@ -58,8 +58,8 @@ const (
 	SettingMirror          Setting = "--mirror"
 	SettingRegistryCA      Setting = "--registry-ca"
 	SettingPlainHTTP       Setting = "--plain-http"
-	SettingPools           Setting = "nodePools in .kcheck.yaml"
-	SettingExisting        Setting = "existing in .kcheck.yaml"
+	SettingPools           Setting = `"nodePools" in .kcheck.yaml`
+	SettingExisting        Setting = `"existing" in .kcheck.yaml`
 )
 
 // Name gives the setting as the user of this driver writes it.

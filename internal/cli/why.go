@@ -185,7 +185,7 @@ func (f *whyFlags) notes(diagnosis *why.Diagnosis, query why.Query, elapsed time
 	switch {
 	case f.wait == 0:
 	case diagnosis.WaitingIsFutile && elapsed < f.wait:
-		notes = append(notes, "Stopped waiting, as this does not mend by itself.")
+		notes = append(notes, "Stopped waiting, as this will not get better by itself.")
 	case slices.ContainsFunc(diagnosis.Findings, func(found check.Finding) bool { return found.Severity == check.Error }):
 		notes = append(notes, fmt.Sprintf("Gave up after %s.", f.wait))
 	}

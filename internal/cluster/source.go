@@ -40,7 +40,7 @@ func AsUnknown(err error) *Unknown {
 	if unknown, ok := errors.AsType[*Unknown](err); ok {
 		return unknown
 	}
-	return &Unknown{Cause: "the cluster could not be read: " + err.Error(), Remedy: "try again"}
+	return &Unknown{Cause: "the cluster could not be read: " + err.Error(), Remedy: "run kcheck again"}
 }
 
 // Source reads a cluster, or what stands for one. It is safe for concurrent

@@ -26,7 +26,7 @@ func danglingUnit(path, name string) *unit {
 	u.Problems = []object.Problem{{
 		Kind:     object.NotRendered,
 		Message:  fmt.Sprintf("this is a link to %s, which leads to no file, so it was not checked", target),
-		Help:     "mend the link, or check out what it leads to",
+		Help:     "fix the link, or check out what it leads to",
 		Position: object.Position{File: name, Line: 1, Column: 1},
 	}}
 	return u

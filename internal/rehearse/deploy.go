@@ -158,9 +158,9 @@ func (m *member) source(ctx context.Context, p *pull.Pull) (source, *cluster.Unk
 		held := e.Image(ctx, p.Image.Name)
 		switch {
 		case held == nil && p.Placeholder == nil && m.facts.Registry == nil:
-			return source{}, &cluster.Unknown{Cause: "the container engine lacks the image, and --offline pulls none", Remedy: "pull it first"}
+			return source{}, &cluster.Unknown{Cause: "the container engine lacks the image, and --offline pulls none", Remedy: "pull the image first"}
 		case held == nil:
-			return source{}, &cluster.Unknown{Cause: "the container engine lacks the image, and no registry gave it", Remedy: "build or pull it first"}
+			return source{}, &cluster.Unknown{Cause: "the container engine lacks the image, and no registry gave it", Remedy: "build or pull the image first"}
 		case held.Platform.OS != here.OS || held.Platform.Architecture != here.Architecture || !m.mayLandOn(here):
 			return source{}, foreign
 		}

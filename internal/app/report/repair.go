@@ -84,9 +84,9 @@ func (r *Report) fixable() string {
 	}
 	switch {
 	case safe > 0 && unsafe > 0:
-		return fmt.Sprintf("--fix mends %s, and %d more with --unsafe-fixes.", suggest.Count(safe, "finding"), unsafe) + preview
+		return fmt.Sprintf("--fix can fix %s, and %d more with --unsafe-fixes.", suggest.Count(safe, "finding"), unsafe) + preview
 	case safe > 0:
-		return fmt.Sprintf("--fix mends %s.", suggest.Count(safe, "finding")) + preview
+		return fmt.Sprintf("--fix can fix %s.", suggest.Count(safe, "finding")) + preview
 	case unsafe > 0:
 		return fmt.Sprintf("--fix --unsafe-fixes has a guess for %s.", suggest.Count(unsafe, "finding")) + preview
 	}
@@ -104,7 +104,7 @@ func (r *Report) fixedNote() string {
 	case len(r.Fixed) == 0:
 		return "No file was changed."
 	case r.Preview:
-		return "The patch mends " + count + ". No file was changed."
+		return "The patch fixes " + count + ". No file was changed."
 	}
 	return "Fixed " + count + "."
 }

@@ -22,7 +22,7 @@ var invalidSuppression = &check.Rule{
 	Name:     "invalid-suppression",
 	Stage:    check.StageSettings,
 	Predicts: []check.Status{check.Nothing},
-	Summary:  "A suppression has no reason, or names no known rule.",
+	Summary:  "A `kcheck:ignore` comment or annotation gives no reason, or names no known rule.",
 	Doc:      "Such a suppression hides nothing. Write `# kcheck:ignore RULE[,RULE] REASON`, or the annotation `kcheck.dev/ignore: RULE[,RULE] REASON`.",
 }
 
@@ -30,7 +30,7 @@ var unusedSuppression = &check.Rule{
 	Name:     "unused-suppression",
 	Stage:    check.StageSettings,
 	Predicts: []check.Status{check.Nothing},
-	Summary:  "A suppression matches no finding.",
+	Summary:  "A `kcheck:ignore` comment or annotation hides no finding.",
 	Doc: "Left in place, it would hide the next real failure there. It is not reported where the run could not have made the finding: " +
 		"offline, without a cluster, or on only part of the files.",
 }

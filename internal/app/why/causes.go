@@ -42,7 +42,7 @@ func Causes() []*check.Rule {
 		seen(noEndpoints, check.Unreachable, "A Service leads to no pod.",
 			"Its selector matches no ready pod, or it names a port that the pods lack."),
 		seen(nodeUnhealthy, check.NodeNotReady, "The node is not ready, or is short of memory, disk or processes.",
-			"All the failures that one node causes are one finding. Mend or replace the node."),
+			"All the failures that one node causes are one finding. Repair or replace the node."),
 		seen(podEvicted, check.Evicted, "The kubelet evicted the pod.",
 			"The node ran short of a resource, or the pod used more local storage than its limit."),
 		seen(podRejected, check.RefusedByNode, "The kubelet refuses to run a pod that was assigned to it.",

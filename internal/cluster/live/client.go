@@ -128,7 +128,7 @@ func (c *Client) Pages(ctx context.Context, kind object.Kind, namespace, fields 
 		}
 		next = token
 	}
-	return &cluster.Unknown{Cause: "the cluster's list of " + kind.Resource + " does not end", Remedy: "try again"}
+	return &cluster.Unknown{Cause: "the cluster's list of " + kind.Resource + " does not end", Remedy: "run kcheck again"}
 }
 
 // Served lists the kinds in an API version.

@@ -16,10 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/object"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // The libraries' errors may quote the document, which may be a Secret.
@@ -95,13 +96,13 @@ func (c *Client) tryOut(ctx context.Context, request *rest.Request, action strin
 	status := failure.Status()
 	switch verdicts := []int32{http.StatusBadRequest, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}; {
 	case status.Code == http.StatusForbidden && lacksRights(status.Message), apierrors.IsUnexpectedServerError(failure) && status.Code == http.StatusForbidden:
-		return nil, &cluster.Unknown{Cause: fmt.Sprintf("you may not %s, which a dry run needs", action), Remedy: "run it as the user who deploys"}
+		return nil, &cluster.Unknown{Cause: fmt.Sprintf("you may not %s, which a dry run needs", action), Remedy: "run kcheck as the user who deploys"}
 	case strings.Contains(status.Message, "does not support dry run"):
-		return nil, &cluster.Unknown{Cause: "an admission webhook does not support dry runs", Remedy: "have it declare sideEffects: None"}
+		return nil, &cluster.Unknown{Cause: "an admission webhook does not support dry runs", Remedy: "have the admission webhook declare sideEffects: None"}
 	case slices.Contains(verdicts, status.Code) && !apierrors.IsUnexpectedServerError(failure), status.Reason == metav1.StatusReasonAlreadyExists:
 		return &status, nil
 	case status.Code == http.StatusNotFound:
-		return nil, &cluster.Unknown{Cause: "a dry run needs objects that do not exist yet", Remedy: "run it again once they are applied"}
+		return nil, &cluster.Unknown{Cause: "a dry run needs objects that do not exist yet", Remedy: "run kcheck again once the missing objects are applied"}
 	}
 	return nil, cmp.Or(err, error(errGarbled))
 }

@@ -58,8 +58,6 @@ func Slip(entry Entry, ref registry.Reference) string {
 	location, _ := entry.location()
 	host, below, _ := strings.Cut(location, "/")
 	switch {
-	case entry.Key == "auths":
-		return `an "auths" wrapper belongs only in the type ` + string(corev1.SecretTypeDockerConfigJson)
 	case host != ref.Host && strings.EqualFold(host, ref.Host):
 		return "the kubelet tells capitals from small letters in a host"
 	case strings.HasPrefix(host, "*.") && strings.HasSuffix("."+ref.Host, host[1:]) && Mismatch(entry, ref) == OtherHost:

@@ -166,6 +166,8 @@ func unquote(node *yamltree.Node, s *shape) (*yamltree.Node, string) {
 	switch {
 	case s.form == boolForm:
 		return nil, "write true or false"
+	case strings.HasSuffix(node.Key, "Port") && strings.Contains(node.Value, ":"):
+		return nil, "write one port. There is no HOST:CONTAINER form as in Docker: a Service makes a port reachable"
 	case node.Kind == yamltree.Number && !strings.Contains(node.Value, "."):
 		return nil, "this number is too large for the field"
 	default:
@@ -213,6 +215,10 @@ func (d *decoder) structureHelp(node *yamltree.Node, s *shape) string {
 		return "a colon and a space make YAML read it as a key: put the whole item in quotes"
 	case s.form == textForm:
 		return `write one value here. If the brackets, braces or lines are its text, put it in quotes or after "|"`
+	case s.form == listForm && node.Kind == yamltree.Mapping && s.elem.goType.Name() == "EnvVar":
+		return `write each variable as "- name: NAME", with "value: VALUE" below it`
+	case s.form == listForm && node.Kind == yamltree.String && (node.Key == "command" || node.Key == "args"):
+		return `write a list with one word in each item, such as ["sleep", "10"]`
 	case s.form == listForm && node.Kind == yamltree.Mapping && s.elem.form == structForm:
 		return fmt.Sprintf(`write a list of items such as "- %s: ..."`, s.elem.names[0])
 	case s.form == listForm:

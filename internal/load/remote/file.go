@@ -12,7 +12,7 @@ import (
 func (f *Fetcher) File(ctx context.Context, address string) (Fetched, *Failure) {
 	origin, err := url.Parse(address)
 	if err != nil || !egress.WebURL(origin) {
-		return Fetched{}, &Failure{Cause: "it has no http or https address", Remedy: "correct it"}
+		return Fetched{}, &Failure{Cause: "it has no http or https address", Remedy: "write an address that starts with https://"}
 	}
 	return f.resolve(ctx, "file "+address, Login{}, false, func(ctx context.Context) (Fetched, *Failure) {
 		return f.firstAnswer(origin.Host, func(endpoint egress.Endpoint) (Fetched, *Failure) {

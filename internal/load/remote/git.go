@@ -39,7 +39,7 @@ const fullCommit = 40
 func (f *Fetcher) Git(ctx context.Context, revision Revision) (Fetched, *Failure) {
 	address, err := url.Parse(scpPattern().ReplaceAllString(revision.URL, "ssh://$1$2/$3"))
 	if err != nil || address.Hostname() == "" || address.Host[0] == '-' || !slices.Contains([]string{"https", "http", "ssh"}, address.Scheme) {
-		return Fetched{}, &Failure{Cause: "its repository has no https or ssh address", Remedy: "clone it, and run kcheck there"}
+		return Fetched{}, &Failure{Cause: "its repository has no https or ssh address", Remedy: "clone the repository, and run kcheck there"}
 	}
 	key := fmt.Sprintf("git %q %q", address.Redacted(), revision.Ref)
 	pinned := isExact(revision.Ref) || len(revision.Ref) >= fullCommit && commitPattern().MatchString(revision.Ref)
@@ -100,7 +100,7 @@ func (c clone) command(ctx context.Context, arguments ...string) *exec.Cmd {
 func (c clone) fetch(ctx context.Context) (Fetched, *Failure) {
 	refused := &Failure{Cause: "git could not fetch from " + c.address.Host, Remedy: "check that git ls-remote works for that repository without asking for a login"}
 	if err := c.command(ctx, "init", "--bare", "--quiet", "--template=").Run(); errors.Is(err, exec.ErrNotFound) {
-		return Fetched{}, &Failure{Cause: "git is not installed", Remedy: "install it"}
+		return Fetched{}, &Failure{Cause: "git is not installed", Remedy: "install git"}
 	}
 	listing, err := c.command(ctx, "ls-remote", "--", c.URL).Output()
 	if err != nil {

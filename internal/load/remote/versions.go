@@ -65,7 +65,7 @@ func nearest(versions []string, wanted string) []string {
 }
 
 func noSuchVersion(name, wanted string, versions []string) *Failure {
-	failure := &Failure{Absent: VersionPart, Cause: fmt.Sprintf("%s has no version %s", name, wanted), Remedy: "use one that is published"}
+	failure := &Failure{Absent: VersionPart, Cause: fmt.Sprintf("%s has no version %s", name, wanted), Remedy: "use a version that is published"}
 	if _, err := semver.NewConstraint(cmp.Or(wanted, "*")); err == nil && !isExact(wanted) {
 		failure.Cause = fmt.Sprintf("%s has no version in the range %s", name, cmp.Or(wanted, "*"))
 	}

@@ -21,7 +21,7 @@ const maxCandidates = 200
 const maxHints = 30
 
 // Unfilled is why a name with a variable in it cannot be looked up.
-var Unfilled = &cluster.Unknown{Cause: "variables have no value yet", Remedy: "supply them with --var NAME=VALUE"}
+var Unfilled = &cluster.Unknown{Cause: "variables have no value yet", Remedy: "give each variable a value with --var NAME=VALUE"}
 
 // Placeholder reports whether a later step still has to fill in the text.
 func Placeholder(facts *check.Facts, text string) bool {
@@ -64,7 +64,7 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 		finding.Unknown = unknown
 		finding.Message = n.String() + " is not among the manifests, and was not looked up"
 		if near := suggest.Nearest(n.Name, n.candidates(facts, maxHints)); near != "" && unknown != Unfilled {
-			finding.Help, finding.Fix = fmt.Sprintf("did you mean %q? If not, %s", near, unknown.Remedy), check.Guess(n.Field, near)
+			finding.Help, finding.Fix = fmt.Sprintf("did you mean %q? If not, %s", near, unknown.Remedy), check.Respell(n.Field, n.Name, near)
 		}
 		return finding
 	}
@@ -73,11 +73,14 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 	if n.Kind.Namespaced {
 		finding.Message += " in the namespace " + n.Namespace()
 	}
-	finding.Help = fmt.Sprintf("if something else makes it, list it under %s. Otherwise %s", facts.Settings.Name(check.SettingExisting), remedy)
-	if near := suggest.Nearest(n.Name, n.candidates(facts, maxCandidates)); near != "" {
-		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(n.Field, near)
+	finding.Help = fmt.Sprintf("%s\nIf something else makes it, such as an operator, list it under %s.", remedy, facts.Settings.Name(check.SettingExisting))
+	near := suggest.Nearest(n.Name, n.candidates(facts, maxCandidates))
+	if finding.Fix = check.Respell(n.Field, n.Name, near); finding.Fix != nil {
+		finding.Help = fmt.Sprintf("did you mean %q?", near)
 	} else if other := n.otherNamespace(facts); other != "" {
-		finding.Help = fmt.Sprintf("there is one in the namespace %s, but a pod can use only its own namespace's: move or copy it", other)
+		finding.Help = fmt.Sprintf("there is one in the namespace %s, but a pod can use only those of its own namespace: move or copy it", other)
+	} else if near != "" {
+		finding.Help = fmt.Sprintf("did you mean %q? If not, %s", near, finding.Help)
 	}
 	return finding
 }

@@ -9,7 +9,7 @@ import (
 
 var cappedList = &cluster.Unknown{
 	Cause:  "nodes list only some of their images",
-	Remedy: "look with `crictl images` on a node",
+	Remedy: "list a node's images with `crictl images`",
 }
 
 // Held says which of the nodes that a pod may land on hold an image.
@@ -68,7 +68,7 @@ func search(facts *check.Facts, p *Pull) Held {
 	if !held.Somewhere() {
 		held.InDocker = target.Host.InDocker(facts.Context, p.Ref)
 		if held.InDocker && local.Desktop() {
-			held.Unknown = &cluster.Unknown{Cause: string(local.Product) + " may share Docker's images", Remedy: "apply it and see"}
+			held.Unknown = &cluster.Unknown{Cause: string(local.Product) + " may share Docker's images", Remedy: "apply the manifest, and see whether the pod starts"}
 			held.Everywhere = local.Product == cluster.DockerDesktop || local.Product == cluster.OrbStack
 		}
 	}

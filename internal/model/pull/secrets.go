@@ -16,7 +16,7 @@ import (
 
 var withheld = &cluster.Unknown{
 	Cause:  "the values of pull secrets are not in the input",
-	Remedy: "once they exist in the cluster, --cluster tries them",
+	Remedy: "add --cluster to try the pull secrets, once they exist in the cluster",
 }
 
 // Secret is one of a pod's pull secrets.

@@ -43,7 +43,7 @@ type Outcome struct {
 // Of plans a scope, once.
 func Of(facts *check.Facts) *Plan { return plans.Of(facts) }
 
-var noNodes = &cluster.Unknown{Cause: "the cluster has no nodes", Remedy: "check again once it has some"}
+var noNodes = &cluster.Unknown{Cause: "the cluster has no nodes", Remedy: "run kcheck again once the cluster has nodes"}
 
 var plans = check.NewAnalysis(func(facts *check.Facts) *Plan {
 	if len(facts.Workloads) == 0 {

@@ -10,8 +10,8 @@ var conflictingFields = &check.Rule{
 	Stage:    check.StageApply,
 	Predicts: validationStatuses,
 	Summary:  "Two fields are set that exclude each other.",
-	Doc: "Examples are `value` with `valueFrom`, a volume with two sources, a probe with two actions or on an init container, `rollingUpdate` with the strategy `Recreate`, " +
-		"and a `nodePort` on a Service of the type `ClusterIP`.",
+	Doc: "Examples are `value` with `valueFrom`, a volume with two sources, a probe with two actions or on an init container, " +
+		"`rollingUpdate` with the strategy `Recreate`, and a `nodePort` on a Service of the type `ClusterIP`.",
 	NeverHeals: true,
 	Check:      reportMistakes,
 }

@@ -10,7 +10,8 @@ var duplicateEntry = &check.Rule{
 	Stage:    check.StageApply,
 	Predicts: validationStatuses,
 	Summary:  "Two containers, volumes or ports share a name, or two mounts a path.",
-	Doc: "Init containers share their names with the others. A Service also cannot have one port and protocol twice, nor a pod one host port. " +
+	Doc: "An init container cannot have the name of another container. A Service cannot list the same port and protocol twice, " +
+		"and a pod cannot use the same host port twice. " +
 		"Environment variables may be repeated: the last one counts.",
 	NeverHeals: true,
 	Check:      reportMistakes,

@@ -16,7 +16,8 @@ var fieldConflict = &check.Rule{
 	Doc: "The API server records who set each field. With `kubectl apply --server-side`, and in a release that Helm 4 installed, " +
 		"a manifest may not change a field that `kubectl scale`, `kubectl edit` or a controller has changed since. " +
 		"Flux and Argo CD take such fields over, so they never get this.\n\n" +
-		"Leave the field out if the other should keep it, as with `replicas` beside an autoscaler. Otherwise deploy once with `--force-conflicts`. " +
+		"If someone else should keep setting the field, leave it out of the manifest, as with `replicas` beside an autoscaler. " +
+		"Otherwise deploy once with `--force-conflicts`. " +
 		"If your pipeline always passes that flag, turn this rule off.",
 	Check: func(pass *check.Pass) {
 		for change := range updates(pass.Facts) {

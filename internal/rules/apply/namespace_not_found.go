@@ -21,9 +21,11 @@ var namespaceNotFound = &check.Rule{
 	Topic:    "namespaces",
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "Objects go into a namespace that does not exist, or is being deleted.",
-	Doc: "It is reported once, at the first such object. A Namespace in the deploy counts, and so do Argo CD's `CreateNamespace=true` and Flux's `createNamespace`.\n\n" +
+	Doc: "It is reported once, at the first such object. The namespace counts as existing if the deploy has it, " +
+		"and also with Argo CD's `CreateNamespace=true` and Flux's `createNamespace`.\n\n" +
 		"It is a warning for a Helm chart, which may be installed with `--create-namespace`, and where another part of the input has the Namespace. " +
-		"It is also one if the Namespace comes further down in the same file: kubectl keeps the order, and succeeds only the second time. With no cluster, nothing is reported.",
+		"It is also a warning if the Namespace comes further down in the same file: kubectl applies a file from top to bottom, " +
+		"so the first run fails and the second works. With no cluster, nothing is reported.",
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		judged := map[string]bool{"": true, corev1.NamespaceDefault: true, "kube-system": true, "kube-public": true, corev1.NamespaceNodeLease: true}
@@ -78,7 +80,8 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 	finding.Absent = &object.Ref{Kind: "Namespace", Name: name}
 	finding.Help = "add a Namespace to the deploy, or create it first:\n  kubectl create namespace " + name
 	if near := suggest.Nearest(name, cluster.List[*corev1.Namespace](view, "").Names()); near != "" {
-		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q? Or %s", near, finding.Help), check.Guess("metadata.namespace", near)
+		// There is no fix, since another namespace has other claims and Secrets under the same names.
+		finding.Help = fmt.Sprintf("did you mean %q? Or %s", near, finding.Help)
 	}
 	for _, makers := range namespaceMakers.Of(facts) {
 		other := makers[name]
@@ -86,7 +89,7 @@ func homeless(facts *check.Facts, o *object.Object) (check.Finding, bool) {
 			continue
 		}
 		finding.Doubts |= check.DependsOnOrder
-		finding.Help, finding.Fix = fmt.Sprintf("apply %s first, which creates it", other.Source.Locate("").File), nil
+		finding.Help = fmt.Sprintf("apply %s first, which creates it", other.Source.Locate("").File)
 		return finding, facts.Scope.Deployer == nil && other.GVK.Kind == "Namespace"
 	}
 	if facts.Scope.Deployer != nil {

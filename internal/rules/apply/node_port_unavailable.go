@@ -22,8 +22,9 @@ var nodePortUnavailable = &check.Rule{
 	Topic:    "node ports",
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "A Service asks for a node port that is out of range, or that another Service has.",
-	Doc: "Node ports are shared by all namespaces, whatever the protocol. The range is 30000 to 32767 unless the API server was started with another, which it does not publish. " +
-		"So a port outside it is an error only where kcheck can tell the range: with a profile, on EKS, GKE or AKS, and where the API server runs as a pod with no such flag. " +
+	Doc: "Node ports are shared by all namespaces, whatever the protocol. The range is 30000 to 32767 unless the API server was started with another, " +
+		"and the API does not show it. So a port outside it is an error only where kcheck can tell the range: with `--profile`, on EKS, GKE or AKS, " +
+		"and where the API server runs as a pod with no such flag. " +
 		"Elsewhere it is a warning. A dry run does not check the range.",
 	Check: func(pass *check.Pass) {
 		var ports *nodePorts

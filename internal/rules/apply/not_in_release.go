@@ -13,10 +13,10 @@ var notInRelease = &check.Rule{
 	Topic:    "Helm's ownership",
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "A chart has an object that exists already, and is not part of the release.",
-	Doc: "Helm refuses to install or upgrade with \"exists and cannot be imported into the current release\". " +
-		"Deploy once with `--take-ownership`, delete the live object, or give the chart's one another name. Flux takes objects over by default.\n\n" +
-		"It is an error if the cluster shows that Helm has installed this release, and a warning on a first install, since another tool may deploy the chart. " +
-		"If the objects belong to a release of another name, name that one with `--release`.",
+	Doc: "Helm refuses to install or upgrade with \"exists and cannot be imported into the current release\". Deploy once with `--take-ownership`, " +
+		"delete the live object, or give the chart's one another name. Flux takes objects over by default.\n\n" +
+		"It is an error if the cluster shows that Helm has installed this release, and a warning on a first install, " +
+		"since another tool may deploy the chart. If the objects belong to a release of another name, name that one with `--release`.",
 	Check: func(pass *check.Pass) {
 		for change := range updates(pass.Facts) {
 			if change.Foreign != nil {

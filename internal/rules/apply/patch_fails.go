@@ -12,8 +12,8 @@ var patchFails = &check.Rule{
 	Stage:    check.StageApply,
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "kubectl cannot patch the live object, because a list repeats a name or a port.",
-	Doc: "A container may set one variable twice, and the first apply works. But a patch tells variables apart by name, and ports by number, " +
-		"so a later change to such a list fails with \"doesn't match $setElementOrder list\".\n\n" +
+	Doc: "A container may set one variable twice, and the first apply works. But kubectl updates an object with a patch, " +
+		"which identifies variables by name and ports by number. So a later change to such a list fails with \"doesn't match $setElementOrder list\".\n\n" +
 		"Remove the repeat, and send the manifest once with `kubectl replace`.",
 	YieldsTo: []string{validate.DuplicateEntry},
 	Check: func(pass *check.Pass) {

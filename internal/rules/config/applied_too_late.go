@@ -18,12 +18,11 @@ var appliedTooLate = &check.Rule{
 	Topic:    topic,
 	Predicts: []check.Status{check.CreateContainerConfigError, check.FailedMount, check.FailedCreate, check.Rejected},
 	Summary:  "A hook, an early sync wave or a bare Pod needs an object that is only applied after it.",
-	Doc: "Helm waits for its `pre-install` hooks before it applies anything else, and Argo CD waits for each phase and wave. " +
-		"So the first install hangs, although an upgrade works. " +
-		"The same holds for a Flux Kustomization or HelmRelease whose `dependsOn` leads to the one that needs its object. " +
-		"kubectl keeps the order of a file, and a bare Pod is refused if its account or class stands below it.\n\n" +
-		"This is an error where the cluster does not hold the object yet, and a warning with no cluster to ask. " +
-		"Make the object a hook too, with a lower weight, or move it to an earlier wave.",
+	Doc: "Helm waits for its `pre-install` hooks before it applies anything else, and Argo CD waits for each phase and wave. So the first install hangs, " +
+		"although an upgrade works. The same holds for a Flux Kustomization or HelmRelease whose `dependsOn` leads to the one that needs its object. " +
+		"kubectl applies a file from top to bottom, so a Pod that is written directly is refused if its ServiceAccount or class comes later in the file.\n\n" +
+		"This is an error where the cluster does not hold the object yet, and a warning with no cluster to ask. Make the object a hook too, " +
+		"with a lower weight, or move it to an earlier wave.",
 	Check: reportVerdicts,
 }
 

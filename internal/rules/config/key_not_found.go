@@ -25,9 +25,12 @@ var keyNotFound = &check.Rule{
 	Topic:    topic,
 	Predicts: []check.Status{check.CreateContainerConfigError, check.FailedMount, check.CrashLoopBackOff},
 	Summary:  "A variable or volume needs a key that its Secret or ConfigMap does not have.",
-	Doc: "The pod waits until the key appears, unless the reference is `optional`. A key that only the cluster's copy has counts if the deploy tool keeps it, which it does when someone else has set it. " +
+	Doc: "The pod waits until the key appears, unless the reference is `optional`. " +
+		"A key that is only in the cluster's copy of the object counts if it survives the deploy. " +
+		"It does survive if someone other than your deploy tool added it. " +
 		"A variable cannot read a ConfigMap's `binaryData`.\n\n" +
-		"A `subPath` that names no key, or no `path` of the volume's `items`, is a warning: the container gets an empty folder in place of the file.\n\n" +
+		"A `subPath` must name a key, or the `path` of one of the volume's `items`. If it does not, that is a warning: " +
+		"the container gets an empty folder in place of the file.\n\n" +
 		"It is unverified if a pod of the deploy has the right to change the object, or if an operator adds keys that no manifest states.",
 	YieldsAtField: []string{"mount-type-mismatch"},
 	Check:         reportVerdicts,
@@ -54,7 +57,7 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 	case later.Open || found.Withheld == object.KeysWithheld:
 		j.add(nameKeyNotFound, ref, "", check.Finding{
 			Field: k.field, Message: fmt.Sprintf("the keys of %s are not stated, so %q was not looked up", ref.Need, k.name),
-			Unknown: &cluster.Unknown{Cause: "some keys are only known later", Remedy: "list the object under " + j.Settings.Name(check.SettingExisting)},
+			Unknown: &cluster.Unknown{Cause: "some keys are only known later", Remedy: "if the key is added later, list the Secret or ConfigMap under " + j.Settings.Name(check.SettingExisting)},
 		})
 		return
 	}
@@ -67,9 +70,9 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 		// Whoever may create a workload need not be allowed to read Secrets.
 		finding.Help = "add the key, or correct its name"
 	case near != "":
-		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(k.field, near)
+		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Respell(k.field, k.name, near)
 	case len(keys) > 0:
-		finding.Help = "add it, or use one of " + suggest.List(keys, 8)
+		finding.Help = "add the key, or use one that it has: " + suggest.List(keys, 8)
 	default:
 		finding.Help = "add it: there are no keys at all"
 	}
@@ -97,7 +100,7 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 
 // lostInUpdate words the finding for a key that is there now.
 func (j *referenceWalk) lostInUpdate(ref reference, found *object.Object, finding *check.Finding) {
-	finding.Help = fmt.Sprintf("the live %s has the key, but this deploy removes it. Put it back, or use another", found.GVK.Kind)
+	finding.Help = fmt.Sprintf("the live %s has the key, but this deploy removes it. Put it back, or use another key", found.GVK.Kind)
 	if finding.Fix != nil {
 		finding.Help += fmt.Sprintf(", such as %q", finding.Fix.Edits[0].Value)
 	}
@@ -119,7 +122,7 @@ func (j *referenceWalk) unlistedItem(ref reference, k key) {
 	finding := check.Finding{
 		Doubts: check.NotFatal, Predicts: check.CrashLoopBackOff, Field: k.field,
 		Message: fmt.Sprintf("none of the volume's items has the path %q, so an empty folder is mounted in place of the file", k.name),
-		Help:    "add it to items, or use one of " + suggest.List(paths, 8),
+		Help:    "add it to items, or use a path that is there: " + suggest.List(paths, 8),
 	}
 	if i := slices.IndexFunc(k.items, func(item corev1.KeyToPath) bool { return item.Key == k.name }); i >= 0 {
 		finding.Help, finding.Fix = fmt.Sprintf("subPath takes the item's path, not its key: write %q", paths[i]), check.Guess(k.field, paths[i])

@@ -16,8 +16,9 @@ import (
 const nameSecretNotFound = "secret-not-found"
 
 const notFoundDoc = "The pod waits until it appears. A reference marked `optional`, and a volume that no container mounts, need nothing.\n\n" +
-	"With no cluster to ask, one that is not among the manifests is unverified. So is one that a pod of the deploy has the right to create, " +
-	"or that is named after a custom resource of the deploy. If something else makes it, list it under `existing` in the configuration."
+	"With no cluster to ask, one that is not among the manifests is unverified. It is also unverified if something in the deploy may create it: " +
+	"a pod that has the right to, or the operator of a custom resource with a similar name. If something else makes it, " +
+	"list it under `existing` in the configuration."
 
 var secretNotFound = &check.Rule{
 	Name:     nameSecretNotFound,

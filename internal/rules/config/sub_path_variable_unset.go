@@ -18,7 +18,7 @@ var subPathVariableUnset = &check.Rule{
 	Predicts: []check.Status{check.CreateContainerConfigError},
 	Summary:  "A mount's subPathExpr uses a variable that the container does not set.",
 	Doc: "The kubelet expands `$(NAME)` from the container's `env`, and refuses a variable that is missing or empty. Variables of the image do not count.\n\n" +
-		"A container with `envFrom` is not judged, nor a pod that an operator completes.",
+		"kcheck does not check a container with `envFrom`, or a pod to which an operator may add variables.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for _, c := range w.Containers {

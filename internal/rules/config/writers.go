@@ -92,7 +92,7 @@ func (j *referenceWalk) mayBeWritten(finding *check.Finding, maker *object.Objec
 		finding.Message += fmt.Sprintf(" yet, but %s may write it", maker.Ref())
 		finding.Absent = nil
 		finding.Unknown = &cluster.Unknown{
-			Cause: "the deploy may write it at run time", Remedy: "if it does, list it under " + j.Settings.Name(check.SettingExisting),
+			Cause: "the deploy may write it at run time", Remedy: "if the deploy does write this object, list it under " + j.Settings.Name(check.SettingExisting),
 		}
 	}
 }

@@ -20,7 +20,8 @@ var classConflict = &check.Rule{
 	Stage:    check.StageCreate,
 	Predicts: statuses,
 	Summary:  "A pod contradicts what its PriorityClass or RuntimeClass sets.",
-	Doc: "Admission fills in `priority` and `preemptionPolicy` from the PriorityClass, and `overhead` and a node selector from the RuntimeClass. " +
+	Doc: "When a pod is created, Kubernetes fills in `priority` and `preemptionPolicy` from the PriorityClass, " +
+		"and `overhead` and a node selector from the RuntimeClass. " +
 		"It refuses a pod that gives other values.",
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {

@@ -85,7 +85,7 @@ func enforce(pass *check.Pass, w *workload.Workload, namespace *corev1.Namespace
 	for i, detail := range result.ForbiddenDetails {
 		lines = append(lines, strings.TrimSuffix(result.ForbiddenReasons[i]+": "+detail, ": "))
 	}
-	finding.Help = "change these, or use a namespace with a lower level.\n" + strings.Join(lines, "\n")
+	finding.Help = "change these settings, or use a namespace with a lower level:\n" + strings.Join(lines, "\n")
 	if evaluate(api.LevelBaseline, spec).Allowed {
 		if namespace.Annotations["openshift.io/sa.scc.uid-range"] != "" {
 			finding.Doubt(check.MayBeChanged, "OpenShift may add what is missing.")

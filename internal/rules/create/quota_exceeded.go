@@ -24,7 +24,7 @@ var quotaExceeded = &check.Rule{
 	Doc: "kcheck adds up all replicas, claims and objects of the deploy on top of the quota's current use, less what they replace. " +
 		"Pods of Jobs finish, so only one of them has to fit. It is a warning if running Jobs, or pods that are being deleted, hold the room.\n\n" +
 		"A Deployment that may take no pod away during an update also needs room for one more. " +
-		"Without it the update hangs: an error if this deploy is such an update, and a warning if the next one is.\n\n" +
+		"Without that room the update hangs. It is an error if this deploy is such an update, and a warning if only a later update would hang.\n\n" +
 		"Sidecars that a webhook injects are not counted.",
 	YieldsTo: []string{"quota-needs-resources", "limit-range-violation"},
 	Check: func(pass *check.Pass) {

@@ -21,8 +21,9 @@ var quotaNeedsResources = &check.Rule{
 	Topic:    topicQuotas,
 	Predicts: statuses,
 	Summary:  "A container lacks a request or limit that a ResourceQuota makes mandatory.",
-	Doc: "A quota on CPU or memory refuses every pod in its scopes that does not say how much it takes, init containers included. " +
-		"A LimitRange's defaults count, a limit stands in for its request, and resources for the whole pod replace those of its containers.\n\n" +
+	Doc: "With a quota on CPU or memory, each container of the pods that the quota covers must say how much it takes. That includes init containers. " +
+		"It is enough if a LimitRange supplies a default, if a limit is set in place of the request, " +
+		"or if the pod sets `resources` for all its containers together.\n\n" +
 		"It is a warning where a mutating webhook, an operator or a LimitRange that kcheck cannot see may add them.",
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {

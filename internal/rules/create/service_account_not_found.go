@@ -15,7 +15,7 @@ var serviceAccountNotFound = &check.Rule{
 	Topic:    "ServiceAccounts",
 	Predicts: statuses,
 	Summary:  "A pod names a ServiceAccount that does not exist in its namespace.",
-	Doc: "The workload is accepted, but no pod appears: only its events say why. The account `default` appears in every namespace by itself.\n\n" +
+	Doc: "The workload is accepted, but no pod appears. Only `kubectl get events` says why. The account `default` appears in every namespace by itself.\n\n" +
 		"With no cluster to ask, an account that is not among the manifests is unverified.",
 	YieldsTo: []string{"invalid-name"},
 	Check: func(pass *check.Pass) {

@@ -23,6 +23,6 @@ var imageBlocked = &check.Rule{
 func (j *pullWalk) blocked(p *pull.Pull, answer *registry.Error) {
 	j.add(nameImageBlocked, p, check.Finding{
 		Message: fmt.Sprintf("%s withholds %s: %s", p.Ref.Host, p.Image.Name, answer.Detail),
-		Help:    "sign the image or mend its vulnerabilities, as the registry project's policy demands",
+		Help:    "sign the image or fix its vulnerabilities, as the registry project's policy demands",
 	})
 }

@@ -19,7 +19,8 @@ var imageIncomplete = &check.Rule{
 	Traits:   check.MendedByPush,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The tag exists, but the registry has lost the manifest that it lists for the node's platform.",
-	Doc: "A multi-platform tag is an index of untagged manifests, and clean-up jobs that delete untagged manifests break it. " +
+	Doc: "A multi-platform tag points at one manifest for each platform. Those manifests have no tags of their own, " +
+		"so a clean-up job that deletes untagged manifests breaks the image. " +
 		"The tag still shows in the registry's pages. It is a warning when only some of the pod's nodes need the lost manifest.",
 	NeverHeals: true,
 	Check:      reportVerdicts,

@@ -20,9 +20,10 @@ var imageNeverPulled = &check.Rule{
 	Topic:    "images on nodes",
 	Predicts: []check.Status{check.ErrImageNeverPull},
 	Summary:  "The pull policy is Never, and nodes do not hold the image.",
-	Doc: "It is an error if the nodes' image lists show that none holds it. Those lists stop at 50 images, or five names for one, and past that absence proves nothing.\n\n" +
-		"On a shared cluster `Never` is a warning even if the image is there: a new node lacks it, and the kubelet deletes unused images when its disk fills. " +
-		"If your node image includes it, declare that with `--preloaded`.",
+	Doc: "Each node reports the images that it holds, and it is an error if none has this one. A node reports at most 50 images, and five names for each. " +
+		"If its list is that full, it may hold the image all the same.\n\n" +
+		"On a shared cluster `Never` is a warning even if the image is there: a new node lacks it, " +
+		"and the kubelet deletes unused images when its disk fills. If your node image includes it, declare that with `--preloaded`.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -23,8 +23,9 @@ var imageNotFound = &check.Rule{
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The registry does not have the repository, tag or digest.",
 	Doc: "kcheck asks the registry with the pod's credentials. Where those are refused, your own Docker login may still show that a tag is missing.\n\n" +
-		"With both a tag and a digest, only the digest counts, as on the node. A name without a host means Docker Hub, " +
-		"which has no private repository with a one-word name: a refusal there means that the image does not exist.\n\n" +
+		"With both a tag and a digest, only the digest counts, as on the node. A name without a host means Docker Hub. " +
+		"One-word names such as `nginx` are always public there, so \"access denied\" for such a name means that the image does not exist.\n\n" +
+		"A tag that is newer than all like it in the registry was probably not pushed yet. kcheck says so, and offers no older tag as its fix.\n\n" +
 		"If your pipeline pushes the image after this check, declare it with `--built-later`, or use `--wait`. " +
 		"If nodes get it another way, use `--mirror` or `--preloaded`.",
 	NeverHeals: true,
@@ -53,7 +54,7 @@ func (j *pullWalk) notAsked(p *pull.Pull) {
 	if j.Registry != nil {
 		unknown = &cluster.Unknown{
 			Cause:  p.Ref.Host + " means each node's own loopback, not this machine's",
-			Remedy: "use a name that both can reach",
+			Remedy: "give the registry a name that both the nodes and this machine can reach",
 		}
 	}
 	j.add(NotFound, p, check.Finding{Message: "image " + p.Image.Name + " was not looked up", Unknown: unknown})
@@ -111,23 +112,28 @@ func absence(p *pull.Pull, answer *registry.Error) string {
 
 func (j *pullWalk) suggestTag(p *pull.Pull, finding *check.Finding) {
 	tags, _ := j.Registry.Tags(j.Context, p.Ref, p.Access) // Suggestions are a courtesy.
-	near, others := nearTags(p.Ref.Tag, tags)
-	untagged := !strings.HasSuffix(p.Image.Name, ":"+p.Ref.Tag)
+	advice := adviseOnTag(p.Ref.Tag, tags)
 	var help []string
-	if untagged {
+	if !strings.HasSuffix(p.Image.Name, ":"+p.Ref.Tag) {
 		help = append(help, `a name without a tag means "latest".`)
 	}
-	if near != "" {
-		help = append(help, "did you mean "+near+"?")
-		finding.Fix = check.Guess(p.Image.Path, strings.TrimSuffix(p.Image.Name, ":"+p.Ref.Tag)+":"+near)
-	} else {
+	if advice.meant != "" {
+		help = append(help, "did you mean "+advice.meant+"?")
+	}
+	switch {
+	case advice.meant != "" && !advice.downgrade:
+		finding.Fix = check.Guess(p.Image.Path, strings.TrimSuffix(p.Image.Name, ":"+p.Ref.Tag)+":"+advice.meant)
+	case advice.newest != "":
+		help = append(help, "this tag was probably not pushed yet, since it is newer than the newest of its kind in the registry, "+advice.newest+".",
+			"push it first.")
+	default:
 		help = append(help, "push this tag first, or use one that exists.")
 	}
-	if untagged {
-		help[1] = suggest.Capitalised(help[1])
+	if len(advice.others) > 0 {
+		help = append(help, "other tags: "+strings.Join(advice.others, ", "))
 	}
-	if len(others) > 0 {
-		help = append(help, "Other tags: "+strings.Join(others, ", "))
+	for i := 1; i < len(help); i++ {
+		help[i] = suggest.Capitalised(help[i])
 	}
 	finding.Help = strings.Join(help, " ")
 }

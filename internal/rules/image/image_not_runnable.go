@@ -20,7 +20,7 @@ var imageNotRunnable = &check.Rule{
 	Summary:  "The name resolves to something that is not a container image.",
 	Doc: "Registries also hold Helm charts, signatures and other artifacts, often under names close to the image's. " +
 		"Image volumes may mount any artifact, and a pod with a RuntimeClass may run WebAssembly, so neither is an error.\n\n" +
-		"Schema 1 manifests are an error on containerd 2, and a warning elsewhere.",
+		"Images in Docker's old schema 1 format are an error on containerd 2, and a warning elsewhere.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -16,8 +16,9 @@ var imageOnlyOnNodes = &check.Rule{
 	Stage:    check.StageImage,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The image cannot be pulled, and starts only where a node still holds it.",
-	Doc: "This is always a warning. Under `IfNotPresent` a node that holds the image does not ask the registry, so a withdrawn tag or an expired pull secret " +
-		"goes unnoticed until the pod moves. From Kubernetes 1.35 the kubelet may ask again for a private image that another pod pulled.\n\n" +
+	Doc: "This is always a warning. Under `IfNotPresent` a node that holds the image does not ask the registry, " +
+		"so a withdrawn tag or an expired pull secret goes unnoticed until the pod moves. " +
+		"From Kubernetes 1.35 the kubelet may ask again for a private image that another pod pulled.\n\n" +
 		"An image that was loaded by hand into a local or one-node cluster draws no finding.",
 	Check: reportVerdicts,
 }

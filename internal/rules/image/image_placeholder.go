@@ -14,7 +14,7 @@ var imagePlaceholder = &check.Rule{
 	Name:     nameImagePlaceholder,
 	Stage:    check.StageImage,
 	Predicts: []check.Status{check.ImagePullBackOff, check.InvalidImageName},
-	Summary:  "A later step decides the image, so it was not checked.",
+	Summary:  "A later step of your pipeline fills in or builds the image, so it was not checked.",
 	Doc: "This is always unverified. It covers a variable such as `${TAG}` in the name, `ko://` paths, Skaffold artifacts, " +
 		"images declared with `--built-later`, Istio's `auto`, and OpenShift image triggers.",
 	Check: reportVerdicts,

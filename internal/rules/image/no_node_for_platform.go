@@ -22,7 +22,7 @@ var noNodeForPlatform = &check.Rule{
 	Summary:  "The pod selects an architecture or operating system that no node has.",
 	Doc: "Nodes are labelled with Go's names: `amd64` and `arm64`, not `x86_64` and `aarch64`.\n\n" +
 		"It is a warning where an autoscaler may add such a node, and for a DaemonSet, which then simply runs nowhere. " +
-		"Declare pools that sit at zero nodes as `nodePools` in the configuration.",
+		"If a node pool is scaled down to zero, declare it under `nodePools` in the configuration.",
 	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {

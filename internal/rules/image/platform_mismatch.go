@@ -27,10 +27,11 @@ var platformMismatch = &check.Rule{
 	Doc: "The scheduler does not look at images. A multi-platform image without the node's platform fails to pull (`no match for platform in manifest`). " +
 		"A single-platform image pulls, and then dies with `exec format error`. This is what an image built on an Apple laptop does on amd64 nodes.\n\n" +
 		"It is an error if no node that the pod's selector, affinity and tolerations allow can run the image, and a warning if some can. " +
-		"Matching follows containerd: amd64 nodes also take 386 and arm64 nodes take 32-bit Arm, which CRI-O does not.\n\n" +
-		"Desktop VMs emulate other architectures, so there a single-platform image is a warning. Declare that elsewhere with `--emulation`. " +
-		"With no cluster, name the nodes' platforms with `--platform`.\n\n" +
-		"With `--deep`, a single-platform image whose program is for the nodes, and whose label alone is wrong, is a warning.",
+		"kcheck matches platforms as containerd does: amd64 nodes also run 386 images, and arm64 nodes run 32-bit Arm images. CRI-O does not allow that.\n\n" +
+		"Clusters in a virtual machine on a laptop emulate other architectures, so there a single-platform image is a warning. " +
+		"If other nodes emulate too, say so with `--emulation`. With no cluster, name the nodes' platforms with `--platform`.\n\n" +
+		"With `--deep`, kcheck also looks at the program in a single-platform image. " +
+		"If the program suits the nodes and only the image's stated platform is wrong, that is a warning.",
 	NeverHeals: true,
 	YieldsTo:   []string{"no-node-for-platform"},
 	Check:      reportVerdicts,

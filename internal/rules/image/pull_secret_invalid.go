@@ -36,10 +36,13 @@ func invalidSecret(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.
 	finding.Message = subject + " holds no login"
 	if secret.WrongType {
 		finding.Message = fmt.Sprintf("%s has the type %s, so the kubelet ignores it", subject, cmp.Or(secret.Lookup.Value.Type, corev1.SecretTypeOpaque))
+	} else if newFormatInOldType(secret) {
+		finding.Message = fmt.Sprintf("%s has the wrong type for its content: it is %s, and a login inside \"auths\" needs %s",
+			subject, secret.Lookup.Value.Type, corev1.SecretTypeDockerConfigJson)
 	} else if hint := keyring.Hint(secret.Lookup.Value); hint != "" {
 		finding.Message += ": " + hint
 	}
-	finding.Help = "make it again with `kubectl create secret docker-registry`: " + stakes(pod)
+	finding.Help = "make it again with `kubectl create secret docker-registry`. " + stakes(pod)
 	if failed != nil {
 		finding.Doubts = check.NoDoubt
 		finding.Help = fmt.Sprintf("%s. Delete the Secret and make it again, with the type %s:\n%s",

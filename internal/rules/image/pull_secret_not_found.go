@@ -35,7 +35,7 @@ func (j *pullWalk) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pu
 	finding, subject := about(pod, secret, check.NotFatal)
 	finding.Absent = &object.Ref{Kind: "Secret", Namespace: namespace, Name: secret.Name}
 	finding.Message = fmt.Sprintf("%s does not exist in the namespace %s", subject, namespace)
-	finding.Help = "create it or stop listing it: " + stakes(pod)
+	finding.Help = "create it, or take it out of imagePullSecrets. " + stakes(pod)
 	if failed != nil {
 		finding.Doubts = check.NoDoubt
 		finding.Message += ", and " + needsLogin(failed)
@@ -47,7 +47,7 @@ func (j *pullWalk) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pu
 		siblings = append(siblings, o.Name())
 	}
 	if elsewhere := j.otherNamespaceOf(secret.Name); elsewhere != "" {
-		finding.Help = fmt.Sprintf("there is one in the namespace %s, but a pod can use only its own namespace's. So %s", elsewhere, finding.Help)
+		finding.Help = fmt.Sprintf("there is one in the namespace %s, but a pod can use only those of its own namespace. So %s", elsewhere, finding.Help)
 	} else if near := suggest.Nearest(secret.Name, siblings); near != "" && secret.Path != "" {
 		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(secret.Path, near)
 		if slices.Contains(pod.Workload.Template.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: near}) {

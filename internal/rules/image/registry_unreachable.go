@@ -25,21 +25,21 @@ var registryUnreachable = &check.Rule{
 
 func (j *pullWalk) noAnswer(p *pull.Pull, answer *registry.Error) {
 	rule, host := nameRegistryUnreachable, p.Ref.Host
-	unknown := &cluster.Unknown{Cause: host + ": " + answer.Detail, Remedy: "try again, or look at the registry's status"}
+	unknown := &cluster.Unknown{Cause: host + ": " + answer.Detail, Remedy: "run kcheck again, or look at the registry's status page"}
 	switch answer.Reason {
 	case registry.RateLimited, registry.QuotaSpared:
-		rule, unknown.Remedy = nameRegistryRateLimited, "try later; nodes may be limited too, which a pull secret or a mirror avoids"
+		rule, unknown.Remedy = nameRegistryRateLimited, "a pull secret or a mirror avoids the limit, which nodes may meet too"
 	case registry.NoSuchHost:
-		unknown.Remedy = "check its spelling and your network; if only nodes can resolve it, use " + j.Settings.Name(check.SettingMirror)
+		unknown.Remedy = "check the host's spelling and your network. If only nodes can resolve it, use " + j.Settings.Name(check.SettingMirror)
 		if near := suggest.Nearest(host, popularRegistries); near != "" && !slices.Contains(popularRegistries, host) {
 			unknown.Remedy = "did you mean " + near + "?"
 		}
 	case registry.Unreachable, registry.Timeout:
 		unknown.Remedy = "check your network, VPN or HTTPS_PROXY, and that the registry is up"
 	case registry.Untrusted:
-		unknown.Remedy = "nodes refuse it too unless they trust its certificate; if they do, pass the CA with " + j.Settings.Name(check.SettingRegistryCA)
+		unknown.Remedy = "nodes refuse the registry too, unless they trust its certificate. If they do, pass the CA with " + j.Settings.Name(check.SettingRegistryCA)
 	case registry.PlainHTTP:
-		unknown.Remedy = "nodes refuse it too unless they list it as insecure; if they do, use " + j.Settings.Name(check.SettingPlainHTTP)
+		unknown.Remedy = "nodes refuse the registry too, unless they list it as insecure. If they do, use " + j.Settings.Name(check.SettingPlainHTTP)
 	case registry.NotAllowed:
 		unknown.Remedy = "kcheck is set not to connect there"
 	}

@@ -63,7 +63,7 @@ func (j *pullWalk) defect(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull)
 	switch {
 	case secret.Lookup.Absent():
 		return namePullSecretNotFound, j.secretNotFound(pod, secret, failed), true
-	case secret.WrongType, secret.Unknown == nil && len(secret.Entries) == 0:
+	case secret.WrongType, secret.Unknown == nil && len(secret.Entries) == 0, newFormatInOldType(secret):
 		return namePullSecretInvalid, invalidSecret(pod, secret, failed), true
 	}
 	return "", check.Finding{}, false
@@ -85,10 +85,15 @@ func (j *pullWalk) idleSecrets(pod *pull.Pod) {
 	}
 }
 
+// newFormatInOldType spots a config.json in a Secret of the type dockercfg, where the kubelet takes "auths" for a host.
+func newFormatInOldType(secret *pull.Secret) bool {
+	return slices.ContainsFunc(secret.Entries, func(entry keyring.Entry) bool { return entry.Key == "auths" })
+}
+
 // stakes says what an idle secret's defect means for the pod.
 func stakes(pod *pull.Pod) string {
 	if slices.ContainsFunc(pod.Pulls, func(p *pull.Pull) bool { return p.Resolved == nil || p.Err != nil }) {
-		return "the pod starts only if its images need no login"
+		return "Until then, the pod starts only if its images need no login"
 	}
-	return "the pod's images pull without it for now"
+	return "For now the pod starts, since its images can be pulled without this secret"
 }

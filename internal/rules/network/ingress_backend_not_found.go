@@ -20,9 +20,10 @@ var ingressBackendNotFound = &check.Rule{
 	Stage:    check.StageNetwork,
 	Predicts: unreachable,
 	Summary:  "An Ingress leads to a Service, or a port of it, that does not exist.",
-	Doc: `The Ingress is accepted, and its controller answers 503. A backend names a Service of the Ingress's own namespace, and that Service's ` + "`port`" + `, not its ` + "`targetPort`" + `.
-
-With no cluster, a Service that is not in the deploy is unverified, unless it is one slip away from one that is. Nothing is reported for a Service that an operator in the deploy may make.`,
+	Doc: "The Ingress is accepted, and its controller answers 503. A backend names a Service of the Ingress's own namespace, and that Service's `port`, " +
+		"not its `targetPort`.\n\n" +
+		"With no cluster, a Service that is not in the deploy is unverified, unless its name looks like a typo of one that is. " +
+		"Nothing is reported for a Service that an operator in the deploy may make.",
 	Check: func(pass *check.Pass) {
 		for o, ingress := range check.Each[*networkingv1.Ingress](pass.Facts) {
 			// A Service that many paths share is one cause.
@@ -66,7 +67,7 @@ func judgeBackend(pass *check.Pass, o *object.Object, backend *networkingv1.Ingr
 	finding.Help = "add the Service to the deploy, or correct the name"
 	meant := suggest.Nearest(backend.Name, cluster.List[*corev1.Service](pass.Cluster, o.Namespace()).Names())
 	if meant != "" {
-		finding.Help, finding.Fix = "did you mean "+meant+"?", check.Guess(finding.Field, meant)
+		finding.Help, finding.Fix = "did you mean "+meant+"?", check.Respell(finding.Field, backend.Name, meant)
 	}
 	if service.Unknown == nil {
 		finding.Absent = &object.Ref{Kind: "Service", Namespace: o.Namespace(), Name: backend.Name}

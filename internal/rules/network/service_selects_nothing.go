@@ -20,10 +20,11 @@ var serviceSelectsNothing = &check.Rule{
 	Name:     "service-selects-nothing",
 	Stage:    check.StageNetwork,
 	Predicts: unreachable,
-	Summary:  "A Service's selector just misses the pods that it is meant for.",
-	Doc: `A Service sends traffic to the pods of its own namespace that have every label of its selector. These are the labels of the pod template, not of the Deployment. With no match it has no endpoints, and connections are refused.
-
-It is reported only if a workload of the deploy is evidently the one meant: it has the Service's name, is one slip away, or matches from another namespace. Nothing is reported where a running pod matches, or where an operator may make or label the pods.`,
+	Summary:  "A Service's selector does not match the pods that it is meant for.",
+	Doc: "A Service sends traffic to the pods of its own namespace that have every label of its selector. These are the labels of the pod template, " +
+		"not of the Deployment. With no match it has no endpoints, and connections are refused.\n\n" +
+		"It is reported only if the deploy has a workload that is clearly the one meant: it has the Service's name, its labels differ by a typo, " +
+		"or it matches but is in another namespace. Nothing is reported where a running pod matches, or where an operator may make or label the pods.",
 	Check: func(pass *check.Pass) {
 		for o, service := range check.Each[*corev1.Service](pass.Facts) {
 			d := deploys.Of(pass.Facts)

@@ -19,9 +19,10 @@ var targetPortNotFound = &check.Rule{
 	Stage:    check.StageNetwork,
 	Predicts: unreachable,
 	Summary:  "A Service's target port is one that its pods do not have.",
-	Doc: `A named ` + "`targetPort`" + ` must be declared by a container, with the same protocol, or the port gets no endpoints. An omitted one is the same number as ` + "`port`" + `.
-
-A process may listen on a number that it does not declare. So a number is reported only if every container declares ports, no Service leads to any of them, and no probe, argument or variable mentions it. Pods with injected sidecars are passed over.`,
+	Doc: "A named `targetPort` must be declared by a container, with the same protocol, or the port gets no endpoints. If it is left out, " +
+		"it is the same number as `port`.\n\n" +
+		"A process may listen on a number that it does not declare. So a number is reported only if every container declares ports, " +
+		"no Service leads to any of them, and no probe, argument or variable mentions it. Pods with injected sidecars are not checked.",
 	Check: func(pass *check.Pass) {
 		for o, service := range check.Each[*corev1.Service](pass.Facts) {
 			pods := deploys.Of(pass.Facts).selected(service)

@@ -20,9 +20,9 @@ var virtualNodeNoIdentity = &check.Rule{
 	Stage:    check.StageImage,
 	Predicts: providerFailed,
 	Summary:  "A pod on an ACI virtual node relies on the nodes' identity to pull from Azure Container Registry.",
-	Doc: `Attaching a registry to an AKS cluster lets its ordinary nodes pull. A virtual node has no such identity, and the pod fails with ` + "`InaccessibleImage`" + ` unless it has a pull secret for the registry.
-
-It is an error if the registry refuses an anonymous pull, and a warning if kcheck could not ask.` + whenBound,
+	Doc: "Attaching a registry to an AKS cluster lets its ordinary nodes pull. A virtual node has no such identity, " +
+		"and the pod fails with `InaccessibleImage` unless it has a pull secret for the registry.\n\n" +
+		"It is an error if the registry refuses an anonymous pull, and a warning if kcheck could not ask." + whenBound,
 	NeverHeals: true,
 	YieldsTo:   []string{"virtual-node-pull-secret"},
 	Check: func(pass *check.Pass) {

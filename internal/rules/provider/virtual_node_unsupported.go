@@ -11,11 +11,13 @@ import (
 )
 
 var virtualNodeUnsupported = &check.Rule{
-	Name:       "virtual-node-unsupported",
-	Stage:      check.StageStart,
-	Predicts:   providerFailed,
-	Summary:    "A pod bound for an ACI virtual node uses a feature that ACI refuses.",
-	Doc:        `The provider refuses ` + "`args`" + ` without ` + "`command`" + `, lifecycle hooks, startup probes, probes other than ` + "`exec`" + ` and ` + "`httpGet`" + `, init containers with ports, resources or probes, and claims, host paths, NFS and any CSI volume but Azure Files. DaemonSets are not supported, which is a warning.` + whenBound,
+	Name:     "virtual-node-unsupported",
+	Stage:    check.StageStart,
+	Predicts: providerFailed,
+	Summary:  "A pod bound for an ACI virtual node uses a feature that ACI refuses.",
+	Doc: "The provider refuses `args` without `command`, lifecycle hooks, startup probes, probes other than `exec` and `httpGet`, " +
+		"init containers with ports, resources or probes, and claims, host paths, NFS and any CSI volume but Azure Files. DaemonSets are not supported, " +
+		"which is a warning." + whenBound,
 	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for w, doubts := range bound(pass) {

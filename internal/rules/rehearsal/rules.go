@@ -19,10 +19,11 @@ var Crash = &check.Rule{
 	Name: "rehearsal-crash", Stage: check.StageStart, Topic: topic,
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "The program exited when kcheck ran it.",
-	Doc: needs + "The container ended, its `postStart` hook failed, or a Job's container exited with a code other than 0. kcheck then runs it with one " +
-		"setting relaxed, such as a writable root. If that helps, the finding points at the setting. If not, it points at the argument, variable or " +
-		"ConfigMap line that the program's last words name.\n\n" +
-		"It is an error if a relaxed run proved the cause, or if the pod had everything that the real one will have. Otherwise it says what the pod lacked.",
+	Doc: needs + "The container ended, its `postStart` hook failed, or a Job's container exited with a code other than 0. " +
+		"kcheck then runs it again with one restriction lifted, such as `readOnlyRootFilesystem`. If that helps, the finding points at the setting. " +
+		"If not, it points at the argument, variable or " +
+		"ConfigMap line that the end of the program's log names.\n\n" +
+		"It is an error if that second run proved the cause, or if the pod had everything that the real one will have. Otherwise it says what the pod lacked.",
 }
 
 // OutOfMemory is for a container that the kernel kills at its limit.
@@ -73,7 +74,8 @@ var NotRehearsed = &check.Rule{
 	Name: "not-rehearsed", Stage: check.StageStart, Topic: topic,
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "kcheck could not run the pod.",
-	Doc: needs + "A rehearsal is sealed. It does not run a pod that needs its node's files, network, processes or devices, or a privilege that " +
+	Doc: needs + "A rehearsal is kept apart from your machine and network. So it does not run a pod that needs its node's files, network, " +
+		"processes or devices, or a privilege that " +
 		"reaches beyond the container. Nor does it run an image of another architecture, or one that the engine cannot get.\n\n" +
 		"The finding is always unverified, and says which of these it is.",
 }

@@ -14,9 +14,11 @@ var noRoomForSurge = &check.Rule{
 	Stage:    check.StageRollout,
 	Predicts: rolloutStuck,
 	Summary:  "A rolling update needs one extra pod, and no node can take it.",
-	Doc: `With up to three replicas, the default ` + "`maxUnavailable`" + ` of 25% rounds down to 0, so every old pod stays until a new one is ready. If host ports, anti-affinity or free capacity leave no node for that pod, the update hangs while the old version keeps running. A DaemonSet with ` + "`maxSurge`" + ` and a host port always does.
-
-It is an error if this deploy changes the template of running pods. On a first install it is a warning about the next update, given only for host ports and anti-affinity, and not where an autoscaler may add a node.`,
+	Doc: "With up to three replicas, the default `maxUnavailable` of 25% rounds down to 0, so every old pod stays until a new one is ready. " +
+		"If host ports, anti-affinity or free capacity leave no node for that pod, the update hangs while the old version keeps running. " +
+		"A DaemonSet with `maxSurge` and a host port always hangs.\n\n" +
+		"It is an error if this deploy changes the template of running pods. On a first install it is a warning about the next update, " +
+		"given only for host ports and anti-affinity, and not where an autoscaler may add a node.",
 	Check: func(pass *check.Pass) {
 		plan := scheduler.Of(pass.Facts)
 		for _, w := range pass.Workloads {

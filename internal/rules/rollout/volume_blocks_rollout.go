@@ -17,9 +17,11 @@ var volumeBlocksRollout = &check.Rule{
 	Stage:    check.StageRollout,
 	Predicts: rolloutStuck,
 	Summary:  "A rolling update's new pod needs a volume that the old pod holds.",
-	Doc: `A one-replica Deployment starts its new pod before it stops the old one. A ` + "`ReadWriteOncePod`" + ` claim never allows that. A ` + "`ReadWriteOnce`" + ` disk allows it only if the new pod happens to land on the same node, and otherwise gives ` + "`Multi-Attach error`" + `. Use the ` + "`Recreate`" + ` strategy, or a StatefulSet.
-
-It is an error if this deploy is the update and no node could work. Nothing is reported where the pod has one node to go to, or where the volume is not attached to nodes, as with NFS and local paths.`,
+	Doc: "A one-replica Deployment starts its new pod before it stops the old one. A `ReadWriteOncePod` claim never allows that. " +
+		"A `ReadWriteOnce` disk allows it only if the new pod happens to land on the same node, and otherwise gives `Multi-Attach error`. " +
+		"Use the `Recreate` strategy, or a StatefulSet.\n\n" +
+		"It is an error if this deploy is the update and no node could work. Nothing is reported where the pod has one node to go to, " +
+		"or where the volume is not attached to nodes, as with NFS and local paths.",
 	YieldsTo: []string{"no-room-for-surge"},
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {

@@ -12,9 +12,10 @@ var volumeOnSeveralNodes = &check.Rule{
 	Stage:    check.StageRollout,
 	Predicts: rolloutStuck,
 	Summary:  "Replicas on several nodes share a ReadWriteOnce disk.",
-	Doc: `A ` + "`ReadWriteOnce`" + ` disk attaches to one node. The scheduler does not know that, and spreads the replicas; those on other nodes stay in ContainerCreating with ` + "`Multi-Attach error`" + `.
-
-It is an error if the pods cannot share a node, and a warning if they may by luck. Nothing is reported where they have one node to go to, or where the volume is not attached to nodes, as with NFS and local paths.`,
+	Doc: "A `ReadWriteOnce` disk attaches to one node. The scheduler does not know that, " +
+		"and spreads the replicas; those on other nodes stay in ContainerCreating with `Multi-Attach error`.\n\n" +
+		"It is an error if the pods cannot share a node, and a warning if they may by luck. Nothing is reported where they have one node to go to, " +
+		"or where the volume is not attached to nodes, as with NFS and local paths.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			if w.Replicas < 2 && !w.IsDaemonSet() || !scheduler.Starts(w) {

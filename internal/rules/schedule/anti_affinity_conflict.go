@@ -14,8 +14,10 @@ var antiAffinityConflict = &check.Rule{
 	Stage:    check.StageSchedule,
 	Predicts: failedScheduling,
 	Summary:  "Required pod anti-affinity leaves too few nodes for the replicas.",
-	Doc:      `Replicas that repel each other need one node, or one zone, each. Anti-affinity also works both ways: a pod stays out of the domain of any pod whose terms match it. ` + "`preferredDuringSchedulingIgnoredDuringExecution`" + ` keeps pods apart where it can and never blocks.` + whenWarning,
-	Check:    report,
+	Doc: "Replicas that must be kept apart need one node, or one zone, each. Anti-affinity also works both ways: " +
+		"a pod cannot join the node or zone of another pod whose anti-affinity matches it. " +
+		"`preferredDuringSchedulingIgnoredDuringExecution` keeps pods apart where it can and never blocks." + whenWarning,
+	Check: report,
 }
 
 func (m miss) tellRepelled() account {

@@ -17,9 +17,9 @@ var claimInUse = &check.Rule{
 	Traits:   check.AboutVolume,
 	Predicts: failedScheduling,
 	Summary:  "Several pods need a claim that is ReadWriteOncePod.",
-	Doc: `The scheduler lets one pod in the whole cluster use such a claim, and leaves the others Pending. Give each replica its own through a StatefulSet's ` + "`volumeClaimTemplates`" + `, or use ` + "`ReadWriteOnce`" + `, which pods on one node can share.
-
-Where one of the pods belongs to a Job, they may take turns, and nothing is reported unless the other is running and stays.`,
+	Doc: "The scheduler lets one pod in the whole cluster use such a claim, and leaves the others Pending. " +
+		"Give each replica its own through a StatefulSet's `volumeClaimTemplates`, or use `ReadWriteOnce`, which pods on one node can share.\n\n" +
+		"Where one of the pods belongs to a Job, they may take turns, and nothing is reported unless the other is running and stays.",
 	Check: func(pass *check.Pass) {
 		type claimName struct{ namespace, name string }
 		users := map[claimName]*workload.Workload{}

@@ -12,8 +12,9 @@ var hostPortTaken = &check.Rule{
 	Stage:    check.StageSchedule,
 	Predicts: failedOrRefused,
 	Summary:  "Too few nodes have the pod's host port free.",
-	Doc:      `One pod on each node can hold a host port, for each protocol and address. With ` + "`hostNetwork`" + `, every container port is a host port. kcheck, like the scheduler, does not see ports that the node's own processes hold.` + whenWarning,
-	Check:    report,
+	Doc: "One pod on each node can hold a host port, for each protocol and address. With `hostNetwork`, every container port is a host port. kcheck, " +
+		"like the scheduler, does not see ports that the node's own processes hold." + whenWarning,
+	Check: report,
 }
 
 func (m miss) tellPortTaken() account {

@@ -22,7 +22,8 @@ var noMatchingNode = &check.Rule{
 	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "No node matches the pod's nodeName, node selector or required node affinity.",
-	Doc:      `A node must have every label of ` + "`nodeSelector`" + `, including those that a RuntimeClass adds, and meet one of the required affinity terms in full. Correct the label, or put it on a node.` + whenWarning,
+	Doc: "A node must have every label of `nodeSelector`, including those that a RuntimeClass adds, " +
+		"and meet one of the required affinity terms in full. Correct the label, or put it on a node." + whenWarning,
 	YieldsTo: []string{"no-node-for-platform"},
 	Check:    report,
 }
@@ -79,7 +80,7 @@ func (m miss) tellSelector(key string, known labelValues) account {
 	value, selector := m.Pod.Spec.NodeSelector[key], m.Path.Child("nodeSelector")
 	told := account{field: selector.Key(key), cause: fmt.Sprintf("no node has the label %s=%s", key, value)}
 	if len(known.values[key]) > 0 {
-		told.offerValue(told.field, value, known.values[key], "the nodes' values for "+key+" are ")
+		told.offerValue(told.field, value, known.values[key], "use a value that a node has for "+key+", or label a node. The values are ")
 	} else if meant := nearestKey(key, known.keys); meant != "" {
 		told.help = "did you mean " + meant + "?"
 		told.fix = &check.Fix{Title: "change it to " + meant, Edits: []check.Edit{{Field: told.field, MoveTo: selector.Key(meant)}}}

@@ -14,9 +14,11 @@ var notEnoughRoom = &check.Rule{
 	Stage:    check.StageSchedule,
 	Predicts: failedOrRefused,
 	Summary:  "The nodes have too little free capacity for all replicas.",
-	Doc: `The scheduler goes by what pods request, not by what they use. kcheck places all replicas of all workloads in the deploy beside the running pods, leaving out those that the deploy replaces. It knows what a Helm upgrade deletes, but not what Argo CD, Flux's Kustomizations or kubectl prune.
-
-It is an error only if no order of scheduling could place them all. If room comes free through preemption or when running Jobs end, it is a warning. A Job needs room for one pod, since its pods can take turns.` + whenWarning,
+	Doc: "The scheduler goes by what pods request, not by what they use. kcheck places all replicas of all workloads in the deploy beside the running " +
+		"pods, leaving out those that the deploy replaces. It knows what a Helm upgrade deletes, but not what Argo CD, " +
+		"Flux's Kustomizations or kubectl prune.\n\n" +
+		"It is an error only if the pods cannot all fit, in whatever order they are placed. If room comes free when pods of lower priority are evicted, " +
+		"or when running Jobs end, it is a warning. A Job needs room for one pod, since its pods can take turns." + whenWarning,
 	Check: report,
 }
 

@@ -17,9 +17,10 @@ var podAffinityUnmet = &check.Rule{
 	Stage:    check.StageSchedule,
 	Predicts: failedScheduling,
 	Summary:  "No node with room is near a pod that the required pod affinity asks for.",
-	Doc: `One pod, running or in the deploy, must match all the required terms, and the node must have each term's topology label. A term looks only at the pod's own namespace unless it names others. A pod that matches its own terms may be the first anywhere, and its replicas then have to fit beside it.
-
-If the deploy holds a custom resource, whose operator may make the partner, this is a warning.` + whenWarning,
+	Doc: "One pod, running or in the deploy, must match all the required terms, and the node must have each term's topology label. " +
+		"A term looks only at the pod's own namespace unless it names others. If a pod matches its own terms, the first replica may go to any node, " +
+		"and the others then have to fit beside it.\n\n" +
+		"If the deploy holds a custom resource, whose operator may create the pod that is asked for, this is a warning." + whenWarning,
 	Check: report,
 }
 

@@ -18,8 +18,9 @@ var podTooLarge = &check.Rule{
 	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "The pod requests more than any of its nodes has, even when empty.",
-	Doc:      `A pod's request is the sum over its containers and sidecars, or its largest init container if that is more, plus its RuntimeClass's overhead. A limit with no request counts as the request, and a LimitRange fills in what is missing.` + whenWarning,
-	Check:    report,
+	Doc: "A pod's request is the sum over its containers and sidecars, or its largest init container if that is more, " +
+		"plus its RuntimeClass's overhead. A limit with no request counts as the request, and a LimitRange fills in what is missing." + whenWarning,
+	Check: report,
 }
 
 func (m miss) tellTooLarge() account {

@@ -22,7 +22,7 @@ var resourceClaimNotFound = &check.Rule{
 	Summary:  "A pod's ResourceClaim or ResourceClaimTemplate, or a DeviceClass that it asks for, does not exist.",
 	Doc: "The scheduler waits for every entry of `resourceClaims`, even one that no container uses. A DeviceClass comes with the driver for the device.\n\n" +
 		"It is a warning if the deploy has something that may make the object, such as a HelmRelease. " +
-		"Before Kubernetes 1.34 it is unverified, since the feature may be off. Whether a node has a free device is not judged.",
+		"Before Kubernetes 1.34 it is unverified, since the feature may be off. kcheck does not check whether a node has a free device.",
 	YieldsAtField: []string{"invalid-name"},
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {

@@ -19,9 +19,10 @@ var resourceNotOffered = &check.Rule{
 	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "The pod asks for an extended resource or huge pages that none of its nodes has.",
-	Doc: `A node offers a resource such as ` + "`nvidia.com/gpu`" + ` only while a device plugin on it advertises it. If the deploy itself holds a device plugin, this is a warning.
-
-A resource that a DeviceClass provides is not counted, and neither is one that the node named by ` + "`nodeName`" + ` does not list: its kubelet ignores the request. kcheck does not see what a scheduler extender provides.` + whenWarning,
+	Doc: "A node offers a resource such as `nvidia.com/gpu` only while a device plugin on it advertises it. If the deploy itself holds a device plugin, " +
+		"this is a warning.\n\n" +
+		"A resource that a DeviceClass provides is not counted, and neither is one that the node named by `nodeName` does not list: " +
+		"its kubelet ignores the request. kcheck does not see what a scheduler extender provides." + whenWarning,
 	Check: report,
 }
 

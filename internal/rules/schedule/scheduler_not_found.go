@@ -19,9 +19,10 @@ var schedulerNotFound = &check.Rule{
 	Name:     "scheduler-not-found",
 	Stage:    check.StageSchedule,
 	Predicts: failedScheduling,
-	Summary:  "A pod names a scheduler of which there is no sign.",
+	Summary:  "A pod names a scheduler that does not seem to run in the cluster.",
 	Doc: "No scheduler looks at such a pod, so it stays Pending without any event. The API does not list schedulers, so this is always a warning. " +
-		"A sign of one is a pod that it has placed, or a pod or workload that is named after it. Without a cluster, only a misspelt `default-scheduler` is reported.",
+		"kcheck takes a scheduler to exist if it has placed a pod, or if a pod or workload is named after it. Without a cluster, " +
+		"only a misspelt `default-scheduler` is reported.",
 	Check: func(pass *check.Pass) {
 		var inDeploy memo.Map[string, bool]
 		for _, w := range pass.Workloads {

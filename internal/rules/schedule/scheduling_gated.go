@@ -14,7 +14,8 @@ var schedulingGated = &check.Rule{
 	Topic:    "scheduling gates",
 	Predicts: []check.Status{check.SchedulingGated},
 	Summary:  "A pod has a scheduling gate, and waits until something removes it.",
-	Doc:      "The scheduler does not look at a pod that has `schedulingGates`. The API does not tell which controller lifts a gate, so this is always unverified.",
+	Doc: "The scheduler does not look at a pod that has `schedulingGates`. The API does not tell which controller lifts a gate, " +
+		"so this is always unverified.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			if gates := w.Pod.Spec.SchedulingGates; len(gates) > 0 && scheduler.Starts(w) {

@@ -12,9 +12,10 @@ var topologySpreadUnmet = &check.Rule{
 	Stage:    check.StageSchedule,
 	Predicts: failedScheduling,
 	Summary:  "A topology spread constraint with DoNotSchedule cannot hold for all replicas.",
-	Doc: `Nodes without the topology label take no pod. A domain whose nodes are full or tainted still counts, as a control-plane node does, and holds every other domain to ` + "`maxSkew`" + ` pods more than it has. So does having fewer domains than ` + "`minDomains`" + `.
-
-Where the selector also matches another workload of the deploy, only the label is checked.` + whenWarning,
+	Doc: "Nodes without the topology label take no pod. The others form one domain, such as a zone, for each value of that label.\n\n" +
+		"No domain may have over `maxSkew` pods more than the emptiest one. A domain whose nodes are full or tainted, as a control-plane node is, " +
+		"still counts. So it limits all the others. The emptiest counts as having no pods if there are fewer domains than `minDomains`.\n\n" +
+		"Where the selector also matches another workload of the deploy, only the label is checked." + whenWarning,
 	Check: report,
 }
 

@@ -16,9 +16,10 @@ var untoleratedTaint = &check.Rule{
 	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "Every node that the pod could use has a taint that it does not tolerate.",
-	Doc: `A toleration must agree with the taint in key, in effect unless it names none, and in value unless its operator is ` + "`Exists`" + `.
-
-kcheck adds the tolerations that Kubernetes gives to every pod, to DaemonSets and through a RuntimeClass, and on cloud clusters those for extended resources. It cannot see any that a mutating webhook adds to pods.` + whenWarning,
+	Doc: "A toleration must have the taint's key. It must have the taint's effect, unless it gives none. It must also have the taint's value, " +
+		"unless its operator is `Exists`.\n\n" +
+		"kcheck adds the tolerations that Kubernetes gives to every pod, to DaemonSets and through a RuntimeClass, " +
+		"and on cloud clusters those for extended resources. It cannot see any that a mutating webhook adds to pods." + whenWarning,
 	Check: report,
 }
 

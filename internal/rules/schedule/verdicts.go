@@ -26,9 +26,8 @@ const (
 )
 
 // whenWarning ends the documentation of each rule that the scheduler model decides.
-const whenWarning = `
-
-It is only a warning where a node may be added (a Karpenter NodePool or declared pool that suits the pod, cluster-autoscaler, GKE Autopilot, Fargate), where the pod has another scheduler or a scheduling gate, and against a profile.`
+const whenWarning = "\n\nIt is only a warning where a node may be added (a Karpenter NodePool or declared pool that suits the pod, cluster-autoscaler, " +
+	"GKE Autopilot, Fargate), where the pod has another scheduler or a scheduling gate, and with `--profile`."
 
 var (
 	failedScheduling = []check.Status{check.FailedScheduling}

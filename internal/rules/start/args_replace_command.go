@@ -15,9 +15,10 @@ var argsReplaceCommand = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "Arguments take the place of the program that they were meant for.",
-	Doc: "`args` replace the image's `CMD`, and `command` replaces its `ENTRYPOINT` as well. If the image has only a `CMD`, the first of the `args` becomes the program, " +
-		"and the runtime fails with `exec: \"-p\": executable file not found`.\n\n" +
-		"A flag in the program's place is always an error. A word such as `serve` could be a program, so that takes `--deep`, and is reported as `command-not-found`.",
+	Doc: "`args` replace the image's `CMD`, and `command` replaces its `ENTRYPOINT` as well. If the image has only a `CMD`, " +
+		"the first of the `args` becomes the program, and the runtime fails with `exec: \"-p\": executable file not found`.\n\n" +
+		"A flag in the program's place is always an error. A word such as `serve` could be a program, so that takes `--deep`, " +
+		"and is reported as `command-not-found`.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

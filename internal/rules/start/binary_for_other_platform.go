@@ -15,9 +15,10 @@ var binaryForOtherPlatform = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: commandStatuses,
 	Summary:  "The program is built for another platform than its image claims.",
-	Doc: "A binary that is compiled on a laptop and copied into an image keeps the laptop's architecture, whatever `--platform` said. It fails with `exec format error`. " +
-		"This needs `--deep`. An image that admits to another platform is reported as `platform-mismatch`.\n\n" +
-		"It is a warning in a desktop VM, which usually emulates other architectures, and where the nodes' platforms are unknown. Declare emulation with `--emulation`.",
+	Doc: "A binary that is compiled on a laptop and copied into an image keeps the laptop's architecture, whatever `--platform` said. " +
+		"It fails with `exec format error`. This needs `--deep`. An image that states another platform is reported as `platform-mismatch`.\n\n" +
+		"It is a warning in a desktop VM, which usually emulates other architectures, and where the nodes' platforms are unknown. " +
+		"Declare emulation with `--emulation`.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -17,7 +17,8 @@ var commandHidden = &check.Rule{
 	Topic:    "files in volumes",
 	Predicts: commandStatuses,
 	Summary:  "A volume is mounted over the program.",
-	Doc: "A volume hides all that the image has below its `mountPath`. Unlike Docker, Kubernetes copies nothing into it. To add one file to a folder, mount it with `subPath`.\n\n" +
+	Doc: "A volume hides all that the image has below its `mountPath`. Unlike Docker, Kubernetes copies nothing into it. To add one file to a folder, " +
+		"mount it with `subPath`.\n\n" +
 		"It is an error if the volume is known to lack the program: a ConfigMap, a Secret, or an `emptyDir` that no other container writes. " +
 		"It is a warning for a new claim. Any other volume may supply the program, and is unverified.",
 	NeverHeals: true,

@@ -17,7 +17,8 @@ var commandInOneString = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: commandStatuses,
 	Summary:  "A whole command line is written as one item.",
-	Doc: "No shell splits `command`, nor that of a probe or hook. `[\"sleep 3600\"]` names a program with a space in its name. Write `[\"sleep\", \"3600\"]`.\n\n" +
+	Doc: "No shell splits the `command` of a container, probe or hook into words. `[\"sleep 3600\"]` names a program with a space in its name. " +
+		"Write `[\"sleep\", \"3600\"]`.\n\n" +
 		"A path may really hold a space, as in `/opt/my app/run`. Where the item could be such a path, this is a warning, and `--deep` settles it.",
 	NeverHeals: true,
 	Check:      reportVerdicts,

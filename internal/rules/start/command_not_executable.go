@@ -18,10 +18,10 @@ var commandNotExecutable = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: commandStatuses,
 	Summary:  "The container's user may not execute the program.",
-	Doc: "The files of a ConfigMap or Secret have the mode 0644, so a script there fails with `permission denied`. Set `defaultMode: 0755`, which is 493 in JSON. " +
-		"A bare `755` is decimal, and means something else.\n\n" +
+	Doc: "The files of a ConfigMap or Secret have the mode 0644, so a script there fails with `permission denied`. Set `defaultMode: 0755`, " +
+		"which is 493 in JSON. A bare `755` is decimal, and means something else.\n\n" +
 		"With `--deep`, files in the image are judged too, by the container's user and groups. A script must also be readable. " +
-		"containerd lets any user start a binary that someone may execute, until the container drops `DAC_OVERRIDE`, so that case is a warning.",
+		"containerd lets any user start a binary that someone may execute, until the container drops `DAC_OVERRIDE`, so that case is only a warning.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }
@@ -63,9 +63,9 @@ func (j *containerWalk) permissions(name string, file launch.File, by caller) *f
 }
 
 func (j *containerWalk) denied(name string, file launch.File, message string) *fault {
-	f := failure(nameCommandNotExecutable, message, "mend it in the Dockerfile:\n  RUN chmod 755 "+name)
+	f := failure(nameCommandNotExecutable, message, "fix it in the Dockerfile:\n  RUN chmod 755 "+name)
 	if !strings.Contains(name, "/") {
-		f.Help = "mend it in the Dockerfile:\n  RUN chmod 755 " + file.Path
+		f.Help = "fix it in the Dockerfile:\n  RUN chmod 755 " + file.Path
 	}
 	f.mendable = file.Path
 	if file.ModeField == "" {

@@ -19,8 +19,9 @@ var commandNotFound = &check.Rule{
 	Topic:    "files in images",
 	Predicts: commandStatuses,
 	Summary:  "The program of a container, probe or hook is not there.",
-	Doc: "With `--deep`, kcheck looks for the program as the runtime does: after `$(VAR)`, on `PATH` or from the working directory, through links, and under the volumes. " +
-		"It also follows `sh -c` to the first command of a plain script. Without `--deep` it sees only the files of ConfigMaps and Secrets.\n\n" +
+	Doc: "With `--deep`, kcheck looks for the program as the runtime does: after `$(VAR)`, on `PATH` or from the working directory, through links, " +
+		"and under the volumes. It also follows `sh -c` to the first command of a plain script. " +
+		"Without `--deep` it sees only the files of ConfigMaps and Secrets.\n\n" +
 		"A liveness probe that cannot run is a warning, since the kubelet ignores it, and so is a `preStop` hook. " +
 		"A probe's program is not reported if the container's command seems to install or write it.\n\n" +
 		"An image whose layers cannot be read, or exceed `--deep-budget`, is unverified under this rule.",
@@ -33,7 +34,7 @@ func (j *containerWalk) notFound(word launch.Word, file launch.File, by caller) 
 	f := failure(nameCommandNotFound, fmt.Sprintf("%s is not in %s", brief(name), j.Container.Image), "add it to the image, or run a program that the image has")
 	switch {
 	case file.Loop:
-		f.Message, f.Help = brief(name)+" is a symbolic link that leads in a circle", "mend the link in the image"
+		f.Message, f.Help = brief(name)+" is a symbolic link that leads in a circle", "fix the link in the image"
 		return f
 	case file.Mount != nil:
 		f.Message, f.Help = fmt.Sprintf("%s is not in the volume %q", brief(name), file.Mount.Name), holdings(file.Mount)

@@ -20,8 +20,9 @@ var exitsAtOnce = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "The container ends at once, and is restarted for ever.",
-	Doc: "Base images such as `busybox`, `ubuntu` and `python` run a shell or a prompt, which ends when it has no input. So does a command that only prints, or that is sent to the background. " +
-		"Under `restartPolicy: Always`, which every Deployment has, even a success leads to CrashLoopBackOff.\n\n" +
+	Doc: "Base images such as `busybox`, `ubuntu` and `python` run a shell or a prompt, which ends when it has no input. " +
+		"So does a command that only prints, or that is sent to the background. Under `restartPolicy: Always`, which every Deployment has, " +
+		"even a success leads to CrashLoopBackOff.\n\n" +
 		"Give the container a command that keeps running, or use a Job. With `stdin` or `tty` a shell waits, and is not reported.",
 	NeverHeals: true,
 	Check:      reportVerdicts,

@@ -15,10 +15,11 @@ var heapOverLimit = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.OOMKilled},
 	Summary:  "A runtime's heap may grow past the container's memory limit.",
-	Doc: "A runtime collects garbage in earnest only near its own ceiling. If that is above the limit, the kernel kills the container first. " +
-		"The JVM and Node.js need memory besides the heap, so for them a heap as large as the limit is reported too. `-Xmx512M` is more than a limit of `512M`.\n\n" +
-		"kcheck reads `-Xmx`, `-Xms`, `--max-old-space-size`, `GOMEMLIMIT`, and .NET's `GCHeapHardLimit` and `GCHeapHardLimitPercent`, which are hexadecimal. " +
-		"It is a warning, since the program may never need that much.",
+	Doc: "A language runtime frees memory in earnest only when its heap nears the maximum that it was given. " +
+		"If that maximum is above the container's limit, the kernel kills the container first. The JVM and Node.js need memory besides the heap, " +
+		"so for them a heap as large as the limit is reported too. `-Xmx512M` is more than a limit of `512M`.\n\n" +
+		"kcheck reads `-Xmx`, `-Xms`, `--max-old-space-size`, `GOMEMLIMIT`, and .NET's `GCHeapHardLimit` and `GCHeapHardLimitPercent`, " +
+		"which are hexadecimal. It is a warning, since the program may never need that much.",
 	Check: reportVerdicts,
 }
 

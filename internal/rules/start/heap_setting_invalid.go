@@ -16,10 +16,12 @@ var heapSettingInvalid = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "A language runtime refuses its memory setting.",
-	Doc: "Each runtime has its own units, and none takes those of Kubernetes. `-Xmx512Mi`, `-Xmx1.5g`, an `-Xms` above `-Xmx`, `--max-old-space-size=512Mi` and `GOMEMLIMIT=512Mi` " +
-		"all end the program at its start. Settings come from the command line and from the variables of both the pod and the image.\n\n" +
-		"It is an error if the container evidently runs that runtime: its command names it, or the image sets a variable such as `JAVA_HOME` and runs its own start script. " +
-		"Otherwise it is a warning, as it is for `JAVA_OPTS`, which only scripts pass on.",
+	Doc: "Each runtime has its own units, and none takes those of Kubernetes. `-Xmx512Mi`, `-Xmx1.5g`, an `-Xms` above `-Xmx`, " +
+		"`--max-old-space-size=512Mi` and `GOMEMLIMIT=512Mi` all end the program at its start. " +
+		"Settings come from the command line and from the variables of both the pod and the image.\n\n" +
+		"It is an error if the container evidently runs that runtime: its command names it, " +
+		"or the image sets a variable such as `JAVA_HOME` and runs its own start script. Otherwise it is a warning, as it is for `JAVA_OPTS`, " +
+		"which only scripts pass on.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

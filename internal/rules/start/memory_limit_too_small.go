@@ -18,8 +18,8 @@ var memoryLimitTooSmall = &check.Rule{
 	Name:     "memory-limit-too-small",
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.FailedCreatePodSandBox, check.FailedMount, check.CrashLoopBackOff},
-	Summary:  "A memory limit is too small for any process, most likely by its unit.",
-	Doc: "`128m` is 128 thousandths of a byte, and a bare `512` is 512 bytes. Mebibytes are written `Mi`. The API server accepts both slips. " +
+	Summary:  "A memory limit is too small for any process, most likely because its unit is wrong.",
+	Doc: "`128m` is 128 thousandths of a byte, and a bare `512` is 512 bytes. Mebibytes are written `Mi`. The API server accepts both mistakes. " +
 		"The pod then fails wherever it first needs memory: the service account's token, the sandbox, or the container.\n\n" +
 		"A limit of up to 1Mi is an error. One below 4Mi is a warning, since the runtime itself needs about that much to start a container.",
 	NeverHeals: true,
@@ -67,7 +67,7 @@ func checkLimit(pass *check.Pass, w *workload.Workload, container string, parent
 	}
 	written := writtenResources(w, container)
 	if _, own := written.Limits[corev1.ResourceMemory]; !own {
-		finding.Help = "it comes from the namespace's LimitRange: mend that, or set a limit here"
+		finding.Help = "it comes from the namespace's LimitRange: fix that, or set a limit here"
 	} else if meant := meantMemory(limit); meant != "" {
 		finding.Help, finding.Fix = "did you mean "+meant+"? The suffix m means thousandths, and no suffix means bytes", check.Guess(finding.Field, meant)
 		if request, own := written.Requests[corev1.ResourceMemory]; own && request.Sign() > 0 && meantMemory(request) != "" {

@@ -16,7 +16,7 @@ var mountTypeMismatch = &check.Rule{
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "A folder is mounted on a file of the image, or a file on a folder.",
 	Doc: "A volume is a folder, even if it has one key. Mounted on a file such as `/etc/nginx/nginx.conf`, it fails with `not a directory`. " +
-		"Name the key in `subPath`. A `subPath` that is no key is made as a folder, and fails alike.\n\nThis needs `--deep`.",
+		"Name the key in `subPath`. If `subPath` names no key, Kubernetes mounts an empty folder, which fails in the same way.\n\nThis needs `--deep`.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -22,10 +22,10 @@ var nestedMountFails = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "A mount lies inside a read-only volume, where its mount point cannot be made.",
-	Doc: "ConfigMap, Secret, projected and downwardAPI volumes are always read-only. Another volume's folder can be mounted inside one, but not a single file. " +
-		"Nothing can be mounted inside an emptyDir that is `readOnly` and stays empty.\n\n" +
+	Doc: "ConfigMap, Secret, projected and downwardAPI volumes are always read-only. Another volume's folder can be mounted inside one, " +
+		"but not a single file. Nothing can be mounted inside an emptyDir that is `readOnly` and stays empty.\n\n" +
 		"Kubernetes has mounts of its own. A ConfigMap on `/etc` leaves no place for `/etc/hosts`. A Secret on `/run/secrets`, as Docker Compose has it, " +
-		"leaves none for the ServiceAccount's token if the image links `/var/run` to `/run`, as most do. That one needs `--deep`.",
+		"leaves no place for the ServiceAccount's token if the image links `/var/run` to `/run`, as most do. kcheck needs `--deep` to see that link.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

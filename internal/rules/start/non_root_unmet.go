@@ -17,7 +17,7 @@ var nonRootUnmet = &check.Rule{
 	Summary:  "The container must run as non-root, and its user is root or a name.",
 	Doc: "With `runAsNonRoot: true` the kubelet needs a number other than 0: `runAsUser`, or else the image's `USER`. " +
 		"It does not look names up, so even `USER nonroot` fails.\n\n" +
-		"OpenShift gives each pod a user, so the image's own is not judged there. It is a warning where a mutating webhook may set `runAsUser`.",
+		"OpenShift gives each pod a user, so the image's user does not matter there. It is a warning where a mutating webhook may set `runAsUser`.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }
@@ -37,13 +37,13 @@ func (j *containerWalk) nonRoot() bool {
 		return false
 	case name == "" || name == "root":
 		finding.Message = "runAsNonRoot is set, but " + j.Container.Image + " runs as root"
-		finding.Help = "set runAsUser to a user that the program can work as, or give the image a numeric USER"
+		finding.Help = "give the image a USER with a number, or choose a user that the program can work as, for example:\n  runAsUser: 1000"
 	default:
 		finding.Message = fmt.Sprintf("runAsNonRoot is set, but the user of %s is the name %s, which the kubelet cannot verify", j.Container.Image, brief(name))
 		finding.Help = "set runAsUser to that user's number, or write the number in the image's USER"
 		if user := j.User(j.Context, j.root.Image); user.UID != 0 {
 			number := strconv.FormatInt(user.UID, 10)
-			finding.Help = "give that user's number:\n  runAsUser: " + number
+			finding.Help = "give that user's number in the securityContext:\n  runAsUser: " + number
 			finding.Fix = &check.Fix{
 				Title: "set runAsUser to " + number, Edits: []check.Edit{{Field: j.SecurityField(true).Child("runAsUser"), Value: number, Literal: true}},
 			}

@@ -17,7 +17,8 @@ var podOSMismatch = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.PodOSNotSupported},
 	Summary:  "The pod's spec.os is not that of the nodes that it can land on.",
-	Doc: "The scheduler ignores `spec.os`, and the kubelet refuses a pod that names another system than its own. A controller then makes new pods without end.\n\n" +
+	Doc: "The scheduler ignores `spec.os`, and the kubelet refuses a pod that names another system than its own. A Deployment then keeps making new pods, " +
+		"which all fail.\n\n" +
 		"It is an error if no node that the pod can land on has that system, and a warning if some do. Add a `nodeSelector` on `kubernetes.io/os`.",
 	NeverHeals: true,
 	YieldsTo:   []string{"no-node-for-platform", "platform-mismatch"},

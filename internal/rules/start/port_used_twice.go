@@ -19,7 +19,8 @@ var portUsedTwice = &check.Rule{
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "Two containers of a pod listen on one port.",
 	Doc: "The containers of a pod share one network, so the second to bind a port fails with `address already in use`.\n\n" +
-		"Declaring a port binds nothing, so it is a warning if both declare it, or run an image that exposes it with nothing changed. " +
+		"Listing a port under `ports` does not make a program listen on it. So it is only a warning if both containers list the port, " +
+		"or run an image that exposes it with the image's default settings. " +
 		"It is an error if both also run the same command with the same variables and mounts, and that command names the port.",
 	NeverHeals: true,
 	Check:      reportVerdicts,

@@ -16,7 +16,7 @@ var probeHostIsNode = &check.Rule{
 	Predicts: []check.Status{check.Unhealthy},
 	Summary:  "A probe's host is localhost, which is the node and not the pod.",
 	Doc: "The kubelet sends HTTP and TCP probes from the node. Without `host` they go to the pod.\n\n" +
-		"It is a warning, since something on the node may answer. Pods with `hostNetwork`, a `hostPort` or injected sidecars are passed over.",
+		"It is a warning, since something on the node may answer. Pods with `hostNetwork`, a `hostPort` or injected sidecars are not checked.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -25,10 +25,10 @@ var probePortClosed = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.Unhealthy},
 	Summary:  "A probe goes to a port on which nothing seems to listen.",
-	Doc: "A program may listen on a port that it does not declare, so this is a warning. It needs the pod or its images to name other ports, " +
-		"and the number to appear in no `ports`, `EXPOSE`, command, variable or ConfigMap of the pod. " +
-		"A declared port counts for nothing if the image's own command names another, which the pod does not declare.\n\n" +
-		"It is an error if the pod's containers only sleep. Pods with injected sidecars or an unknown image are passed over.",
+	Doc: "A program may listen on a port that it does not declare, so this is a warning. It is given only if the pod or its images name other ports, " +
+		"and the probe's port appears in no `ports`, `EXPOSE`, command, variable or ConfigMap of the pod. " +
+		"An entry in `ports` is not believed if the image's own command names another port, which the pod does not declare.\n\n" +
+		"It is an error if the pod's containers only sleep. Pods with injected sidecars or an unknown image are not checked.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -18,8 +18,9 @@ var scriptNotRunnable = &check.Rule{
 	Predicts: commandStatuses,
 	Summary:  "A script's first line does not lead to an interpreter.",
 	Doc: "A script that is run as a program must begin with `#!` and the path of an interpreter that the image has. " +
-		"With no such line it fails with `exec format error`. With Windows line ends, or `#!/bin/bash` on Alpine, it fails with `no such file or directory`, " +
-		"although the script is there.\n\nScripts in ConfigMaps and Secrets are always checked. Those in the image, and all interpreters, need `--deep`.",
+		"With no such line it fails with `exec format error`. With Windows line ends, or `#!/bin/bash` on Alpine, " +
+		"it fails with `no such file or directory`, although the script is there.\n\n" +
+		"Scripts in ConfigMaps and Secrets are always checked. Those in the image, and all interpreters, need `--deep`.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -22,7 +22,8 @@ var sysctlForbidden = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.SysctlForbidden},
 	Summary:  "A pod sets a sysctl that the kubelet refuses.",
-	Doc: "A sysctl of the whole node, such as `vm.max_map_count`, cannot be set by any pod: that is an error. A controller then makes new pods without end.\n\n" +
+	Doc: "A sysctl of the whole node, such as `vm.max_map_count`, cannot be set by any pod: that is an error. A Deployment then keeps making new pods, " +
+		"which all fail.\n\n" +
 		"An unsafe one, such as `net.core.somaxconn`, needs the kubelet's `allowedUnsafeSysctls`, which the API does not show. " +
 		"That is a warning, unless a pod with it runs on a node that this one may use.",
 	NeverHeals:    true,

@@ -18,7 +18,8 @@ var userNotFound = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.CreateContainerError},
 	Summary:  "The image's USER is a name that its /etc/passwd lacks.",
-	Doc: "This happens when the last stage of a build names a user that only an earlier stage created. A number needs no entry, and `runAsUser` overrides the name.\n\n" +
+	Doc: "This happens when the last stage of a build names a user that only an earlier stage created. A number needs no entry, " +
+		"and `runAsUser` overrides the name.\n\n" +
 		"This needs `--deep`.",
 	NeverHeals: true,
 	Check:      reportVerdicts,

@@ -23,7 +23,7 @@ var variableUnusable = &check.Rule{
 	Predicts: []check.Status{check.CrashLoopBackOff, check.CreateContainerError},
 	Summary:  "A Secret or ConfigMap gives a variable a value that no process can be started with.",
 	Doc: "This is usually a file, such as a key store, in an object that `envFrom` reads whole. A value with a zero byte is an error.\n\n" +
-		"One that is not UTF-8 is a warning, since that depends on the release, and so is one of 128 KiB or more, since a few kernels take it.",
+		"A value that is not UTF-8 is a warning, since only some versions refuse it. So is a value of 128 KiB or more, since a few kernels accept it.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -21,9 +21,9 @@ var volumeNotWritable = &check.Rule{
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "A non-root container cannot write to its new volume.",
 	Doc: "A new disk belongs to root, with the mode 0755, whatever the image's folder had. `fsGroup` makes the kubelet hand it to the pod.\n\n" +
-		"It is a warning, and needs a new, empty claim that no other container or workload writes. For well-known disk provisioners that is enough. " +
-		"For others, the image must declare a `VOLUME` there, or the command must plainly write to it. " +
-		"Provisioners that make folders for everyone, such as those of minikube, kind and k3s, are passed over, and so is OpenShift.",
+		"It is a warning, given only for a new, empty claim that no other container or workload writes to. " +
+		"For well-known disk provisioners that is enough. For others, the image must declare a `VOLUME` there, or the command must plainly write to it. " +
+		"Nothing is reported on OpenShift, or for provisioners whose folders any user may write to, such as those of minikube, kind and k3s.",
 	Check: reportVerdicts,
 }
 

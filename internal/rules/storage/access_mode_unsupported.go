@@ -21,9 +21,9 @@ var accessModeUnsupported = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.ProvisioningFailed},
 	Summary:  "A claim asks for an access mode that its provisioner cannot give.",
-	Doc: "Cloud disks (EBS, Persistent Disk, Azure Disk) attach to one node, so they refuse a file system that is `ReadWriteMany`. EBS also refuses `ReadOnlyMany`. " +
-		"The local-path provisioner of kind and k3s refuses both, unless its configuration has a `sharedFileSystemPath`.\n\n" +
-		"Other provisioners are not judged.",
+	Doc: "Cloud disks (EBS, Persistent Disk, Azure Disk) attach to one node, so they refuse a file system that is `ReadWriteMany`. " +
+		"EBS also refuses `ReadOnlyMany`. The local-path provisioner of kind and k3s refuses both, unless its configuration has a `sharedFileSystemPath`.\n\n" +
+		"Other provisioners are not checked.",
 	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, claim := range binding.Of(pass.Facts).Claims {

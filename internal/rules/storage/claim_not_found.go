@@ -24,7 +24,7 @@ var claimNotFound = &check.Rule{
 	Traits:   check.BrokenByNeighbours,
 	Predicts: []check.Status{check.FailedScheduling, check.FailedMount},
 	Summary:  "A pod names a PersistentVolumeClaim that does not exist, is being deleted, or has lost its volume.",
-	Doc: "The scheduler holds back the pod even if no container mounts the volume, unless `nodeName` skips it. " +
+	Doc: "The pod stays Pending even if no container mounts the volume. Only a pod with `nodeName` gets past that, since it skips the scheduler. " +
 		"Claims that a StatefulSet of the deploy will make, named `TEMPLATE-SET-ORDINAL`, count as existing.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
@@ -73,9 +73,10 @@ func absentClaim(pass *check.Pass, w *workload.Workload, mount binding.Mount) ch
 	}
 	names := cluster.List[*corev1.PersistentVolumeClaim](pass.Cluster, w.Namespace()).Names()
 	if near := suggest.Nearest(mount.Name, names); near != "" {
-		finding.Help, finding.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(mount.Path, near)
+		// There is no fix, since a wrong guess would let the pod write to another's data.
+		finding.Help = fmt.Sprintf("did you mean %q? Use it only if it holds this workload's data. Otherwise %s", near, finding.Help)
 	} else if len(names) > 0 {
-		finding.Help += ", or use one of " + suggest.List(names, 5)
+		finding.Help += ". The namespace has these claims: " + suggest.List(names, 5)
 	}
 	return finding
 }

@@ -22,9 +22,9 @@ var noMatchingVolume = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedScheduling},
 	Summary:  "A claim can bind only an existing PersistentVolume, and none matches.",
-	Doc: "That is so for `storageClassName: \"\"`, for a class without a provisioner or without an object, and for a claim with `volumeName`. " +
-		"A volume matches if it has the same class and volume mode, is large enough, has every access mode, fits the selector, and is free. " +
-		"Each volume serves one claim, so a StatefulSet needs one for each replica.\n\n" +
+	Doc: "No volume is created for a claim that has `storageClassName: \"\"` or a `volumeName`, " +
+		"or whose StorageClass has no provisioner or does not exist. A volume matches if it has the same class and volume mode, is large enough, " +
+		"has every access mode, fits the selector, and is free. Each volume serves one claim, so a StatefulSet needs one for each replica.\n\n" +
 		"A claim with `volumeName` and no class is given the default class, and then no longer matches a volume without one.",
 	Check: func(pass *check.Pass) {
 		for _, claim := range binding.Of(pass.Facts).Claims {

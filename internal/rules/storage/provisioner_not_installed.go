@@ -18,7 +18,7 @@ var provisionerNotInstalled = &check.Rule{
 	Predicts: []check.Status{check.FailedScheduling},
 	Summary:  "A claim's StorageClass needs a cloud's CSI driver that the cluster does not have.",
 	Doc: "The claim then waits for ever for an external provisioner. This is what `gp2` does on an EKS cluster without the EBS add-on.\n\n" +
-		"These drivers always have a CSIDriver object. Other provisioners leave no such mark, and are not judged. " +
+		"kcheck can tell, because these drivers always install a CSIDriver object. Other provisioners may not, so they are not checked. " +
 		"It is a warning if the deploy has something that may install the driver, such as a HelmRelease.",
 	Check: func(pass *check.Pass) {
 		for _, claim := range binding.Of(pass.Facts).Claims {

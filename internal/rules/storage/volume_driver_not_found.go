@@ -22,9 +22,11 @@ var volumeDriverNotFound = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedMount},
 	Summary:  "A csi volume in a pod, or the PersistentVolume of its claim, names a driver that is not installed.",
-	Doc: "The kubelet mounts such a volume only if a CSIDriver object of that name exists. This is what a pod with a Secrets Store volume meets on a cluster without that driver.\n\n" +
-		"The driver of a PersistentVolume need not have that object. Unless it is a cloud's driver, which does, that is a warning, and only if no node has registered it.\n\n" +
-		"It is a warning if the deploy has something that may install the driver, such as a HelmRelease. A volume that no container mounts needs none.",
+	Doc: "The kubelet mounts such a volume only if a CSIDriver object of that name exists. " +
+		"This is what a pod with a Secrets Store volume meets on a cluster without that driver.\n\n" +
+		"The driver of a PersistentVolume can work without that object. So a missing one is an error only for a cloud's driver, which always has it. " +
+		"For any other driver it is a warning, given only if no node has registered the driver.\n\n" +
+		"It is a warning if the deploy has something that may install the driver, such as a HelmRelease. A volume that no container mounts needs no driver.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for i := range w.Pod.Spec.Volumes {

@@ -17,7 +17,8 @@ var volumeMediumInvalid = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedMount},
 	Summary:  "An emptyDir has a medium that the kubelet cannot set up.",
-	Doc: "The API server accepts any text, but the kubelet knows only `Memory` and `HugePages`, in this spelling. For the node's disk, leave `medium` out.\n\n" +
+	Doc: "The API server accepts any text, but the kubelet knows only `Memory` and `HugePages`, in this spelling. For the node's disk, " +
+		"leave `medium` out.\n\n" +
 		"`HugePages` with no container that asks for any is a warning, since a webhook may add the request.",
 	NeverHeals: true,
 	Check: func(pass *check.Pass) {

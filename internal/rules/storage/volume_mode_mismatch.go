@@ -16,7 +16,8 @@ var volumeModeMismatch = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedMount},
 	Summary:  "A Block claim is mounted as a folder, or a Filesystem claim is used as a device.",
-	Doc:      "A claim with `volumeMode: Block` goes under `volumeDevices`, and any other under `volumeMounts`. The API server accepts either, and the kubelet then refuses the volume.",
+	Doc: "A claim with `volumeMode: Block` goes under `volumeDevices`, and any other under `volumeMounts`. The API server accepts either, " +
+		"and the kubelet then refuses the volume.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for _, mount := range binding.Of(pass.Facts).Mounts[w] {

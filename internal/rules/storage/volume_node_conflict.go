@@ -18,8 +18,8 @@ var volumeNodeConflict = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedScheduling, check.FailedMount},
 	Summary:  "No node that the pod may land on can reach its volumes.",
-	Doc: "A local or zonal volume has a node affinity, and a class may have `allowedTopologies`. All volumes of a pod must be usable on one node that its selector allows. " +
-		"It is a warning where an autoscaler may add such a node.\n\n" +
+	Doc: "A local or zonal volume has a node affinity, and a class may have `allowedTopologies`. " +
+		"All volumes of a pod must be usable on one node that its selector allows. It is a warning where an autoscaler may add such a node.\n\n" +
 		"A pod with `nodeName` skips the scheduler, so a claim whose class is `WaitForFirstConsumer` never binds for it.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {

@@ -23,7 +23,7 @@ func Connect(client *live.Client) API {
 }
 
 func forbidden(action string) *cluster.Unknown {
-	return &cluster.Unknown{Cause: "the webhook may not " + action, Remedy: "grant it with the chart's rbac values"}
+	return &cluster.Unknown{Cause: "the webhook may not " + action, Remedy: "grant the right with the chart's rbac values"}
 }
 
 type liveAPI struct{ client *live.Client }

@@ -18,3 +18,16 @@ func TestListCountsWhatItLeavesOut(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestMisspeltTellsASlipFromAnotherName(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"pasword", "password"}: true, {"passwd", "password"}: true, {"db-secert", "db-secret"}: true, {"DB_HOST", "db-host"}: true,
+		{"settingss", "settings"}: true, {"appconfig", "app-config"}: true,
+		{"reports", "exports"}: false, {"db-1", "db-2"}: false, {"shard12", "shard21"}: false, {"orders", "orders2"}: false,
+		{"db-ro", "db-rw"}: false, {"db-prod", "db-nprod"}: false, {"orders", "orders-b"}: false, {"db-r", "db-ro"}: false, {"", "db"}: false,
+	} {
+		if got := Misspelt(pair[0], pair[1]); got != want {
+			t.Errorf("Misspelt(%q, %q) = %v", pair[0], pair[1], got)
+		}
+	}
+}

@@ -63,6 +63,9 @@ func (v *validator) jobSelector(at object.Path, spec *batchv1.JobSpec) {
 		}
 	default:
 		v.shorterThan(64, "its pods get it as a label")
+		if written, ok := v.object.AsWritten().Value.(*batchv1.Job); ok && written.Spec.Selector == nil {
+			return // The live Job's own selector stays.
+		}
 		for key := range ptr.Deref(spec.Selector, metav1.LabelSelector{}).MatchLabels {
 			if key != batchv1.JobNameLabel && key != "job-name" {
 				v.conflict("spec.selector", message, help+", and any controller-uid labels")

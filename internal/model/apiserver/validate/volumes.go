@@ -195,8 +195,8 @@ func (v *validator) usesVolume(at object.Path, name string, volumes []string) {
 	field := at.Child("name")
 	f := v.fail(MountWithoutVolume, field, fmt.Sprintf("the pod has no volume named %q", name), `add it under "volumes:", beside "containers:"`)
 	if near := suggest.Nearest(name, volumes); near != "" {
-		f.Help, f.Fix = fmt.Sprintf("did you mean %q?", near), check.Guess(field, near)
+		f.Help, f.Fix = fmt.Sprintf("did you mean %q?", near), check.Respell(field, name, near)
 	} else if len(volumes) > 0 {
-		f.Help += ", or use one of " + suggest.List(volumes, 5)
+		f.Help += ", or use one that the pod has: " + suggest.List(volumes, 5)
 	}
 }
