@@ -19,7 +19,7 @@ var definitionTooLate = &check.Rule{
 	Doc: "kubectl and Helm look up every kind before they send anything, and fail with \"no matches for kind\". " +
 		"A second `kubectl apply` works, but a Helm install never does. Flux and Argo CD apply definitions first.\n\n" +
 		"Apply the definition in a step of its own. In a chart, move it to the folder `crds`. " +
-		"It is reported where the two stand in one file, kustomization or chart, and is a warning since the tool is not certain.",
+		"It is reported where both are in one file, kustomization or chart. It is a warning, since kcheck cannot be sure which tool you deploy with.",
 	YieldsTo: []string{"api-not-served"},
 	Check: func(pass *check.Pass) {
 		if pass.Cluster.Unit().ByController() {

@@ -23,11 +23,12 @@ var immutableField = &check.Rule{
 	Topic:    "immutable fields",
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "The manifest changes a field of the live object that cannot be changed.",
-	Doc: "These are a workload's selector, a StatefulSet's claim templates, `serviceName` and `podManagementPolicy`, a Job's template, nearly all of a Pod, a Service's `clusterIP`, " +
-		"a claim's spec, a Secret's type, the data of an immutable Secret or ConfigMap, a binding's `roleRef`, and the core of a volume or class. " +
-		"A claim can grow once it is bound, if its class allows that, and never shrink.\n\n" +
-		"Defaults and what admission added are no change. Hooks, and objects that Argo CD or Flux is told to make anew or to leave alone, are not compared. " +
-		"It is a warning for a Job that deletes itself when it is done.\n\n" +
+	Doc: "The fields that are fixed once an object exists are a workload's selector, a StatefulSet's claim templates, " +
+		"`serviceName` and `podManagementPolicy`, a Job's template, nearly all of a Pod, a Service's `clusterIP`, a claim's spec, a Secret's type, " +
+		"the data of an immutable Secret or ConfigMap, a binding's `roleRef`, and the core of a volume or class. A claim can grow once it is bound, " +
+		"if its class allows that, and never shrink.\n\n" +
+		"Values that the cluster filled in by itself do not count as a change. Hooks are not compared, " +
+		"nor objects that Argo CD or Flux is told to recreate or to leave alone. It is a warning for a Job that deletes itself when it is done.\n\n" +
 		"A snapshot lacks the values of Secrets, so a change to an immutable one is unverified. With no cluster, nothing is compared unless `--base` is given.",
 	YieldsTo: []string{validate.SelectorMismatch, validate.InvalidLabel, validate.InvalidValue, validate.MissingField},
 	Check: func(pass *check.Pass) {

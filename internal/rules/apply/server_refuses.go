@@ -26,9 +26,10 @@ var serverRefuses = &check.Rule{
 	Topic:    "the API server's verdict",
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "The API server refuses an object in a dry run.",
-	Doc: "This runs only with `--server-dry-run`. It finds what kcheck's own rules do not know: rarer validation, and the verdicts of the cluster's admission webhooks. " +
-		"An object for which another rule predicts a rejection is not reported again.\n\n" +
-		"A dry run stores nothing. So an object is unverified if it needs a namespace, definition, account or class that the deploy creates, or if you lack the right to write it.",
+	Doc: "This runs only with `--server-dry-run`. It finds what kcheck's own rules do not know: rarer validation, " +
+		"and the verdicts of the cluster's admission webhooks. An object for which another rule predicts a rejection is not reported again.\n\n" +
+		"A dry run stores nothing. So an object is unverified if it needs a namespace, definition, account or class that the deploy creates, " +
+		"or if you lack the right to write it.",
 	LastResort: true,
 	Check: func(pass *check.Pass) {
 		answers := dryRuns.Of(pass.Facts)

@@ -15,11 +15,12 @@ var unknownField = &check.Rule{
 	Stage:    check.StageApply,
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "A field is misplaced, misspelt or unknown to the cluster.",
-	Doc: `kubectl asks the API server for strict decoding, which refuses the whole object. Tools that do not, such as older Helm, drop the field instead, and whatever it was for is lost.
-
-A cluster may be newer than kcheck. So a field that is neither a real one at the wrong depth nor a near miss is only a warning, unless the target's version is one that kcheck knows, or the live cluster's schema lacks the field.
-
-A cluster may also be older. kcheck knows which release brought each recent field, and a live cluster's own schema has the last word. That is fetched only in these two cases.`,
+	Doc: "With kubectl, the API server refuses the whole object. Other tools, such as older versions of Helm, drop the field without a word, " +
+		"so the setting has no effect.\n\n" +
+		"A cluster may be newer than kcheck. So an unknown field is an error only if it is a real field at the wrong depth, looks like a typo of one, " +
+		"is missing from the live cluster's schema, or if kcheck knows the cluster's version. Otherwise it is a warning.\n\n" +
+		"A cluster may also be older. kcheck knows which release brought each recent field, and a live cluster's own schema has the last word. " +
+		"That is fetched only in these two cases.",
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		minor := pass.Cluster.Target.Minor

@@ -30,7 +30,8 @@ func breaksRunningWorkload(asked []*check.Rule) *check.Rule {
 		},
 		Summary: "The deploy takes away something that another, running workload needs for its next pod.",
 		Doc: "This looks at the Deployments, StatefulSets, DaemonSets and CronJobs that are in the cluster and not in the deploy. " +
-			"It reports what works now and fails afterwards: a key that a ConfigMap or Secret loses, an object that Helm, Flux or Argo CD deletes, " +
+			"It reports those that work now and would fail after the deploy. The cause may be a key that a ConfigMap or Secret loses, " +
+			"an object that Helm, Flux or Argo CD deletes, " +
 			"and a new or changed quota, LimitRange, Pod Security level or NetworkPolicy.\n\n" +
 			"It is a warning, since the pods that run go on running. They fail when they are next replaced, which may be weeks later. " +
 			"If another step of your pipeline updates that workload, check both together.",

@@ -17,8 +17,9 @@ var deletesData = &check.Rule{
 	Stage:    check.StageChange,
 	Predicts: []check.Status{check.Deleted},
 	Summary:  "The deploy deletes a PersistentVolumeClaim or a Namespace.",
-	Doc: "Helm deletes what a chart no longer has, and so do Flux and Argo CD where they are told to prune. Renaming a claim is enough. " +
-		"A hook is deleted and made anew on each upgrade, and Flux's `force` does the same where an update is refused.\n\n" +
+	Doc: "Helm deletes what a chart no longer has, and so do Flux and Argo CD where they are told to prune. " +
+		"Renaming a claim deletes the one with the old name. A Helm hook is deleted and created again on each upgrade, " +
+		"and Flux's `force` does the same to an object whose update is refused.\n\n" +
 		"This is always a warning, since it may be meant. The help gives the annotation that keeps the object.",
 	Check: func(pass *check.Pass) {
 		claims, namespaces := object.KindOf[*corev1.PersistentVolumeClaim](), object.KindOf[*corev1.Namespace]()

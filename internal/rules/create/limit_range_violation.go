@@ -22,8 +22,8 @@ var limitRangeViolation = &check.Rule{
 	Topic:    "LimitRanges",
 	Predicts: []check.Status{check.FailedCreate, check.Rejected, check.FailedScheduling},
 	Summary:  "A container, pod or claim is outside a LimitRange of its namespace.",
-	Doc: "The workload is accepted, but no pod appears. Besides `min`, `max` and `maxLimitRequestRatio`, " +
-		"a LimitRange's default limit refuses a container that sets only a request, and sets it higher.",
+	Doc: "The workload is accepted, but no pod appears. kcheck compares the pod with `min`, `max` and `maxLimitRequestRatio`. " +
+		"A LimitRange's default limit matters too: a container that sets only a request is refused if the request is above that default.",
 	YieldsTo: []string{"request-over-limit"},
 	Check: func(pass *check.Pass) {
 		told := map[string]bool{}

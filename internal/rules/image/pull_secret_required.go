@@ -33,7 +33,8 @@ var pullSecretRequired = &check.Rule{
 	Doc: "Your own `docker login` does nothing for nodes. The pod needs `imagePullSecrets`, or a ServiceAccount that has them. " +
 		"Most registries give the same refusal for a repository that does not exist, so check the name too.\n\n" +
 		"Nodes commonly have access of their own to ECR, ACR, Artifact Registry and GCR, so a refusal there is unverified, and names the grant to check. " +
-		"So is any refusal on OpenShift, whose nodes share a global pull secret. Declare other such hosts with `--node-credentials`. If the ServiceAccount cannot be read, it is a warning.",
+		"So is any refusal on OpenShift, whose nodes share a global pull secret. Declare other such hosts with `--node-credentials`. " +
+		"If the ServiceAccount cannot be read, it is a warning.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

@@ -18,9 +18,9 @@ var connectionBlocked = &check.Rule{
 	Traits:   check.BrokenByNeighbours,
 	Predicts: unreachable,
 	Summary:  "A pod's env or arguments name a Service that NetworkPolicies cut it off from.",
-	Doc: `A connection needs both the client's egress and the server's ingress to allow it, on the server pod's port. kcheck takes a URL, a ` + "`host:port`" + `, or the value of a setting such as ` + "`DB_HOST`" + ` for an address if it names a Service.
-
-The webhook judges only connections within one namespace.` + policyLimits,
+	Doc: "A connection needs both the client's egress and the server's ingress to allow it, on the server pod's port. kcheck takes a URL, a `host:port`, " +
+		"or the value of a setting such as `DB_HOST` for an address if it names a Service.\n\n" +
+		"The webhook judges only connections within one namespace." + policyLimits,
 	Check: func(pass *check.Pass) {
 		if len(pass.Workloads) == 0 || !judgesPolicies.Of(pass.Facts) {
 			return

@@ -22,9 +22,9 @@ var dnsBlocked = &check.Rule{
 	Traits:   check.BrokenByNeighbours,
 	Predicts: unreachable,
 	Summary:  "An egress NetworkPolicy leaves a pod no way to the cluster's DNS.",
-	Doc: `Once a policy restricts a pod's egress, names resolve only if some rule allows UDP port 53 to the DNS pods, which are in another namespace. A port with no protocol means TCP, and a peer with no ` + "`namespaceSelector`" + ` means the policy's own namespace.
-
-A policy may deny all egress to particular pods on purpose. Such a pod is reported only if its settings name a Service.` + policyLimits,
+	Doc: "Once a policy restricts a pod's egress, names resolve only if some rule allows UDP port 53 to the DNS pods, which are in another namespace. " +
+		"A port with no protocol means TCP, and a peer with no `namespaceSelector` means the policy's own namespace.\n\n" +
+		"A policy may deny all egress to particular pods on purpose. Such a pod is reported only if its settings name a Service." + policyLimits,
 	Check: func(pass *check.Pass) {
 		if len(pass.Workloads) == 0 || !judgesPolicies.Of(pass.Facts) {
 			return

@@ -18,9 +18,8 @@ import (
 )
 
 // policyLimits ends the documentation of each rule on NetworkPolicies.
-const policyLimits = `
-
-Policies only add permissions, so kcheck weighs all that select a pod, from the deploy and the cluster. It assumes that the cluster's network plugin enforces them. It does not read a plugin's own policy kinds, and reports nothing if the deploy holds one.`
+const policyLimits = "\n\nPolicies only add permissions, so kcheck weighs all that select a pod, from the deploy and the cluster. " +
+	"It assumes that the cluster's network plugin enforces them. It does not read a plugin's own policy kinds, and reports nothing if the deploy holds one."
 
 // passage is an ingress or egress rule. No peers means any, and no ports all.
 type passage struct {

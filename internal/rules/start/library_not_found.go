@@ -18,9 +18,10 @@ var libraryNotFound = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: commandStatuses,
 	Summary:  "A program needs a shared library that is not in the image.",
-	Doc: "It ends at once with `error while loading shared libraries`. This is what happens to a binary that is copied from a build stage into a smaller base image.\n\n" +
-		"This needs `--deep`. A library counts as missing only if no folder of the image has a file of its name, and no volume lies where the loader looks. " +
-		"kcheck follows the program's own list, and not the libraries that those need, or that it opens later.",
+	Doc: "It ends at once with `error while loading shared libraries`. This is what happens to a binary that is copied from a build stage into a smaller " +
+		"base image.\n\n" +
+		"This needs `--deep`. A library counts as missing only if no folder of the image has a file of its name, " +
+		"and no volume lies where the loader looks. kcheck follows the program's own list, and not the libraries that those need, or that it opens later.",
 	NeverHeals: true,
 	Check:      reportVerdicts,
 }

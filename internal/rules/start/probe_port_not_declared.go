@@ -19,7 +19,8 @@ var probePortNotDeclared = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.Unhealthy, check.CrashLoopBackOff, check.FailedPreStopHook},
 	Summary:  "A probe or hook names a port that its container does not declare.",
-	Doc: "The kubelet looks the name up in the `ports` of the same container, and not in those of another container or a Service. The pod then never becomes ready.\n\n" +
+	Doc: "The kubelet looks the name up in the `ports` of the same container, and not in those of another container or a Service. " +
+		"The pod then never becomes ready.\n\n" +
 		"For a liveness probe it is a warning: the kubelet ignores a probe that it cannot run, so the pod starts.",
 	NeverHeals: true,
 	Check:      reportVerdicts,

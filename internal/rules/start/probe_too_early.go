@@ -17,7 +17,8 @@ var probeTooEarly = &check.Rule{
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.Unhealthy},
 	Summary:  "A probe kills the container before it has started.",
-	Doc: "The kubelet restarts a container once its liveness or startup probe has failed `failureThreshold` times. A short allowance is reported only with evidence of a slow start.\n\n" +
+	Doc: "The kubelet restarts a container once its liveness or startup probe has failed `failureThreshold` times. " +
+		"kcheck reports a probe that allows little time only if it has evidence that the program starts slowly.\n\n" +
 		"It is an error if the command sleeps for longer than that before it serves. It is a warning for a JVM with no startup probe, " +
 		"whose CPU limit gives it at most 10 seconds of CPU time by then, or under 15 if the liveness probe is a copy of the readiness probe.",
 	NeverHeals: true,

@@ -23,7 +23,8 @@ var hostPathNotOnNode = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.CrashLoopBackOff, check.FailedMount},
 	Summary:  "A hostPath names Docker's socket on nodes without Docker, or a laptop's folder on a cloud's nodes.",
-	Doc: "A `hostPath` is a path on the node. If it has a `type` such as `Socket` or `File`, the pod waits for it. Otherwise the container gets an empty folder.\n\n" +
+	Doc: "A `hostPath` is a path on the node. If it has a `type` such as `Socket` or `File`, the pod waits for it. " +
+		"Otherwise the container gets an empty folder.\n\n" +
 		"It is a warning, since kcheck cannot see a node's files. It needs a cluster, a snapshot or a profile. " +
 		"A pod that also mounts the socket of containerd or CRI-O is taken to try each.",
 	Check: func(pass *check.Pass) {

@@ -17,8 +17,9 @@ var storageClassNotFound = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.ProvisioningFailed},
 	Summary:  "A claim names a StorageClass that does not exist, or names none where there is no default.",
-	Doc: "Class names differ between clusters: `standard` on minikube and kind, `local-path` on k3s, `gp2` on EKS. EKS clusters from 1.30 have no default.\n\n" +
-		"A class needs no object if an existing PersistentVolume matches the claim, so that draws no finding. " +
+	Doc: "Class names differ between clusters: `standard` on minikube and kind, `local-path` on k3s, `gp2` on EKS. " +
+		"EKS clusters from 1.30 have no default.\n\n" +
+		"If an existing PersistentVolume matches the claim, the StorageClass need not exist, and nothing is reported. " +
 		"It is a warning if volumes cannot be listed, or if the deploy has pods and none of them mounts the claim.",
 	NeverHeals: true,
 	Check: func(pass *check.Pass) {

@@ -20,9 +20,10 @@ var volumePluginRemoved = &check.Rule{
 	Stage:    check.StageStorage,
 	Predicts: []check.Status{check.FailedMount},
 	Summary:  "A volume is of a type that the kubelet no longer mounts.",
-	Doc: "The API server still accepts `cephfs`, `rbd`, `glusterfs`, `gitRepo` and some older types, in a pod or a PersistentVolume, and the pod then waits for ever.\n\n" +
-		"It is a warning if the cluster's version is unknown, if a node has an older kubelet, and for `gitRepo` before 1.36, where a feature gate brings it back. " +
-		"`--kube-version` shows it before an upgrade.",
+	Doc: "The API server still accepts `cephfs`, `rbd`, `glusterfs`, `gitRepo` and some older types, in a pod or a PersistentVolume, " +
+		"and the pod then waits for ever.\n\n" +
+		"It is a warning if the cluster's version is unknown, if a node has an older kubelet, and for `gitRepo` before 1.36, " +
+		"where a feature gate brings it back. `--kube-version` shows it before an upgrade.",
 	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
