@@ -79,6 +79,10 @@ type Finding struct {
 	// Absent is the object whose absence causes the finding, if any. It may be
 	// about to arrive.
 	Absent *object.Ref
+	// Needs is another object that could not be looked up, or whose content is at fault.
+	Needs *object.Ref
+	// Fails is the workload that meets the predicted status, if that is not Object.
+	Fails *object.Ref
 	// Fix mends the manifest, if kcheck knows how.
 	Fix *Fix
 	// Observed is set if the failure has happened, and is not a prediction.

@@ -16,6 +16,7 @@ func dropAfterRejection(rules []*Rule, findings []Finding) []Finding {
 	}
 	named := ByName(rules)
 	rejected, parts, missing := map[*object.Object]bool{}, map[*object.Object][]object.Path{}, map[object.Ref]bool{}
+	spoilt := map[object.Ref]bool{}
 	for _, f := range findings {
 		if f.Predicts != Rejected || f.Severity != Error || f.Object == nil || named[f.Rule].LastResort {
 			continue
@@ -29,6 +30,7 @@ func dropAfterRejection(rules []*Rule, findings []Finding) []Finding {
 			missing[caseless(f.Ref())] = true
 		case named[f.Rule].NeverHeals:
 			parts[f.Object] = append(parts[f.Object], partOf(f.Field))
+			spoilt[f.Ref()] = spoilt[f.Ref()] || !f.Field.Within("metadata")
 		}
 	}
 	return slices.DeleteFunc(findings, func(f Finding) bool {
@@ -36,6 +38,9 @@ func dropAfterRejection(rules []*Rule, findings []Finding) []Finding {
 			return rule.LastResort && rejected[f.Object]
 		}
 		if f.Absent != nil && (missing[caseless(*f.Absent)] || missing[object.Ref{Kind: "namespace", Name: f.Absent.Namespace}]) {
+			return true
+		}
+		if f.Needs != nil && spoilt[*f.Needs] {
 			return true
 		}
 		return slices.ContainsFunc(parts[f.Object], func(part object.Path) bool { return f.Field.Within(part) || part.Within(f.Field) })

@@ -4,6 +4,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -110,6 +111,8 @@ type gap struct {
 	first  *check.Finding
 	count  int
 	topics []string
+	// needed names the objects that could not be looked up.
+	needed map[string]bool
 }
 
 func (r *Report) gaps() []*gap {
@@ -130,10 +133,13 @@ func (r *Report) gaps() []*gap {
 		}
 		g := byCause[unknown.Cause]
 		if g == nil {
-			g = &gap{Unknown: unknown, first: f}
+			g = &gap{Unknown: unknown, first: f, needed: map[string]bool{}}
 			byCause[g.Cause], gaps = g, append(gaps, g)
 		}
 		g.count++
+		if f.Needs != nil {
+			g.needed[neededName(f)] = true
+		}
 		if topic := cmp.Or(topics[f.Rule], f.Rule); !slices.Contains(g.topics, topic) {
 			g.topics = append(g.topics, topic)
 		}
@@ -143,7 +149,23 @@ func (r *Report) gaps() []*gap {
 
 // note tells of a gap that concerns the whole run.
 func (g *gap) note() string {
-	return fmt.Sprintf("Not verified, as %s: %s. %s.", g.Cause, strings.Join(slices.Sorted(slices.Values(g.topics)), ", "), suggest.Capitalised(g.Remedy))
+	topics := strings.Join(slices.Sorted(slices.Values(g.topics)), ", ")
+	note := fmt.Sprintf("Not verified, as %s: %s. %s.", g.Cause, topics, suggest.Capitalised(g.Remedy))
+	if len(g.needed) > 0 {
+		note += " The cluster must already have " + g.neededNames() + "."
+	}
+	return note
+}
+
+func (g *gap) neededNames() string { return suggest.List(slices.Sorted(maps.Keys(g.needed)), 8) }
+
+// neededName keeps the hint at a typo, which folding would otherwise hide.
+func neededName(f *check.Finding) string {
+	name := fmt.Sprintf("%s %q", f.Needs.Kind, f.Needs.Name)
+	if f.Fix != nil {
+		name += fmt.Sprintf(" (did you mean %q?)", f.Fix.Edits[0].Value)
+	}
+	return name
 }
 
 // message tells of any other gap, at its first finding.
@@ -152,7 +174,9 @@ func (g *gap) message() string {
 	if !strings.Contains(message, g.Cause) {
 		message += ": " + g.Cause
 	}
-	if g.count > 1 {
+	if len(g.needed) > 1 {
+		message += fmt.Sprintf(" (and %d more; this concerns %s)", g.count-1, g.neededNames())
+	} else if g.count > 1 {
 		message += fmt.Sprintf(" (and %d more)", g.count-1)
 	}
 	return message

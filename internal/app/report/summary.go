@@ -106,6 +106,9 @@ func Consequence(f *check.Finding) string {
 		return ""
 	}
 	subject := f.Ref().String()
+	if f.Fails != nil {
+		subject = f.Fails.String()
+	}
 	if f.Container != "" {
 		subject += fmt.Sprintf(", container %q,", f.Container)
 	}
@@ -115,6 +118,9 @@ func Consequence(f *check.Finding) string {
 	verb := "may"
 	if f.Severity == check.Error {
 		verb = "would"
+	}
+	if f.Predicts == check.Deleted || f.Predicts == check.Nothing {
+		return "" // The message says all, and no pod shows a status.
 	}
 	outcome, ok := outcomes[f.Predicts]
 	if !ok {

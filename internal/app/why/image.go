@@ -192,7 +192,7 @@ func (e *exam) pullsFromHere(sym *symptom, own *pull.Pull) {
 	case sym.pull == pullDenied:
 		sym.cause, sym.next = pullFailsOnNode, e.restart(sym)
 		sym.message = "the node was refused " + image + ", but kcheck can pull it with the pod's credentials"
-		sym.help = lines("if you have just fixed it: "+backOff+".", "Otherwise it is the node's own credentials, or its address, that the registry refuses.")
+		sym.help = lines("if you have just mended it: "+backOff+".", "Otherwise it is the node's own credentials, or its address, that the registry refuses.")
 	default:
 		sym.cause, sym.next = pullMended, e.restart(sym)
 		sym.message = image + " can be pulled now, though the node's last try failed"

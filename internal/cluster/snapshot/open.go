@@ -101,11 +101,11 @@ func gaps(held map[schema.GroupKind]Objects) cluster.Gaps {
 	return func(kind object.Kind, namespace, _ string) *cluster.Unknown {
 		switch group, ok := held[kind.GroupKind()]; {
 		case !ok:
-			return &cluster.Unknown{Cause: "the snapshot holds no " + kind.Kind + " objects", Remedy: "take it again with this kcheck, or use --cluster"}
+			return &cluster.Unknown{Cause: "the snapshot holds no " + kind.Kind + " objects", Remedy: "take the snapshot again with this kcheck, or use --cluster"}
 		case group.Unreadable != "":
-			return &cluster.Unknown{Cause: "the snapshot's " + kind.Kind + " objects could not be read", Remedy: "take it again with the right to list them"}
+			return &cluster.Unknown{Cause: "the snapshot's " + kind.Kind + " objects could not be read", Remedy: "take the snapshot again with the right to list them"}
 		case group.Only != "" && group.Only != namespace:
-			return &cluster.Unknown{Cause: "the snapshot holds only the namespace " + group.Only, Remedy: "take one of the whole cluster"}
+			return &cluster.Unknown{Cause: "the snapshot holds only the namespace " + group.Only, Remedy: "take a snapshot of the whole cluster"}
 		}
 		return nil
 	}
@@ -116,7 +116,7 @@ type source struct {
 	served map[string][]string
 }
 
-var errNoDiscovery = &cluster.Unknown{Cause: "the snapshot does not say which kinds the cluster serves", Remedy: "take it again"}
+var errNoDiscovery = &cluster.Unknown{Cause: "the snapshot does not say which kinds the cluster serves", Remedy: "take the snapshot again"}
 
 func (s source) Served(_ context.Context, version schema.GroupVersion) ([]object.Kind, error) {
 	names, listed := s.served[version.String()]

@@ -60,8 +60,9 @@ func (n Need) Find(facts *check.Facts) (*object.Object, *cluster.Unknown) {
 // Missing words an object that Find did not give. The remedy says how to make it.
 func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy string) check.Finding {
 	finding := check.Finding{Object: n.Workload.Object, Field: n.Field}
+	ref := &object.Ref{Kind: n.Kind.Kind, Namespace: n.Namespace(), Name: n.Name}
 	if unknown != nil {
-		finding.Unknown = unknown
+		finding.Unknown, finding.Needs = unknown, ref
 		finding.Message = n.String() + " is not among the manifests, and was not looked up"
 		if near := suggest.Nearest(n.Name, n.candidates(facts, maxHints)); near != "" && unknown != Unfilled {
 			finding.Help, finding.Fix = fmt.Sprintf("did you mean %q? If not, %s", near, unknown.Remedy), check.Respell(n.Field, n.Name, near)
@@ -69,7 +70,7 @@ func (n Need) Missing(facts *check.Facts, unknown *cluster.Unknown, remedy strin
 		return finding
 	}
 	finding.Message = n.String() + " does not exist"
-	finding.Absent = &object.Ref{Kind: n.Kind.Kind, Namespace: n.Namespace(), Name: n.Name}
+	finding.Absent = ref
 	if n.Kind.Namespaced {
 		finding.Message += " in the namespace " + n.Namespace()
 	}

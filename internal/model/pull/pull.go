@@ -21,7 +21,7 @@ import (
 const pullsAtOnce = 256
 
 // Offline is why nothing is known of an image when no registry may be asked.
-var Offline = &cluster.Unknown{Cause: "--offline contacts no registry", Remedy: "run without it", WholeRun: true}
+var Offline = &cluster.Unknown{Cause: "--offline contacts no registry", Remedy: "run without --offline to check the images", WholeRun: true}
 
 // Pod is the pulls of one workload.
 type Pod struct {

@@ -27,8 +27,8 @@ var customResourceInvalid = &check.Rule{
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "A custom resource does not fit its definition.",
 	Doc: "kcheck runs the API server's own code: it looks for unknown fields, fills in defaults, and checks the schema and the CEL rules. " +
-		"The definition is that of the deploy, or else that of the cluster or snapshot. In an update, rules see the live object, " +
-		"and a value that is invalid already may stay.\n\n" +
+		"The definition is that of the deploy, or else that of the cluster or snapshot. In an update, the CEL rules can compare with the live object, " +
+		"and a value that was invalid before may be left as it is.\n\n" +
 		"It is a warning if the tool drops unknown fields instead of failing, or if a mutating webhook may add what is missing. " +
 		"The operator's own validating webhook is not asked, except by `--server-dry-run`. See [Custom resources](../custom-resources.md).",
 	NeverHeals:     true,

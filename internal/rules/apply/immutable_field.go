@@ -99,7 +99,7 @@ func hiddenContent(change cluster.Change) *cluster.Unknown {
 		frozen = ptr.Deref(value.Immutable, false)
 	}
 	if frozen && change.ReducedBefore() {
-		return &cluster.Unknown{Cause: "the snapshot is an older one, with no commands, environment or values", Remedy: "take it again, or use --cluster"}
+		return &cluster.Unknown{Cause: "the snapshot is an older one, with no commands, environment or values", Remedy: "take the snapshot again, or use --cluster"}
 	}
 	return nil
 }

@@ -119,7 +119,7 @@ func readRefusal(o *object.Object, refusal *metav1.Status) (findings []check.Fin
 	add := func(field, text string) {
 		finding := check.Finding{
 			Object: o, Field: object.Path(field), Message: "the API server refuses it: " + shorten(text),
-			Help: "mend what it names. To see its whole answer:\n  kubectl apply --dry-run=server -f FILE",
+			Help: "fix what the API server names. To see its whole answer:\n  kubectl apply --dry-run=server -f FILE",
 		}
 		if validate.Placeholder(refusal.Message) {
 			finding = check.Finding{Object: o, Field: finding.Field, Message: "the API server did not judge it", Unknown: unfilledVariables}

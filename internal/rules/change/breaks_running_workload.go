@@ -106,7 +106,7 @@ func keysOf(value object.Value) []string {
 	return nil
 }
 
-var reducedWorkloads = &cluster.Unknown{Cause: "the snapshot is too old to show what running workloads need", Remedy: "take it again with this kcheck"}
+var reducedWorkloads = &cluster.Unknown{Cause: "the snapshot is too old to show what running workloads need", Remedy: "take the snapshot again with this kcheck"}
 
 // bystanders lists the live workloads of a namespace that no unit writes or deletes.
 func bystanders(view *cluster.View, namespace string) (found []*object.Object, unknown *cluster.Unknown) {
@@ -159,7 +159,7 @@ func newFailures(facts *check.Facts, asked []*check.Rule, running []*object.Obje
 // blame moves a finding to the line of this unit that brings it about. Another unit's doing is that unit's finding.
 func blame(facts *check.Facts, f *check.Finding, causes []cause) (check.Finding, bool) {
 	finding := check.Finding{
-		Doubts: check.NotYet, Predicts: f.Predicts,
+		Doubts: check.NotYet, Predicts: f.Predicts, Fails: new(f.Ref()),
 		Message: fmt.Sprintf("the next pod of %s, which runs now, would fail: %s", f.Ref(), f.Message),
 		Help:    fmt.Sprintf("undo this part of the change, or update that %s in the same deploy", f.Object.GVK.Kind),
 	}

@@ -22,10 +22,11 @@ var bindingMissesAccount = &check.Rule{
 	Name:     "binding-misses-account",
 	Stage:    check.StageConfig,
 	Predicts: []check.Status{check.CrashLoopBackOff},
-	Summary:  "A role binding and the ServiceAccount of a pod miss each other.",
+	Summary:  "A role binding names another ServiceAccount than the one that its pod uses.",
 	Doc: "Kubernetes accepts a binding for an account that does not exist. The pod starts, and the API server then refuses its requests.\n\n" +
-		"kcheck reports a subject that nothing makes, if a pod of the deploy has an account of that name in another namespace, or of nearly that name. " +
-		"It also reports a pod that names no account, although the deploy binds one of the workload's own name that no pod uses. " +
+		"kcheck reports a binding for an account that does not exist, if a pod of the deploy uses an account of that name in another namespace, " +
+		"or one with nearly that name. " +
+		"It also reports a pod that names no account, although the deploy gives rights to an unused account that is named after the workload. " +
 		"Both are warnings, since the program may not need the rights.",
 	Check: func(pass *check.Pass) {
 		bindings := bindingsIn(pass.Scope.Objects)

@@ -22,7 +22,7 @@ var jsonFileMalformed = &check.Rule{
 	Predicts: []check.Status{check.CrashLoopBackOff},
 	Summary:  "A pod mounts a .json file that does not parse.",
 	Doc: "Kubernetes does not look into a ConfigMap or a Secret, so a stray comma shows only when the program reads the file.\n\n" +
-		"It is a warning, since some programs are lenient. A file with comments or with variables is passed over, and so is .NET's `appsettings.json`.",
+		"It is a warning, since some programs are lenient. A file with comments or with variables is not checked, and nor is .NET's `appsettings.json`.",
 	Check: func(pass *check.Pass) {
 		mounted := map[object.Ref]bool{}
 		for _, w := range pass.Workloads {

@@ -18,7 +18,8 @@ var criticalPriorityRefused = &check.Rule{
 	Predicts: statuses,
 	Summary:  "On GKE, a pod has a system priority class in a namespace with no quota for it.",
 	Doc: "GKE admits a pod of the class `system-node-critical` or `system-cluster-critical` only where a ResourceQuota is scoped to that class. " +
-		"Elsewhere the event says `insufficient quota to match these scopes`. Charts of monitoring agents and CNI plug-ins often meet this.\n\n" +
+		"Elsewhere the event says `insufficient quota to match these scopes`. " +
+		"This often happens with the charts of monitoring agents and network plug-ins.\n\n" +
 		"It is a warning, since the setting is Google's, and kcheck cannot read it.",
 	Check: func(pass *check.Pass) {
 		for w := range creators(pass.Facts) {

@@ -24,7 +24,7 @@ var policyViolation = &check.Rule{
 	Summary:  "A ValidatingAdmissionPolicy refuses an object, or the pods that will be made from it.",
 	Doc: "kcheck evaluates the policies of the deploy and of the cluster or snapshot, with their bindings and parameters. " +
 		"It does so on each object with its defaults, and on the ReplicaSets, Jobs, claims and Pods that controllers will make.\n\n" +
-		"It is a warning if the binding only warns, or if a mutating webhook or policy may mend the object first. " +
+		"It is a warning if the binding only warns, or if a mutating webhook or policy may correct the object first. " +
 		"An expression that needs what kcheck cannot know, such as who deploys, is unverified. So are the policies of Kyverno and Gatekeeper. " +
 		"See [Admission policies](../policies.md).",
 	NeverHeals: true,

@@ -14,8 +14,12 @@ func mayNotExist(p *pull.Pull) bool {
 	return p.Ref.Host == registry.DockerHub && p.Resolved == nil && !p.Err.Mirrored
 }
 
-func notPublic(p *pull.Pull) string {
-	return fmt.Sprintf("Docker Hub has no public repository %q: it does not exist, or it is private", p.Ref.Repository)
+// refusedFor words a refusal, given what the pod lacks for a login.
+func refusedFor(p *pull.Pull, lack string) string {
+	if mayNotExist(p) {
+		return fmt.Sprintf("Docker Hub has no public repository %q: it does not exist, or it is private and %s", p.Ref.Repository, lack)
+	}
+	return needsLogin(p) + ", and " + lack
 }
 
 // loginHelp puts the other causes of a refusal around the remedy for a missing login, the likeliest first.

@@ -33,7 +33,7 @@ var pullSecretInvalid = &check.Rule{
 
 func invalidSecret(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
 	finding, subject := about(pod, secret, check.NotFatal)
-	finding.Message = subject + " holds no login"
+	finding.Message, finding.Needs = subject+" holds no login", secretRef(pod, secret)
 	if secret.WrongType {
 		finding.Message = fmt.Sprintf("%s has the type %s, so the kubelet ignores it", subject, cmp.Or(secret.Lookup.Value.Type, corev1.SecretTypeOpaque))
 	} else if newFormatInOldType(secret) {
@@ -66,6 +66,7 @@ func (j *pullWalk) undecodableSecret(p *pull.Pull) bool {
 			finding.Doubts = check.NoDoubt
 		}
 		finding.Message = fmt.Sprintf("%s does not decode, which fails every pull of the pod: %v", subject, secret.Undecodable)
+		finding.Needs = secretRef(p.Pod, secret)
 		finding.Help = "correct it, or delete it and make it again with `kubectl create secret docker-registry`"
 		j.blame(namePullSecretInvalid, p, secret, finding)
 		return needsPull(p)

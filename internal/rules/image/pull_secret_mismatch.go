@@ -42,7 +42,7 @@ func (j *pullWalk) mismatch(p *pull.Pull, nearest keyring.Entry, difference keyr
 	finding, subject := about(p.Pod, secret, check.NoDoubt)
 	finding.Message = fmt.Sprintf("%s, but %s %s: %s", needsLogin(p), subject, differences[difference], nearest.Registry())
 	if difference == keyring.OtherHost && mayNotExist(p) {
-		finding.Message = fmt.Sprintf("%s, and %s is for %s", notPublic(p), subject, nearest.Registry())
+		finding.Message = refusedFor(p, subject+" is for "+nearest.Registry())
 	}
 	lead := "make"
 	if slip := keyring.Slip(nearest, p.Ref); slip != "" {

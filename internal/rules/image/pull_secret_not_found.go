@@ -33,7 +33,7 @@ var pullSecretNotFound = &check.Rule{
 func (j *pullWalk) secretNotFound(pod *pull.Pod, secret *pull.Secret, failed *pull.Pull) check.Finding {
 	namespace := pod.Workload.Namespace()
 	finding, subject := about(pod, secret, check.NotFatal)
-	finding.Absent = &object.Ref{Kind: "Secret", Namespace: namespace, Name: secret.Name}
+	finding.Absent = secretRef(pod, secret)
 	finding.Message = fmt.Sprintf("%s does not exist in the namespace %s", subject, namespace)
 	finding.Help = "create it, or take it out of imagePullSecrets. " + stakes(pod)
 	if failed != nil {

@@ -36,6 +36,7 @@ func (j *pullWalk) refused(p *pull.Pull, doubts check.Doubts) {
 	case p.Public:
 		finding.Help = p.Image.Name + " is public, but the kubelet never tries without a login that matches. Stop listing the secret, or delete it and make it again"
 	case hint != "":
+		finding.Message = subject + " holds no usable login for " + p.Ref.Host
 		finding.Help = hint + ". Delete the secret and make it again"
 	case p.Resolved != nil:
 		finding.Help = "your own Docker login works, so this one is wrong, expired or may not read " + p.Ref.Repository + ". Delete the secret and make it again"

@@ -30,9 +30,10 @@ var pullSecretRequired = &check.Rule{
 	Topic:    topicPullSecrets,
 	Predicts: []check.Status{check.ImagePullBackOff},
 	Summary:  "The registry wants a login, and the pod has no pull secret.",
-	Doc: "Your own `docker login` does nothing for nodes. The pod needs `imagePullSecrets`, or a ServiceAccount that has them. " +
-		"Most registries give the same refusal for a repository that does not exist, so check the name too.\n\n" +
-		"Nodes commonly have access of their own to ECR, ACR, Artifact Registry and GCR, so a refusal there is unverified, and names the grant to check. " +
+	Doc: "Nodes do not get the credentials of your own `docker login`. The pod needs `imagePullSecrets`, or a ServiceAccount that has them. " +
+		"Most registries give the same refusal for a repository that does not exist, so check the name too. On Docker Hub that is the likelier cause.\n\n" +
+		"Nodes commonly have access of their own to ECR, ACR, Artifact Registry and GCR, so a refusal there is unverified, " +
+		"and the finding names the permission to check. " +
 		"So is any refusal on OpenShift, whose nodes share a global pull secret. Declare other such hosts with `--node-credentials`. " +
 		"If the ServiceAccount cannot be read, it is a warning.",
 	NeverHeals: true,
@@ -49,10 +50,13 @@ func (j *pullWalk) denied(p *pull.Pull) {
 	switch secret := p.Untried(); {
 	case declared && p.Resolved != nil:
 	case declared:
-		unverified(&cluster.Unknown{Cause: "only nodes can log in to " + p.Ref.Host, Remedy: "a `docker login` would let kcheck look"}, notChecked)
+		unverified(&cluster.Unknown{Cause: "only nodes can log in to " + p.Ref.Host, Remedy: "run `docker login " + p.Ref.Host + "`, so that kcheck can look"}, notChecked)
 	case secret != nil:
 		j.blamed = append(j.blamed, secret.Name)
-		unverified(secret.Unknown, fmt.Sprintf("%s needs a login, and the pull secret %q was not tried", p.Image.Name, secret.Name))
+		j.add(namePullSecretRequired, p, check.Finding{
+			Message: fmt.Sprintf("%s needs a login, and the pull secret %q was not tried", p.Image.Name, secret.Name),
+			Unknown: secret.Unknown, Needs: secretRef(p.Pod, secret),
+		})
 	case grant != "" && len(p.Tried) > 0:
 		j.refused(p, check.MayBeSupplied)
 	case grant != "":
@@ -103,8 +107,8 @@ func nodeGrant(host string) string {
 func (j *pullWalk) noSecret(p *pull.Pull) {
 	w := p.Workload
 	finding := check.Finding{
-		Message: needsLogin(p) + ", and the pod has no pull secret",
-		Help:    "create one, and list it under imagePullSecrets in the pod's spec:\n" + createCommand(p, "regcred") + j.otherCauses(p),
+		Message: refusedFor(p, "the pod has no pull secret"),
+		Help:    j.loginHelp(p, "create a pull secret, and list it under imagePullSecrets in the pod's spec:\n"+createCommand(p, "regcred")),
 	}
 	j.suggestWorkingSecret(p, &finding)
 	account := w.Pod.Spec.ServiceAccountName
@@ -112,7 +116,7 @@ func (j *pullWalk) noSecret(p *pull.Pull) {
 	case len(w.Template.Spec.ImagePullSecrets) > 0: // Only empty names, which still hide the account's.
 	case w.Account.Unknown != nil:
 		finding.Doubts |= check.MayBeSupplied
-		finding.Message = needsLogin(p) + ", and the pod lists no pull secret"
+		finding.Message = refusedFor(p, "the pod lists no pull secret")
 		finding.Help += fmt.Sprintf("\nThe ServiceAccount %q may supply one, but %s.", account, w.Account.Unknown.Cause)
 	case w.Account.Absent() && account != "default":
 		finding.Doubts |= check.MayBeSupplied
@@ -145,16 +149,6 @@ func createCommand(p *pull.Pull, name string) string {
 	}
 	return fmt.Sprintf("  kubectl -n %s create secret docker-registry %s --docker-server=%s --docker-username=USER --docker-password=TOKEN",
 		p.Workload.Namespace(), name, server)
-}
-
-func (j *pullWalk) otherCauses(p *pull.Pull) string {
-	help := "\nIf nodes have their own access, declare it with " + j.Settings.Name(check.SettingNodeCredentials) + "."
-	if p.Resolved == nil {
-		help = "\nA repository that does not exist gets the same refusal, so check its name too." + help
-	} else {
-		help = "\nYour own Docker login can see the image, but nodes do not share it." + help
-	}
-	return help
 }
 
 // suggestWorkingSecret looks among the deploy's own Secrets, and among those

@@ -7,6 +7,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/image/keyring"
 	"github.com/kcheck-dev/kcheck/internal/model/pull"
+	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 // about starts a finding on one of a pod's secrets, at the line that lists it.
@@ -23,6 +24,10 @@ func about(pod *pull.Pod, secret *pull.Secret, doubts check.Doubts) (finding che
 		}
 	}
 	return finding, subject
+}
+
+func secretRef(pod *pull.Pod, secret *pull.Secret) *object.Ref {
+	return &object.Ref{Kind: "Secret", Namespace: pod.Workload.Namespace(), Name: secret.Name}
 }
 
 // blame files the finding for the secret that fails a pull. The pod's other
@@ -79,7 +84,7 @@ func (j *pullWalk) idleSecrets(pod *pull.Pod) {
 			j.verdicts.Add(rule, finding)
 		} else if !secret.Lookup.Present() {
 			finding, subject := about(pod, secret, check.NotLookedAt)
-			finding.Message, finding.Unknown = subject+" was not looked up", secret.Unknown
+			finding.Message, finding.Unknown, finding.Needs = subject+" was not looked up", secret.Unknown, secretRef(pod, secret)
 			j.verdicts.Add(namePullSecretNotFound, finding)
 		}
 	}

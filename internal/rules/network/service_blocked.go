@@ -16,7 +16,7 @@ var serviceBlocked = &check.Rule{
 	Stage:    check.StageNetwork,
 	Predicts: unreachable,
 	Summary:  "NetworkPolicies isolate a Service's pods, and none lets anyone reach any of its ports.",
-	Doc:      "A policy sees a connection after the Service has translated it, so it must allow the pod's port, the `targetPort`. " +
+	Doc: "A policy sees a connection after the Service has translated it, so it must allow the pod's port, the `targetPort`. " +
 		"Allowing the Service's `port` instead is the usual mistake. Another is a default-deny policy with no rule for a new workload." + policyLimits,
 	Check: func(pass *check.Pass) {
 		for o, service := range check.Each[*corev1.Service](pass.Facts) {

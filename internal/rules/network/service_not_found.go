@@ -20,11 +20,11 @@ var serviceNotFound = &check.Rule{
 	Stage:    check.StageNetwork,
 	Traits:   check.BrokenByNeighbours,
 	Predicts: unreachable,
-	Summary:  "A pod's settings name a Service that nearly exists, or that the deploy removes.",
+	Summary:  "A pod's settings get a Service's name slightly wrong, or name one that the deploy removes.",
 	Doc: "kcheck reads variables, arguments, and the deploy's ConfigMaps that the pod uses. It takes a URL, a `host:port`, " +
 		"or the value of a setting such as `DB_HOST` for an address.\n\n" +
 		"A host may be anything outside the cluster, so one that is merely absent draws no finding. " +
-		"There must be a Service that it was probably meant for: one whose name differs by a slip or, if the cluster is known, " +
+		"There must be a Service that it was probably meant for: one whose name differs by a typo or, if the cluster is known, " +
 		"one with a release's prefix or in another namespace. That Service must have the port, if one is given.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {

@@ -18,7 +18,7 @@ var serviceLinkClash = &check.Rule{
 	Name:     nameServiceLinkClash,
 	Stage:    check.StageStart,
 	Predicts: []check.Status{check.CrashLoopBackOff},
-	Summary:  "A Service's link overwrites a variable that the image sets.",
+	Summary:  "A variable that Kubernetes adds for a Service overwrites one that the image sets.",
 	Doc: "For each Service in the namespace, the kubelet gives containers variables such as `REDIS_PORT=tcp://10.96.0.7:6379`. " +
 		"They win over the image's own, so a program that expects a number in `REDIS_PORT` gets a URL.\n\n" +
 		"It is a warning, since the program may not read the variable. " +

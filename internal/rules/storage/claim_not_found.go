@@ -43,7 +43,8 @@ var claimNotFound = &check.Rule{
 
 func unusable(pass *check.Pass, w *workload.Workload, mount binding.Mount) (check.Finding, bool) {
 	if mount.Unknown != nil {
-		return check.Finding{Message: fmt.Sprintf("claim %q was not looked up", mount.Name), Unknown: mount.Unknown}, true
+		claim := &object.Ref{Kind: "PersistentVolumeClaim", Namespace: w.Namespace(), Name: mount.Name}
+		return check.Finding{Message: fmt.Sprintf("claim %q was not looked up", mount.Name), Unknown: mount.Unknown, Needs: claim}, true
 	}
 	if len(mount.Claims) == 0 {
 		return absentClaim(pass, w, mount), !madeByNeighbour(pass.Cluster, w.Namespace(), mount.Name)

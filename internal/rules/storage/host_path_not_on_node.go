@@ -26,7 +26,7 @@ var hostPathNotOnNode = &check.Rule{
 	Doc: "A `hostPath` is a path on the node. If it has a `type` such as `Socket` or `File`, the pod waits for it. " +
 		"Otherwise the container gets an empty folder.\n\n" +
 		"It is a warning, since kcheck cannot see a node's files. It needs a cluster, a snapshot or a profile. " +
-		"A pod that also mounts the socket of containerd or CRI-O is taken to try each.",
+		"A pod that also mounts the socket of containerd or CRI-O is not reported, since it probably tries each socket in turn.",
 	Check: func(pass *check.Pass) {
 		for _, w := range pass.Workloads {
 			for i := range w.Pod.Spec.Volumes {

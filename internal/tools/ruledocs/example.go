@@ -21,8 +21,10 @@ type sample struct {
 
 // withoutExample gives the reason why a rule has no pair of manifests to show.
 var withoutExample = map[string]string{
-	"server-refuses": "the verdict is that of a real API server, whose admission webhooks no manifest shows",
-	"not-audited":    "it is about the user's rights, and no manifest is involved",
+	"server-refuses":     "the verdict is that of a real API server, whose admission webhooks no manifest shows",
+	"server-refuses-pod": "likewise",
+	"snapshot-too-old":   "it is about a snapshot's date, and no manifest is involved",
+	"not-audited":        "it is about the user's rights, and no manifest is involved",
 }
 
 // example gives the text that shows the sections "example" and "example, mended" of a rule's fixture file.

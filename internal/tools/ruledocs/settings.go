@@ -7,12 +7,14 @@ import (
 
 // circumstances word the comments that set the scene for a fixture. The package fixture lists them.
 var circumstances = map[string]func(value string) string{
-	"target":  target,
-	"version": sentence("The cluster runs Kubernetes 1.%s."),
-	"release": sentence("These objects are what a Helm chart renders, for the release `%s`."),
-	"docker":  sentence("Your Docker has the image `%s`."),
-	"loaded":  sentence("The cluster now holds `%s`."),
-	"deep":    func(string) string { return "kcheck runs with `--deep`." },
+	"target":       target,
+	"version":      sentence("The cluster runs Kubernetes 1.%s."),
+	"release":      sentence("These objects are what a Helm chart renders, for the release `%s`."),
+	"docker":       sentence("Your Docker has the image `%s`."),
+	"loaded":       sentence("The cluster now holds `%s`."),
+	"unread value": unreadValue,
+	"offline":      func(string) string { return "kcheck runs with `--offline`." },
+	"deep":         func(string) string { return "kcheck runs with `--deep`." },
 }
 
 // histories word the comments that say how an object got into the cluster.
@@ -30,6 +32,11 @@ var tools = map[string]string{
 
 func sentence(format string) func(string) string {
 	return func(value string) string { return fmt.Sprintf(format, value) }
+}
+
+func unreadValue(keys string) string {
+	written, read, _ := strings.Cut(keys, " ")
+	return fmt.Sprintf("Its values set `%s`, and the chart reads `%s`.", written, read)
 }
 
 func target(value string) string {
