@@ -87,7 +87,8 @@ func (r *rendering) renderRelease(ctx context.Context, part recipe.Part) error {
 	}
 	options.Values, options.WithoutDefaults, options.SkipSchema = append(values, given...), replacing > 0, chart.SkipSchema
 	options.Release, options.Deployed, options.Partial = cmp.Or(chart.Release, options.Release), true, r.recipe.Guessed || len(r.recipe.Unseen) > 0 || r.stray
-	options.KubeVersion, options.MoreAPIVersions = cmp.Or(chart.KubeVersion, options.KubeVersion), slices.Concat(chart.MoreAPIVersions, slices.Sorted(maps.Keys(r.env.apis)))
+	options.KubeVersion = cmp.Or(chart.KubeVersion, options.KubeVersion)
+	options.MoreAPIVersions = slices.Concat(chart.MoreAPIVersions, slices.Sorted(maps.Keys(r.env.apis)))
 	if len(chart.APIVersions) > 0 {
 		options.APIVersions, options.MoreAPIVersions = nil, chart.APIVersions
 	}
@@ -96,6 +97,9 @@ func (r *rendering) renderRelease(ctx context.Context, part recipe.Part) error {
 	result.Objects = slices.DeleteFunc(result.Objects, func(o *object.Object) bool { return chart.SkipHooks && isHook(o) })
 	for i := range chart.PostRenderers {
 		r.postRender(ctx, result, &chart.PostRenderers[i], chart.SparesHooks)
+	}
+	if result.Release != nil {
+		result.Release.CreatesNamespace = len(r.recipe.Implied) > 0
 	}
 	r.addChart(result)
 	return nil

@@ -41,7 +41,8 @@ func (l *loader) readNeighbours(ctx context.Context, work *plan, units []*unit) 
 	read := func(paths []string) []*unit {
 		paths = slices.DeleteFunc(paths, func(path string) bool {
 			info, err := os.Stat(path)
-			return err != nil || !info.Mode().IsRegular() || info.Size() > largestNeighbour || taken[path] || l.covered[path] || len(l.tree.Owners(path)) > 0 || l.excluded(path)
+			unfit := err != nil || !info.Mode().IsRegular() || info.Size() > largestNeighbour
+			return unfit || taken[path] || l.covered[path] || len(l.tree.Owners(path)) > 0 || l.excluded(path)
 		})
 		found, _ := l.readFiles(ctx, paths, l.unnamed) // Nobody asked for a file that cannot be read.
 		return slices.DeleteFunc(found, func(u *unit) bool {

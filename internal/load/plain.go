@@ -96,7 +96,8 @@ func (l *loader) setAsideUnused(u *unit, named bool) {
 	if !nearKustomization && (named || !slices.ContainsFunc(u.Objects, lacksSelector) && !slices.ContainsFunc(u.Objects, lacksSource)) {
 		return
 	}
-	calledPatch := strings.Contains(strings.ToLower(filepath.Base(dir)+"/"+filepath.Base(u.path)), "patch") && !strings.Contains(strings.ToLower(u.path), "dispatch")
+	name := strings.ToLower(filepath.Base(dir) + "/" + filepath.Base(u.path))
+	calledPatch := strings.Contains(name, "patch") && !strings.Contains(name, "dispatch")
 	problem := object.Problem{Kind: object.NotRendered}
 	switch {
 	case calledPatch, nearKustomization && slices.ContainsFunc(u.Objects, isFragment), !slices.ContainsFunc(u.Objects, isWhole):

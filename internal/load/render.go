@@ -199,6 +199,9 @@ func (r *rendering) allowForGuesses() {
 		problem.Message = made.Ref.String() + " was checked only in part: " + unseen.Reason
 		r.Problems, r.doubt = append(r.Problems, problem), suggest.Capitalised(unseen.Reason)+". That may change this."
 	}
+	for _, disputed := range made.Disputed {
+		r.Problems, r.doubt = append(r.Problems, disputed.Problem(made)), disputed.Doubt
+	}
 	if made.Excuse == nil {
 		return
 	}

@@ -42,7 +42,9 @@ type Result struct {
 type Coverage struct{ Checked, Total int }
 
 func (l *loader) result(work *plan, neighbours []*unit) *Result {
-	result := &Result{BuiltImages: slices.Sorted(maps.Keys(l.builtImages)), Coverage: map[string]Coverage{}, LeftOut: l.leftOut(work), UnusedValues: l.unusedValues(work)}
+	result := &Result{
+		BuiltImages: slices.Sorted(maps.Keys(l.builtImages)), Coverage: map[string]Coverage{}, LeftOut: l.leftOut(work), UnusedValues: l.unusedValues(work),
+	}
 	units := slices.DeleteFunc(slices.Clone(l.units), l.isDead)
 	l.doubtAbsences(units)
 	var plain []*unit
@@ -70,7 +72,8 @@ func (l *loader) result(work *plan, neighbours []*unit) *Result {
 		}
 	}
 	// A file may go to several environments.
-	plain = slices.CompactFunc(slices.SortedStableFunc(slices.Values(plain), func(a, b *unit) int { return strings.Compare(a.path, b.path) }), func(a, b *unit) bool { return a.path == b.path })
+	slices.SortStableFunc(plain, func(a, b *unit) int { return strings.Compare(a.path, b.path) })
+	plain = slices.CompactFunc(plain, func(a, b *unit) bool { return a.path == b.path })
 	result.Files, result.Marked = len(plain)+len(sources), l.marked(plain, sources)
 	for _, neighbour := range neighbours {
 		for _, env := range l.environmentsOf(neighbour.path) {

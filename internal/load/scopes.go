@@ -190,4 +190,3 @@ func reconcile(own, neighbours []*object.Object) []*object.Object {
 }
 
 func isQuota(o *object.Object) bool { return o.GVK.Kind == "ResourceQuota" }
-

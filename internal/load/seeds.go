@@ -87,7 +87,9 @@ func (l *loader) followEntries(ctx context.Context, s *seeds) error {
 		l.follow(u, s.survey.ownDeployers(u)...)
 	}
 	for _, first := range []func(*unit) bool{
-		func(*unit) bool { return false }, func(u *unit) bool { return u.env.folder != "" || slices.ContainsFunc(u.Objects, generates) }, func(*unit) bool { return true },
+		func(*unit) bool { return false },
+		func(u *unit) bool { return u.env.folder != "" || slices.ContainsFunc(u.Objects, generates) },
+		func(*unit) bool { return true },
 	} {
 		for _, u := range entries {
 			if first(u) && !l.covered[u.key()] {

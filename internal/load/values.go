@@ -12,13 +12,16 @@ func (l *loader) otherValues(dir string) (beside, forTests []string) {
 		entries, _ := l.files.ReadDir(dir)
 		for _, entry := range entries {
 			path, extension := filepath.Join(dir, entry.Name()), filepath.Ext(entry.Name())
-			if (extension == ".yaml" || extension == ".yml") && wanted(strings.TrimSuffix(entry.Name(), extension)) && !l.covered[path] && !l.wasGiven(path) && !l.excluded(path) {
+			isValues := (extension == ".yaml" || extension == ".yml") && wanted(strings.TrimSuffix(entry.Name(), extension))
+			if isValues && !l.covered[path] && !l.wasGiven(path) && !l.excluded(path) {
 				files = append(files, path)
 			}
 		}
 		return files
 	}
-	return unused(dir, func(name string) bool { return name != "values" && strings.Contains(name, "values") && !strings.Contains(name, "schema") }),
+	return unused(dir, func(name string) bool {
+			return name != "values" && strings.Contains(name, "values") && !strings.Contains(name, "schema")
+		}),
 		unused(filepath.Join(dir, "ci"), func(string) bool { return true })
 }
 

@@ -147,6 +147,8 @@ type Release struct {
 	Name, Namespace string
 	// VariesOnUpgrade means that a Job's or Pod's template asks for the revision, or whether this is the first install.
 	VariesOnUpgrade bool
+	// CreatesNamespace means that its tool makes that namespace if there is none.
+	CreatesNamespace bool
 	// LooksUp means that a template reads the cluster, and so may write what this render lacks.
 	LooksUp bool
 	// Unread are the given values that were probably meant for another key.

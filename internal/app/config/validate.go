@@ -85,7 +85,8 @@ func (c *Config) validate(ruleNames []string) error {
 }
 
 func (v *validator) deploy(deploy Deploy, field object.Path) {
-	v.require(deploy.Namespace == "" || len(validation.IsDNS1123Label(deploy.Namespace)) == 0, field.Child("namespace"), "%q is not a namespace name", deploy.Namespace)
+	v.require(deploy.Namespace == "" || len(validation.IsDNS1123Label(deploy.Namespace)) == 0, field.Child("namespace"),
+		"%q is not a namespace name", deploy.Namespace)
 	if deploy.KubeVersion != "" {
 		_, err := apis.ParseRelease(deploy.KubeVersion)
 		v.require(err == nil, field.Child("kubeVersion"), "%v", err)
@@ -117,7 +118,9 @@ func (v *validator) environments() {
 }
 
 // Rules can do without the content of these kinds, so their name is enough.
-var declarable = []string{"ConfigMap", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "PriorityClass", "RuntimeClass", "Secret", "Service", "ServiceAccount", "StorageClass"}
+var declarable = []string{
+	"ConfigMap", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "PriorityClass", "RuntimeClass", "Secret", "Service", "ServiceAccount", "StorageClass",
+}
 
 func (v *validator) declarations() {
 	for i, ref := range v.Existing {

@@ -52,6 +52,7 @@ func UnitOf(scope *object.Scope) *Unit {
 	u := &Unit{scope: cmp.Or(scope, &object.Scope{})}
 	if release := u.scope.Release; release != nil {
 		u.Tool, u.Name, u.Namespace, u.Prunes = Helm, release.Name, release.Namespace, true
+		u.CreatesNamespace = release.CreatesNamespace
 	}
 	if u.scope.Deployer != nil {
 		u.readDeployer(u.scope.Deployer)

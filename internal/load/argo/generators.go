@@ -19,7 +19,7 @@ type parameters struct {
 	values map[string]any
 	// origins are where they are written, the winning one first.
 	origins []recipe.Field
-	files []string
+	files   []string
 }
 
 func (e *expansion) generate(generator recipe.Field) (all []parameters) {
@@ -37,7 +37,8 @@ func (e *expansion) generate(generator recipe.Field) (all []parameters) {
 		case "merge":
 			all = append(all, e.merge(kind)...)
 		default:
-			e.cannot(kind, fmt.Sprintf("its %s generator asks a service that kcheck does not call", kind.Node.Key), "run kcheck on the folders and charts that it deploys")
+			e.cannot(kind, fmt.Sprintf("its %s generator asks a service that kcheck does not call", kind.Node.Key),
+				"run kcheck on the folders and charts that it deploys")
 		}
 	}
 	if len(all) > maxApplications {
@@ -131,7 +132,8 @@ func (e *expansion) clusters(generator recipe.Field) (all []parameters) {
 	selector := generator.Get("selector")
 	selective := len(selector.Items("matchLabels"))+len(selector.Items("matchExpressions")) > 0
 	if !complete && len(clusters) == 0 {
-		e.cannot(generator, "it deploys to the clusters that Argo CD knows, and the input has no Secret of one", "check the folder with those Secrets too, or pass --cluster")
+		e.cannot(generator, "it deploys to the clusters that Argo CD knows, and the input has no Secret of one",
+			"check the folder with those Secrets too, or pass --cluster")
 	}
 	if !selective && !slices.ContainsFunc(clusters, func(c cluster) bool { return c.server == ownServer }) {
 		clusters = append(clusters, cluster{name: ownName, server: ownServer})

@@ -28,7 +28,8 @@ func (r *reading) kustomize(source recipe.Field, dir string) *recipe.Kustomize {
 		}
 		return values
 	}
-	labels, annotations := expand(settings.TextMap("commonLabels"), true), expand(settings.TextMap("commonAnnotations"), settings.True("commonAnnotationsEnvsubst"))
+	labels := expand(settings.TextMap("commonLabels"), true)
+	annotations := expand(settings.TextMap("commonAnnotations"), settings.True("commonAnnotationsEnvsubst"))
 	images := settings.Texts("images")
 	for i, image := range images {
 		images[i] = r.expand(image, source)

@@ -63,4 +63,6 @@ func login(reader *recipe.Reader, address string) (found remote.Login) {
 }
 
 // IsSetting reports whether an object is a Secret that Argo CD reads.
-func IsSetting(o *object.Object) bool { return o.GVK.Kind == "Secret" && o.Value.GetLabels()[SecretType] != "" }
+func IsSetting(o *object.Object) bool {
+	return o.GVK.Kind == "Secret" && o.Value.GetLabels()[SecretType] != ""
+}

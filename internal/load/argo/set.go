@@ -64,7 +64,9 @@ func Expand(reader *recipe.Reader, set *object.Object) (applications []Generated
 	return applications, e.obstacles
 }
 
-func (e *expansion) cannot(at object.Source, reason, remedy string) { e.note(recipe.Unverified(at, reason, remedy)) }
+func (e *expansion) cannot(at object.Source, reason, remedy string) {
+	e.note(recipe.Unverified(at, reason, remedy))
+}
 
 func (e *expansion) note(obstacle *recipe.Obstacle) {
 	if !slices.ContainsFunc(e.obstacles, func(other *recipe.Obstacle) bool { return other.Reason == obstacle.Reason }) {

@@ -2,7 +2,6 @@ package argo
 
 import (
 	"bytes"
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -111,8 +110,8 @@ func open(reader *recipe.Reader, address, revision recipe.Field, path string) (r
 
 // withOverrides merges in the files that Argo CD's image updater and others write beside the manifests.
 func (r *reading) withOverrides(source recipe.Field, dir string) recipe.Field {
-	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + r.object.Name() + ".yaml", ".argocd-source-" + r.object.Namespace() + "_" + r.object.Name() + ".yaml"} {
-		path := filepath.Join(dir, name)
+	for _, suffix := range []string{"", "-" + r.object.Name(), "-" + r.object.Namespace() + "_" + r.object.Name()} {
+		path := filepath.Join(dir, ".argocd-source"+suffix+".yaml")
 		if !r.Exists(path) {
 			continue
 		}
@@ -159,7 +158,7 @@ func (r *reading) directory(part recipe.Part, settings recipe.Field) (recipe.Par
 			continue
 		}
 		if extension == ".jsonnet" {
-			obstacle = cmp.Or(obstacle, recipe.Unverified(nil, "its folder holds Jsonnet, which kcheck does not run", "pipe the output of argocd app manifests to kcheck -"))
+			obstacle = recipe.Unverified(nil, "its folder holds Jsonnet, which kcheck does not run", "pipe the output of argocd app manifests to kcheck -")
 		}
 		part.Files = append(part.Files, path)
 	}

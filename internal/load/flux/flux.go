@@ -55,7 +55,8 @@ func Read(reader *recipe.Reader, o *object.Object) *recipe.Recipe {
 func DependsOn(o *object.Object) []object.Ref {
 	var refs []object.Ref
 	for _, entry := range recipe.FieldsOf(o).Items("spec", "dependsOn") {
-		refs = append(refs, object.Ref{Kind: cmp.Or(entry.Text("kind"), o.GVK.Kind), Namespace: cmp.Or(entry.Text("namespace"), o.Namespace()), Name: entry.Text("name")})
+		kind, namespace := cmp.Or(entry.Text("kind"), o.GVK.Kind), cmp.Or(entry.Text("namespace"), o.Namespace())
+		refs = append(refs, object.Ref{Kind: kind, Namespace: namespace, Name: entry.Text("name")})
 	}
 	return refs
 }

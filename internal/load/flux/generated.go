@@ -33,7 +33,8 @@ func (r *reading) openGenerated(s source, wanted string) (place, *recipe.Obstacl
 		r.recipe.Guessed = true
 		return place{tree: tree, path: tree.Join(wanted)}, nil
 	}
-	return place{}, recipe.Unverified(s.reference.Get("name"), "no ArtifactGenerator in the input makes its ExternalArtifact", "run kcheck on the folder that it deploys")
+	return place{}, recipe.Unverified(s.reference.Get("name"), "no ArtifactGenerator in the input makes its ExternalArtifact",
+		"run kcheck on the folder that it deploys")
 }
 
 var capture = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{(\w+)\}`) })
@@ -127,7 +128,8 @@ func (r *reading) followCopies(spec, artifact recipe.Field, namespace, wanted st
 		}
 	}
 	if len(origins) != 1 || !origins[0].whole {
-		return place{}, recipe.Unverified(artifact.Get("copy"), "its artifact is put together from several places, or from a part of one", "run kcheck on those folders")
+		return place{}, recipe.Unverified(artifact.Get("copy"), "its artifact is put together from several places, or from a part of one",
+			"run kcheck on those folders")
 	}
 	// What the path refers to may have been copied from somewhere else.
 	r.recipe.Guessed = r.recipe.Guessed || len(copies) > 1

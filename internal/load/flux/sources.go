@@ -36,7 +36,8 @@ func (s source) missing() *recipe.Obstacle {
 	if s.absent {
 		return recipe.Absent(s.reference.Get("name"), fmt.Sprintf("its source, %s, does not exist", s.Ref), "correct the name or the namespace, or add that source")
 	}
-	return recipe.Unverified(s.reference.Get("name"), fmt.Sprintf("its source, %s, is not in the input", s.Ref), "check the folder that holds it too, or pass --cluster")
+	return recipe.Unverified(s.reference.Get("name"), fmt.Sprintf("its source, %s, is not in the input", s.Ref),
+		"check the folder that holds it too, or pass --cluster")
 }
 
 func (r *reading) login(s source) remote.Login {
@@ -101,7 +102,8 @@ func (r *reading) openGit(s source, path string) (place, *recipe.Obstacle) {
 	for _, include := range s.spec.Items("include") {
 		to := clean(cmp.Or(include.Text("toPath"), include.Text("repository", "name")))
 		if rest, inside := below(clean(path), to); inside {
-			included := r.source(recipe.Parse([]byte(fmt.Sprintf(`{"kind":"GitRepository","name":%q}`, include.Text("repository", "name"))), include.Get("repository")), s.Namespace)
+			reference := fmt.Appendf(nil, `{"kind":"GitRepository","name":%q}`, include.Text("repository", "name"))
+			included := r.source(recipe.Parse(reference, include.Get("repository")), s.Namespace)
 			if included.spec.Has("include") {
 				return place{}, recipe.NotHere()
 			}

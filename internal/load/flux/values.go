@@ -23,12 +23,20 @@ func (r *reading) values() (layers []recipe.Values, obstacle *recipe.Obstacle) {
 		if path := from.Text("targetPath"); path != "" && len(layer) > 0 {
 			if changesInlineValues(path, isFirst, r.spec.Get("values"), layers) {
 				winners = append(winners, layer...)
+			} else if r.spec.Get("values").Has(strings.Split(path, ".")...) {
+				r.recipe.Disputed = append(r.recipe.Disputed, losesToInline(from.Get("targetPath")))
 			}
 			isFirst = false
 		}
 		layers, obstacle = append(layers, layer...), cmp.Or(obstacle, failure)
 	}
 	return slices.Concat(layers, r.Inline(r.spec.Get("values")), winners), obstacle
+}
+
+func losesToInline(path recipe.Field) recipe.Obstacle {
+	obstacle := recipe.Refused(path, path.Text()+" is set both here and under values", "remove one of the two")
+	obstacle.Doubt = "Flux's manual says that a targetPath wins over inline values, but here its code lets the inline one win."
+	return *obstacle
 }
 
 // changesInlineValues reports whether a value with a target path wins over the inline ones. Flux lays those on

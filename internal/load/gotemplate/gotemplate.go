@@ -49,7 +49,9 @@ func New(more template.FuncMap) *Engine {
 	for _, name := range []string{"env", "expandenv", "getHostByName"} {
 		delete(functions, name)
 	}
-	for _, name := range []string{"repeat", "until", "untilStep", "seq", "indent", "nindent", "randAlpha", "randAlphaNum", "randAscii", "randNumeric", "randBytes"} {
+	for _, name := range []string{
+		"repeat", "until", "untilStep", "seq", "indent", "nindent", "randAlpha", "randAlphaNum", "randAscii", "randNumeric", "randBytes",
+	} {
 		functions[name] = modest(functions[name])
 	}
 	maps.Copy(functions, template.FuncMap{"toYaml": toYAML, "fromYaml": fromYAML[map[string]any], "fromYamlArray": fromYAML[[]any], boundName: e.bound})
@@ -218,7 +220,8 @@ func (e *Error) Error() string { return e.Reason }
 var (
 	linePattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^template: [^:]*:(\d+)`) })
 	reasonPattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`map has no entry for key "[\w.-]*"|function "\w+" not defined|can't evaluate field \w+|nil pointer evaluating|error calling \w+|un(?:closed|expected) \w+`)
+		return regexp.MustCompile(`map has no entry for key "[\w.-]*"|function "\w+" not defined|can't evaluate field \w+|` +
+			`nil pointer evaluating|error calling \w+|un(?:closed|expected) \w+`)
 	})
 )
 

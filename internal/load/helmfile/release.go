@@ -77,7 +77,9 @@ func (r *release) items(keys ...string) (all []recipe.Field) {
 }
 
 // setting falls back on helmDefaults.
-func (r *release) setting(key string) recipe.Field { return r.get(key).Or(r.state.get("helmDefaults", key)) }
+func (r *release) setting(key string) recipe.Field {
+	return r.get(key).Or(r.state.get("helmDefaults", key))
+}
 
 // text gives a field that may itself be a template about the release.
 func (r *release) text(field recipe.Field) string {

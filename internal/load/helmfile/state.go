@@ -122,7 +122,8 @@ func (r *run) include(s *state, entry recipe.Field) {
 		obstacle = recipe.Unverified(named, "it is not in this repository", "run kcheck where that helmfile is")
 	}
 	if obstacle != nil {
-		r.add(&recipe.Recipe{Ref: object.Ref{Kind: "helmfile", Name: strings.TrimSuffix(recipe.Label(named.Text(), ""), "@")}, At: named, Obstacle: obstacle}, []string{s.path})
+		name := strings.TrimSuffix(recipe.Label(named.Text(), ""), "@")
+		r.add(&recipe.Recipe{Ref: object.Ref{Kind: "helmfile", Name: name}, At: named, Obstacle: obstacle}, []string{s.path})
 		return
 	}
 	for _, path := range paths {
@@ -170,7 +171,9 @@ type line struct {
 }
 
 // Locate implements object.Source.
-func (l line) Locate(object.Path) object.Position { return object.Position{File: l.file, Line: l.number, Column: 1} }
+func (l line) Locate(object.Path) object.Position {
+	return object.Position{File: l.file, Line: l.number, Column: 1}
+}
 
 var environmentsBlock = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^environments:.*\n(?:(?:[ #].*)?\n)*`) })
 
@@ -225,7 +228,7 @@ func (r *run) failed(path string, before int, err error) *recipe.Obstacle {
 	if failure, ok := errors.AsType[*gotemplate.Error](err); ok && failure.Line > 0 {
 		at.number = before + failure.Line
 	}
-	return recipe.Unverified(at, "a template fails: "+err.Error(), "pass the variables that it needs with --var, or pipe the output of helmfile template to kcheck -")
+	return recipe.Unverified(at, "a template fails: "+err.Error(), "pass the variables that it needs with --var, or "+pipeHelp)
 }
 
 func (r *run) parse(path, written, output string, lines []string, before int) (recipe.Field, *recipe.Obstacle) {

@@ -37,8 +37,8 @@ func newRenderer(reader *recipe.Reader) *renderer {
 	r.engine = gotemplate.New(template.FuncMap{
 		"env": func(name string) string { return r.variable(name, "") }, "requiredEnv": func(name string) string { return r.variable(name, "${"+name+"}") },
 		"exec": hidden, "envExec": hidden, "fetchSecretValue": hidden, "expandSecretRefs": func(values map[string]any) map[string]any { return values },
-		"isFile": func(name string) bool { return r.Exists(r.path(name)) && !vfs.IsDir(r.FS, r.path(name)) },
-		"isDir":  func(name string) bool { return vfs.IsDir(r.FS, r.path(name)) },
+		"isFile":   func(name string) bool { return r.Exists(r.path(name)) && !vfs.IsDir(r.FS, r.path(name)) },
+		"isDir":    func(name string) bool { return vfs.IsDir(r.FS, r.path(name)) },
 		"readFile": r.readFile, "readDir": r.readDir, "readDirEntries": func(name string) ([]fs.DirEntry, error) { return r.FS.ReadDir(r.path(name)) },
 		"tpl":      func(text string, data any) (string, error) { return r.engine.Render(text, data, true) },
 		"required": required, "get": get, "getOrNil": func(path string, from any) (any, error) { return get(path, nil, from) },
@@ -48,7 +48,9 @@ func newRenderer(reader *recipe.Reader) *renderer {
 }
 
 // An action that only prints a variable expects it to be set.
-var printsVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\{\{-?\s*)env(\s+"\w+"\s*(?:\|\s*s?quote\s*)?-?\}\})`) })
+var printsVariable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(\{\{-?\s*)env(\s+"\w+"\s*(?:\|\s*s?quote\s*)?-?\}\})`)
+})
 
 func (r *renderer) render(text, dir string, data map[string]any) (string, error) {
 	r.dir = dir

@@ -185,6 +185,11 @@ func alignItem(written, list, item *yamltree.Node) *yamltree.Node {
 		}
 	}
 	candidates := written.Children()
+	// Items may share a name, as those of valuesFrom do, and then the place tells them apart.
+	index := slices.Index(list.Children(), item)
+	if key != nil && index < len(candidates) && closeness(candidates[index].Get(key...), item.Get(key...)) == same {
+		return candidates[index]
+	}
 	for _, degree := range []int{same, renamed} {
 		for _, candidate := range candidates {
 			if closeness(candidate.Get(key...), item.Get(key...)) == degree {
@@ -192,7 +197,7 @@ func alignItem(written, list, item *yamltree.Node) *yamltree.Node {
 			}
 		}
 	}
-	if index := slices.Index(list.Children(), item); key == nil && written.Is(yamltree.Sequence) && index < len(candidates) {
+	if key == nil && written.Is(yamltree.Sequence) && index < len(candidates) {
 		return candidates[index]
 	}
 	return nil

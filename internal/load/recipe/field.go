@@ -30,7 +30,9 @@ func Parse(text []byte, source object.Source) Field {
 }
 
 // InDocument gives a document as a Field.
-func InDocument(document *manifest.Document) Field { return Field{Node: document.Value(), source: document} }
+func InDocument(document *manifest.Document) Field {
+	return Field{Node: document.Value(), source: document}
+}
 
 // Locate implements object.Source.
 func (f Field) Locate(path object.Path) object.Position {

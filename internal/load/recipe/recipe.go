@@ -28,7 +28,7 @@ type Recipe struct {
 	Rewrites []Rewrite
 	// Excuse, if set, gives a sentence on why the tool gets past a fault in an object, or "".
 	Excuse func(object.Problem) string
-	// Implied holds the JSON of objects that the tool makes unasked, such as a namespace.
+	// Implied holds the JSON of the Namespaces that the tool makes unasked.
 	Implied [][]byte
 
 	// Namespace is where its objects go, unless they say otherwise.
@@ -44,6 +44,8 @@ type Recipe struct {
 
 	// Unseen are the settings that kcheck could not read. It is rendered without them, and its findings are in doubt.
 	Unseen []Obstacle
+	// Disputed are the settings that the tool may read in another way. Each has a Doubt, which also holds for the findings.
+	Disputed []Obstacle
 	// Guessed means that a setting is made up or taken to be absent, so that a failure to render proves nothing.
 	Guessed bool
 }

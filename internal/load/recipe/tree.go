@@ -121,7 +121,8 @@ func (r *Reader) Missing(tree Tree, what, path string, at object.Source) *Obstac
 	if !tree.Whole || tree.Label == "" && r.inSubmodule(tree.Top, name) {
 		return Unverified(at, fmt.Sprintf("its %s %s is not in this checkout", what, name), near+"run kcheck on the revision that it deploys")
 	}
-	return Absent(at, fmt.Sprintf("its %s %s does not exist in %s", what, name, cmp.Or(tree.Label, "this repository")), near+"correct the path, or commit what is missing")
+	return Absent(at, fmt.Sprintf("its %s %s does not exist in %s", what, name, cmp.Or(tree.Label, "this repository")),
+		near+"correct the path, or commit what is missing")
 }
 
 var (
@@ -131,7 +132,9 @@ var (
 
 func (r *Reader) inSubmodule(top, name string) bool {
 	modules, _ := r.FS.ReadFile(filepath.Join(top, ".gitmodules"))
-	return slices.ContainsFunc(submodulePath().FindAllSubmatch(modules, -1), func(match [][]byte) bool { return strings.HasPrefix(name+"/", string(match[1])+"/") })
+	return slices.ContainsFunc(submodulePath().FindAllSubmatch(modules, -1), func(match [][]byte) bool {
+		return strings.HasPrefix(name+"/", string(match[1])+"/")
+	})
 }
 
 // gitFile reads a file of Git's own, also where the checkout is a linked work tree.
@@ -170,5 +173,6 @@ func (r *Reader) isRemoteOf(checkout, url string) (known, same bool) {
 func (r *Reader) isCheckedOut(checkout, ref string) bool {
 	ref = strings.TrimPrefix(ref, "refs/heads/")
 	sparse := strings.Contains(strings.ToLower(gitFile(checkout, "config")+gitFile(checkout, "config.worktree")), "sparsecheckout = true")
-	return !sparse && (slices.Contains([]string{"", "HEAD", "main", "master"}, ref) || strings.HasSuffix(strings.TrimSpace(gitFile(checkout, "HEAD")), "refs/heads/"+ref))
+	isDefault := slices.Contains([]string{"", "HEAD", "main", "master"}, ref)
+	return !sparse && (isDefault || strings.HasSuffix(strings.TrimSpace(gitFile(checkout, "HEAD")), "refs/heads/"+ref))
 }
