@@ -35,6 +35,7 @@ func Read(reader *recipe.Reader, o *object.Object) *recipe.Recipe {
 	spec := recipe.FieldsOf(o).Get("spec")
 	r := &reading{Reader: reader, object: o, spec: spec}
 	r.recipe = &recipe.Recipe{Ref: o.Ref(), At: spec, Namespace: spec.Text("destination", "namespace"), Cluster: r.destination(), Waits: r.healthCounts()}
+	r.recipe.Maker = o.Producer
 	r.recipe.Wave, _ = strconv.Atoi(o.Value.GetAnnotations()["argocd.argoproj.io/sync-wave"])
 	r.syncPolicy()
 	sources := r.sources()

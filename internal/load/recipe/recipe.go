@@ -18,6 +18,8 @@ import (
 type Recipe struct {
 	// Ref names it. The kind of a helmfile's release is "release".
 	Ref object.Ref
+	// Maker is the set that has made it, if one has.
+	Maker *object.Object
 	// At is where it names what it deploys.
 	At object.Source
 	// Parts are applied together.
@@ -187,10 +189,14 @@ func NotFetched(failure *remote.Failure, name, version object.Source) *Obstacle 
 // Problem words the obstacle for the unit that it stops.
 func (o *Obstacle) Problem(r *Recipe) object.Problem {
 	problem := object.Problem{Kind: o.Kind, Message: fmt.Sprintf("%s cannot be deployed: %s", r.Ref, o.Reason), Help: o.Remedy, Cause: o.Cause, Doubt: o.Doubt}
-	if o.Kind == object.NotRendered {
+	switch {
+	case o.Kind == object.NotRendered:
 		problem.Message = fmt.Sprintf("%s was not checked: %s", r.Ref, o.Reason)
-	} else if o.Doubt != "" {
+	case o.Doubt != "":
 		problem.Message = fmt.Sprintf("%s may fail: %s", r.Ref, o.Reason)
+	case r.Maker != nil:
+		// Its siblings may share the fault, which is then told once.
+		problem.Message = fmt.Sprintf("an Application of %s cannot be deployed: %s", r.Maker.Ref(), o.Reason)
 	}
 	if problem.Position = r.At.Locate(""); o.At != nil {
 		problem.Position = o.At.Locate("")
