@@ -54,7 +54,8 @@ func BenchmarkEdit(b *testing.B) {
 	for _, layout := range []struct{ name, files, edited string }{
 		{"files", "-- APP.yaml --\n" + strings.Replace(benchApp, "POLICY", "Always", 1), "app-0.yaml"},
 		{"overlays", "-- APP/base/app.yaml --\n" + strings.Replace(benchApp, "POLICY", "Always", 1) +
-			"-- APP/base/kustomization.yaml --\nresources: [app.yaml]\n-- APP/prod/kustomization.yaml --\nresources: [../base]\nnamespace: shop\n", "app-0/base/app.yaml"},
+			"-- APP/base/kustomization.yaml --\nresources: [app.yaml]\n" +
+			"-- APP/prod/kustomization.yaml --\nresources: [../base]\nnamespace: shop\n", "app-0/base/app.yaml"},
 		{"charts", "-- APP/templates/app.yaml --\n" + strings.Replace(benchApp, "POLICY", "{{ .Values.policy }}", 1) +
 			"-- APP/Chart.yaml --\n{apiVersion: v2, name: APP, version: 1.0.0}\n-- APP/values.yaml --\npolicy: Always\n", "app-0/values.yaml"},
 	} {

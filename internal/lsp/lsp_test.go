@@ -22,15 +22,14 @@ import (
 //go:embed testdata/shop.txtar
 var shop string
 
-// fix applies the first quick fix of the line that holds some text, and gives its title.
-func (e *editor) fix(name, text, changed string) string {
+// fix applies the first quick fix of the line that holds some text.
+func (e *editor) fix(name, text, changed string) {
 	e.t.Helper()
 	var actions []protocol.CodeAction
 	if e.call("textDocument/codeAction", e.after(name, text), &actions); len(actions) != 1 || len(actions[0].Edit.Changes[e.uri(changed)]) == 0 {
 		e.t.Fatalf("the actions are %+v", actions)
 	}
 	e.apply(changed, actions[0].Edit.Changes[e.uri(changed)]...)
-	return actions[0].Title
 }
 
 func TestUnsavedTextIsCheckedAndMended(t *testing.T) {

@@ -30,7 +30,7 @@ func do(job string) outcome {
 	case "wait":
 		<-release
 	case "recurse":
-		recurse(0)
+		return outcome{Process: recurse(0)}
 	case "panic":
 		panic("a password")
 	case "log":
