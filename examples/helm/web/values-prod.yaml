@@ -1,0 +1,4 @@
+replicas: 3
+resources:
+  requests:
+    memory: 1Gi
