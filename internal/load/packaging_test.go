@@ -55,6 +55,7 @@ var differing = map[string][]string{
 	"namespace-not-found/once, and nothing that follows from it":            {"chart"},
 	"namespace-not-found/example":                                           {"chart"},
 	"invalid-image-name/no image":                                           {"chart"},
+	"secret-not-found/a Workflow's own variable":                            {"chart"}, // Helm takes its braces for a template's.
 }
 
 func TestPackagingChangesNoVerdict(t *testing.T) {
