@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/kcheck-dev/kcheck/internal/base/collector"
 	"github.com/kcheck-dev/kcheck/internal/cli"
 	"github.com/kcheck-dev/kcheck/internal/rehearse/agent"
 )
@@ -16,7 +17,7 @@ func main() {
 		os.Exit(agent.Main())
 	}
 	cli.ServeIfChild()
-	paceCollector()
+	collector.Pace()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second interrupt ends the program at once.
 	context.AfterFunc(ctx, stop)

@@ -1,4 +1,5 @@
-package main
+// Package collector paces the garbage collector of the command. The user's own settings come first.
+package collector
 
 import (
 	"os"
@@ -18,11 +19,20 @@ const (
 	leastHeap = 4 << 20
 )
 
-// paceCollector spaces collections evenly. A run keeps most of what it
-// allocates, so Go's default collects too often at first, and at the end takes
-// twice the memory that is in use. The user's own settings come first.
-func paceCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+// Other packages allocate enough for two collections while they initialise. This one
+// imports nothing large, and so comes before them.
+func init() {
+	if !setByUser() {
+		debug.SetGCPercent(100 * garbage / leastHeap)
+	}
+}
+
+func setByUser() bool { return os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" }
+
+// Pace spaces collections evenly. A run keeps most of what it allocates, so Go's default
+// collects too often at first, and at the end takes twice the memory that is in use.
+func Pace() {
+	if !setByUser() {
 		pace(struct{}{})
 	}
 }
