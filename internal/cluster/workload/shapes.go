@@ -123,15 +123,17 @@ func serviceShapes() []Shape {
 		{Group: "kibana.k8s.elastic.co", Kind: "Kibana", Spec: "spec.podTemplate.spec", Replicas: "spec.count", Images: paths{"spec.image"}},
 		{Group: "grafana.integreatly.org", Kind: "Grafana", Spec: "spec.deployment.spec.template.spec", Replicas: "spec.deployment.spec.replicas"},
 	}
-	for _, kind := range []string{"Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler"} {
-		shapes = append(shapes, Shape{
-			Group: "monitoring.coreos.com", Kind: kind, Spec: "spec", Images: paths{"spec.image", "spec.thanos.image"},
-			Claims: []ClaimShape{ClaimFromTemplate("spec.storage.volumeClaimTemplate")},
-			References: append(byOperator(keyed("spec.additionalScrapeConfigs")),
-				named("spec.secrets[]"), ReferenceShape{At: "spec.configMaps[]", ConfigMap: true}, keyed("spec.thanos.objectStorageConfig")),
-		})
+	monitor := func(kind string, references ...ReferenceShape) Shape {
+		return Shape{
+			Group: "monitoring.coreos.com", Kind: kind, Spec: "spec", Images: paths{"spec.image"},
+			Claims: []ClaimShape{ClaimFromTemplate("spec.storage.volumeClaimTemplate")}, References: references,
+		}
 	}
-	return shapes
+	mounted := []ReferenceShape{named("spec.secrets[]"), {At: "spec.configMaps[]", ConfigMap: true}}
+	scraping := slices.Concat(mounted, byOperator(keyed("spec.additionalScrapeConfigs")))
+	prometheus := monitor("Prometheus", slices.Concat(scraping, []ReferenceShape{keyed("spec.thanos.objectStorageConfig")})...)
+	prometheus.Images = append(prometheus.Images, "spec.thanos.image")
+	return append(shapes, prometheus, monitor("PrometheusAgent", scraping...), monitor("Alertmanager", mounted...), monitor("ThanosRuler"))
 }
 
 func strimziShapes() []Shape {
@@ -190,8 +192,8 @@ func pipelineShapes() []Shape {
 	for _, run := range []*Shape{&taskRun, &pipelineRun} {
 		run.Only, run.Claims = []string{"imagePullSecrets"}, []ClaimShape{ClaimFromTemplate("spec.workspaces[].volumeClaimTemplate")}
 		run.References = []ReferenceShape{{At: "spec.workspaces[].secret", Name: "secretName"}, {At: "spec.workspaces[].configMap", Name: "name", ConfigMap: true}}
-		run.Conditional = append(run.Conditional, "spec.pipelineSpec.tasks[1]", "spec.pipelineSpec.tasks[].when", "spec.pipelineRef", "spec.taskRunSpecs")
 	}
+	pipelineRun.Conditional = append(pipelineRun.Conditional, "spec.pipelineSpec.tasks[1]", "spec.pipelineSpec.tasks[].when", "spec.pipelineRef", "spec.taskRunSpecs")
 	return []Shape{
 		workflow("Workflow", "spec", false), workflow("CronWorkflow", "spec.workflowSpec", false), workflow("WorkflowTemplate", "spec", true),
 		tekton("Task", "spec"), tekton("Pipeline", "spec.tasks[].taskSpec", "spec.finally[].taskSpec"), taskRun, pipelineRun,

@@ -2,6 +2,8 @@ package crd
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -82,6 +84,9 @@ func (s *Schema) validate(ctx context.Context, next, previous Document) (ofSchem
 		pair := common.NewCorrelatedObject(next, previous, &model.Structural{Structural: s.root})
 		old, options = previous, []cel.Option{cel.WithRatcheting(pair)}
 		ofSchema = validation.ValidateCustomResourceUpdate(nil, next, previous, s.validator, validation.WithRatcheting(pair))
+	}
+	if count, isWhole := s.locate(next, s.replicas).value.(int64); isWhole && (count < 0 || count > math.MaxInt32) {
+		ofSchema = append(ofSchema, field.Invalid(field.NewPath(s.replicas), count, fmt.Sprintf("must be from 0 to %d", math.MaxInt32)))
 	}
 	ofSchema = append(ofSchema, objectmeta.Validate(ctx, nil, next, s.root, false)...)
 	if previous == nil || len(listtype.ValidateListSetsAndMaps(nil, s.root, previous)) == 0 {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -34,6 +35,8 @@ type Schema struct {
 	rules func() *cel.Validator
 	// ownStatus means that status is written apart from the rest.
 	ownStatus bool
+	// replicas is the path of the field that the subresource scale sets, if there is one.
+	replicas string
 	// keepsUnknown is the setting of definitions that were made in v1beta1.
 	keepsUnknown bool
 }
@@ -76,6 +79,7 @@ func Compile(definition *object.Object, versionName string, minor int) (*Schema,
 		Definition: definition, root: root, validator: validator, Transitions: bytes.Contains(source, []byte("oldSelf")),
 		rules:     sync.OnceValue(func() *cel.Validator { return cel.NewValidator(root, true, celconfig.PerCallLimit) }),
 		ownStatus: spec.Versions[i].Subresources.Status != nil, keepsUnknown: spec.PreserveUnknownFields,
+		replicas: strings.TrimPrefix(spec.Versions[i].Subresources.Scale.SpecReplicasPath, "."),
 		Kind: object.Kind{
 			GroupVersionKind: schema.GroupVersionKind{Group: spec.Group, Version: versionName, Kind: spec.Names.Kind},
 			Resource:         spec.Names.Plural, Namespaced: spec.Scope != "Cluster",
@@ -95,7 +99,10 @@ type definedVersion struct {
 	Name         string
 	Served       *bool
 	Schema       struct{ OpenAPIV3Schema json.RawMessage }
-	Subresources struct{ Status *struct{} }
+	Subresources struct {
+		Status *struct{}
+		Scale  struct{ SpecReplicasPath string }
+	}
 }
 
 // specOf reads a manifest's JSON, since its Value has no schemas.

@@ -9,7 +9,7 @@ spec:
   - name: v1
     served: true
     storage: true
-    subresources: {status: {}}
+    subresources: {status: {}, scale: {specReplicasPath: .spec.max, statusReplicasPath: .status.max}}
     schema:
       openAPIV3Schema:
         type: object
