@@ -209,6 +209,15 @@ func (c *Change) Differs(field object.Path) bool {
 	return c.Merged() && c.difference(field, func(object.Path) bool { return false }) != nil
 }
 
+// Unchanged reports that a merge changes nothing that a manifest can set.
+func (c *Change) Unchanged() bool {
+	keptByServer := func(field object.Path) bool {
+		ofMetadata := field != "metadata" && field.Within("metadata") && !field.Within("metadata.labels") && !field.Within("metadata.annotations")
+		return ofMetadata || field == "status" || strings.Contains(string(field), corev1.LastAppliedConfigAnnotation)
+	}
+	return c.Merged() && c.difference("", keptByServer) == nil
+}
+
 // KeptItem reports whether a field of After lies in an item of a list that only the live object has.
 func (c *Change) KeptItem(field object.Path) bool {
 	return slices.ContainsFunc(c.kept, func(kept object.Path) bool { return isItem(kept) && field.Within(kept) })

@@ -216,6 +216,8 @@ func wrongType(at *place, wanted string) Fault {
 	}
 	fault.Message = fmt.Sprintf("%s must be %s", at.name, typeNames[wanted])
 	switch value := at.value.(type) {
+	case nil:
+		fault.Help = "give it a value, or remove it: server-side apply takes an empty field for null"
 	case string:
 		_, notNumber := strconv.ParseInt(value, 10, 64)
 		if wanted == "boolean" && (value == "true" || value == "false") || (wanted == "integer" || wanted == "number") && notNumber == nil {

@@ -25,8 +25,35 @@ import (
 type Document = map[string]any
 
 // Decode gives a copy of a document as admission sees it: pruned, and with defaults.
-// The faults are those for which a strict API server refuses it before that.
-func (s *Schema) Decode(sent Document) (decoded Document, faults []Fault) {
+func (s *Schema) Decode(sent Document) Document {
+	decoded, _ := s.decode(withoutNulls(sent, s.root))
+	return decoded
+}
+
+// withoutNulls copies a document without the null fields that its schema does not allow.
+// A patch or a create drops them. Server-side apply does not, and is refused for them.
+func withoutNulls(document Document, s *structural.Structural) Document {
+	var drop func(value any, s *structural.Structural)
+	drop = func(value any, s *structural.Structural) {
+		items, _ := value.([]any)
+		for _, item := range items {
+			drop(item, ptr.Deref(s, structural.Structural{}).Items)
+		}
+		fields, _ := value.(Document)
+		for name, child := range fields {
+			described := property(s, name)
+			if drop(child, described); child == nil && (described == nil || !described.Nullable) {
+				delete(fields, name)
+			}
+		}
+	}
+	document = runtime.DeepCopyJSON(document)
+	drop(document, s)
+	return document
+}
+
+// decode also gives the faults for which a strict API server refuses a document before admission.
+func (s *Schema) decode(sent Document) (decoded Document, faults []Fault) {
 	decoded = runtime.DeepCopyJSON(sent)
 	_, _, unknown, err := objectmeta.GetObjectMetaWithOptions(decoded, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
@@ -34,17 +61,13 @@ func (s *Schema) Decode(sent Document) (decoded Document, faults []Fault) {
 	}
 	if !s.keepsUnknown {
 		unknown = append(unknown, pruning.PruneWithOptions(decoded, s.root, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-		defaulting.PruneNonNullableNullsWithoutDefaults(decoded, s.root)
 	}
 	malformed, embedded := objectmeta.CoerceWithOptions(nil, decoded, s.root, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	if malformed != nil {
 		faults = append(faults, s.invalid(sent, malformed))
 	}
 	for _, path := range slices.Concat(unknown, embedded) {
-		// Tools leave out a field that is null.
-		if at := s.locate(sent, path); at.value != nil {
-			faults = append(faults, s.unknownField(sent, at))
-		}
+		faults = append(faults, s.unknownField(sent, s.locate(sent, path)))
 	}
 	defaulting.Default(decoded, s.root)
 	return decoded, faults
@@ -52,13 +75,16 @@ func (s *Schema) Decode(sent Document) (decoded Document, faults []Fault) {
 
 // Judge lists the faults of a document that is created, or that replaces a stored one.
 func (s *Schema) Judge(ctx context.Context, sent, stored Document) []Fault {
-	next, faults := s.Decode(sent)
+	sent = maps.Clone(sent)
+	// What a tool makes of a whole section that is null, such as status, differs too much to call it wrong.
+	maps.DeleteFunc(sent, func(_ string, value any) bool { return value == nil })
+	next, faults := s.decode(sent)
 	if s.ownStatus {
 		delete(next, "status")
 	}
 	var previous Document
 	if stored != nil {
-		previous, _ = s.Decode(stored)
+		previous = s.Decode(stored)
 		if status, has := previous["status"]; has && s.ownStatus {
 			next["status"] = status
 		}

@@ -19,8 +19,8 @@ import (
 type Update struct {
 	Method apply.Method
 	Action apply.Action
-	// Sent is the manifest, with what it leaves standing of the live object.
-	Sent Document
+	// Alone is what is sent for a new object. Sent is the same, with what it leaves standing of the live one.
+	Alone, Sent Document
 	// Stored is nil unless a live object is updated.
 	Stored Document
 	// Unknown says why the live object could not be read.
@@ -32,7 +32,12 @@ func (s *Schema) Apply(view *cluster.View, o *object.Object) Update {
 	written := Content(o)
 	live, unknown := s.live(view, o)
 	change := view.Unit().Compute(o, live, view.Target.Minor)
-	update := Update{Method: change.Method, Action: change.Action, Sent: written, Unknown: unknown}
+	update := Update{Method: change.Method, Action: change.Action, Alone: written, Unknown: unknown}
+	serverSide := change.Method.Merging == apply.ServerSide
+	if !serverSide {
+		update.Alone = withoutNulls(written, s.root)
+	}
+	update.Sent = update.Alone
 	if change.Action != apply.Update {
 		return update
 	}
@@ -43,6 +48,9 @@ func (s *Schema) Apply(view *cluster.View, o *object.Object) Update {
 	}
 	if change.Method.Merging != apply.Replace {
 		update.Sent = merge(update.Stored, lastApplied(live.Value, change.Method), written)
+	}
+	if !serverSide {
+		update.Sent = withoutNulls(update.Sent, s.root)
 	}
 	return update
 }
@@ -78,7 +86,7 @@ func merge(live, previous, written Document) Document {
 		inLive, isMap := live[key].(Document)
 		nested, _ := previous[key].(Document)
 		switch {
-		case value == nil:
+		case value == nil && isMap:
 			delete(merged, key)
 		case writesMap && isMap:
 			merged[key] = merge(inLive, nested, inWritten)

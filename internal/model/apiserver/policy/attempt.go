@@ -119,7 +119,7 @@ func Apply(facts *check.Facts, o *object.Object) *Attempt {
 		if unknown = change.Unknown; change.Action == apply.Update {
 			before = change.Before
 		}
-		if change.Merged() && change.Method.Merging == apply.ThreeWay && !change.Differs("") {
+		if change.Method.Merging == apply.ThreeWay && change.Unchanged() {
 			unsent = "The object is unchanged, so " + change.Method.Describe() + " may not send it. This shows with its next change."
 		}
 	} else {
@@ -177,7 +177,7 @@ func stored(o *object.Object, definition *crd.Schema, minor int) document {
 	var fields document
 	switch content := crd.Content(o); {
 	case definition != nil:
-		fields, _ = definition.Decode(content)
+		fields = definition.Decode(content)
 	case content != nil:
 		fields = runtime.DeepCopyJSON(content)
 	default:
@@ -257,6 +257,12 @@ func asCreated(fields document, value object.Value) {
 		}
 	case *batchv1.Job:
 		open(child(fields, "spec"), "selector")
+		if !ptr.Deref(value.Spec.ManualSelector, false) {
+			generated := child(child(child(child(fields, "spec"), "template"), "metadata"), "labels")
+			for key, text := range jobLabels(value.Name) {
+				generated[key] = text
+			}
+		}
 	case *corev1.Pod:
 		fields["status"] = setLater
 		open(child(fields, "spec"), "priority", "preemptionPolicy")
