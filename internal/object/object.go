@@ -97,6 +97,12 @@ func (o *Object) AsWritten() *Object {
 	return o
 }
 
+// LocalConfig reports that the object is only there for kustomize or kpt to read.
+func (o *Object) LocalConfig() bool {
+	value, set := o.Value.GetAnnotations()["config.kubernetes.io/local-config"]
+	return set && value != "false"
+}
+
 // Ref names the object.
 func (o *Object) Ref() Ref {
 	return Ref{Kind: o.GVK.Kind, Namespace: o.Namespace(), Name: o.Name()}

@@ -38,7 +38,7 @@ var apiNotServed = &check.Rule{
 				verdicts[o.GVK] = finding
 			}
 			// One line is enough for all that could not be looked up.
-			if finding == nil || judged && finding.Grade() == check.Unverified || local(o) ||
+			if finding == nil || judged && finding.Grade() == check.Unverified || o.LocalConfig() ||
 				strings.Contains(o.Value.GetAnnotations()["argocd.argoproj.io/sync-options"], "SkipDryRunOnMissingResource=true") {
 				continue
 			}

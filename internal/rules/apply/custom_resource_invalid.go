@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	tools "github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/crd"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/dryrun"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/request"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/model/mutation"
@@ -35,8 +37,8 @@ var customResourceInvalid = &check.Rule{
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		resources := slices.DeleteFunc(sent(pass.Facts), func(o *object.Object) bool {
-			return crd.Content(o) == nil || !strings.Contains(o.GVK.Group, ".") || apis.Standard(o.GVK) || local(o) ||
-				serverAccepts(pass.Facts, o) && !crd.Changes(pass.Cluster, o.GVK)
+			return crd.Content(o) == nil || !strings.Contains(o.GVK.Group, ".") || apis.Standard(o.GVK) || o.LocalConfig() ||
+				dryrun.Accepts(pass.Facts, o) && !crd.Changes(pass.Cluster, o.GVK)
 		})
 		told := map[schema.GroupKind]bool{}
 		for _, findings := range eachObject(pass.Facts, resources, func(o *object.Object) []check.Finding { return judgeResource(pass.Facts, o) }) {
@@ -70,7 +72,7 @@ func judgeResource(facts *check.Facts, o *object.Object) (findings []check.Findi
 	}
 	faults := definition.Judge(facts.Context, update.Sent, update.Stored)
 	if update.Stored != nil && update.Method.RecreatesIfRefused && len(faults) > 0 {
-		faults = definition.Judge(facts.Context, crd.Content(o), nil)
+		faults = definition.Judge(facts.Context, update.Alone, nil)
 	}
 	for _, fault := range faults {
 		pending := fault.Involves(func(text string) bool { return notFinal(facts, text) })
@@ -103,6 +105,9 @@ func resourceFinding(facts *check.Facts, o *object.Object, definition *crd.Schem
 			finding.Doubt(check.NotFatal, sentence)
 		}
 	case crd.Missing, crd.NoAlternative, crd.BrokenRule:
+		if inUndeployedBase(facts, o) {
+			finding.Doubt(check.MayBeChanged, "It lies in a base that nothing here deploys, and an overlay may add what is missing.")
+		}
 		if sentence := mutation.MayMend(facts.Cluster, request.For(definition.Kind, o.Value, update.Stored != nil)); sentence != "" {
 			finding.Doubt(check.MayBeChanged, sentence)
 		}
@@ -114,6 +119,18 @@ func resourceFinding(facts *check.Facts, o *object.Object, definition *crd.Schem
 		finding.Doubt(check.DependsOnOrder, sentence)
 	}
 	return finding
+}
+
+// inUndeployedBase is for the repositories whose overlays patch fields such as a HelmRelease's interval into each base.
+func inUndeployedBase(facts *check.Facts, o *object.Object) bool {
+	if facts.Scope.Deployer != nil || facts.Scope.Release != nil || o.Source == nil {
+		return false
+	}
+	path := facts.Scope.Name
+	if path == "" {
+		path = o.Source.Locate("").File
+	}
+	return slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), func(folder string) bool { return folder == "base" || folder == "bases" })
 }
 
 // dropsUnknown says why the tool may get past an unknown field.

@@ -13,6 +13,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/dryrun"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -47,7 +48,7 @@ var immutableField = &check.Rule{
 
 func forbiddenChanges(facts *check.Facts, o *object.Object) (findings []check.Finding) {
 	kind, builtin := object.Builtin(o.GVK)
-	if !builtin || !apply.HasImmutableFields(kind.Kind) || o.JSON == nil || local(o) {
+	if !builtin || !apply.HasImmutableFields(kind.Kind) || o.JSON == nil || o.LocalConfig() {
 		return nil
 	}
 	notCompared := func(unknown *cluster.Unknown) []check.Finding {
@@ -70,7 +71,7 @@ func forbiddenChanges(facts *check.Facts, o *object.Object) (findings []check.Fi
 	switch {
 	case len(findings) == 0 && hidden != nil:
 		return notCompared(hidden)
-	case len(findings) == 0, serverAccepts(facts, o):
+	case len(findings) == 0, dryrun.Accepts(facts, o):
 		return nil
 	case otherRelease(o, change.Before):
 		return notCompared(otherReleaseName)

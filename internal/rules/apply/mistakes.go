@@ -8,6 +8,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/dryrun"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -33,7 +34,7 @@ func mistakesIn(facts *check.Facts, o *object.Object) []check.Finding {
 		Update: change.Action == apply.Update, MayBeUpdate: change.Unknown != nil || facts.Cluster.Target.Origin == cluster.None,
 	}
 	found := validate.Object(change.Sent, options)
-	if len(found) == 0 || local(o) {
+	if len(found) == 0 || o.LocalConfig() {
 		return nil
 	}
 	found = slices.DeleteFunc(found, func(f check.Finding) bool { return accepted(facts, o, &f) || undecoded(o, f.Field) })
@@ -49,7 +50,7 @@ func mistakesIn(facts *check.Facts, o *object.Object) []check.Finding {
 // accepted reports that the API server has let the object pass.
 func accepted(facts *check.Facts, o *object.Object, f *check.Finding) bool {
 	// A dry run allocates no node port, and so checks none.
-	return f.Predicts == check.Rejected && (o.Validated || serverAccepts(facts, o) && !strings.HasSuffix(string(f.Field), ".nodePort"))
+	return f.Predicts == check.Rejected && (o.Validated || dryrun.Accepts(facts, o) && !strings.HasSuffix(string(f.Field), ".nodePort"))
 }
 
 func undecoded(o *object.Object, field object.Path) bool {

@@ -30,7 +30,7 @@ var namespaceNotFound = &check.Rule{
 	Check: func(pass *check.Pass) {
 		judged := map[string]bool{"": true, corev1.NamespaceDefault: true, "kube-system": true, "kube-public": true, corev1.NamespaceNodeLease: true}
 		for _, o := range sent(pass.Facts) {
-			if name := o.Namespace(); !judged[name] && namespaced(pass.Cluster, o) && !local(o) {
+			if name := o.Namespace(); !judged[name] && namespaced(pass.Cluster, o) && !o.LocalConfig() {
 				judged[name] = true
 				if finding, ok := homeless(pass.Facts, o); ok {
 					finding.Object, finding.Field = o, "metadata.namespace"

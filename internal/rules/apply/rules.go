@@ -35,17 +35,11 @@ func updates(facts *check.Facts) iter.Seq[cluster.Change] {
 			return
 		}
 		for _, o := range sent(facts) {
-			if change := facts.Cluster.Change(o); change.Action == apply.Update && !local(o) && !yield(change) {
+			if change := facts.Cluster.Change(o); change.Action == apply.Update && !o.LocalConfig() && !yield(change) {
 				return
 			}
 		}
 	}
-}
-
-// local reports whether the object is only there for kustomize or kpt to read.
-func local(o *object.Object) bool {
-	value, set := o.Value.GetAnnotations()["config.kubernetes.io/local-config"]
-	return set && value != "false"
 }
 
 // eachObject runs work that may wait for the cluster.

@@ -7,15 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster"
-	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
-	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
-	"github.com/kcheck-dev/kcheck/internal/model/apiserver/crd"
-	"github.com/kcheck-dev/kcheck/internal/model/apiserver/request"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/dryrun"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/validate"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -32,87 +27,18 @@ var serverRefuses = &check.Rule{
 		"or if you lack the right to write it.",
 	LastResort: true,
 	Check: func(pass *check.Pass) {
-		answers := dryRuns.Of(pass.Facts)
+		answers := dryrun.Answers.Of(pass.Facts)
 		for _, o := range pass.Scope.Objects {
 			switch answer := answers[o]; {
-			case answer.unknown != nil:
-				pass.Report(check.Finding{Object: o, Message: "the API server did not judge it", Unknown: answer.unknown})
-			case answer.refusal != nil:
-				for _, finding := range readRefusal(o, answer.refusal) {
+			case answer.Unknown != nil:
+				pass.Report(check.Finding{Object: o, Message: "the API server did not judge it", Unknown: answer.Unknown})
+			case answer.Refusal != nil:
+				for _, finding := range readRefusal(o, answer.Refusal) {
 					pass.Report(finding)
 				}
 			}
 		}
 	},
-}
-
-// dryRun is the API server's answer. The zero value means that it was not asked.
-type dryRun struct {
-	accepted bool
-	refusal  *metav1.Status
-	unknown  *cluster.Unknown
-}
-
-var dryRuns = check.NewAnalysis(func(facts *check.Facts) map[*object.Object]dryRun {
-	if !facts.Settings.ServerDryRun {
-		return nil
-	}
-	objects, answers := sent(facts), map[*object.Object]dryRun{}
-	for i, answer := range eachObject(facts, objects, func(o *object.Object) dryRun { return tryOut(facts, o) }) {
-		answers[objects[i]] = answer
-	}
-	return answers
-})
-
-// serverAccepts lets the API server overrule what kcheck assumes of its settings.
-func serverAccepts(facts *check.Facts, o *object.Object) bool {
-	return dryRuns.Of(facts)[o].accepted && !facts.Cluster.Target.Supposed
-}
-
-func tryOut(facts *check.Facts, o *object.Object) dryRun {
-	view := facts.Cluster
-	server, ok := view.Target.Source.(cluster.Server)
-	switch {
-	case !ok:
-		return dryRun{unknown: request.NeedsCluster}
-	case slices.ContainsFunc(o.Problems, func(p object.Problem) bool { return p.Kind != object.DuplicateKey }), local(o):
-		return dryRun{}
-	case o.Partial || o.Withheld != object.NothingWithheld || bytes.Contains(o.JSON, []byte(`"ENC[`)):
-		return dryRun{unknown: &cluster.Unknown{Cause: "encrypted values cannot be sent to a dry run", Remedy: "pipe the decrypted manifest to kcheck -"}}
-	}
-	tooEarly := dryRun{unknown: request.TooEarly}
-	_, defined := expected.Defined(view, o.GVK.GroupKind())
-	kind, served, unknown := expected.Served(view, o.GVK)
-	switch {
-	case !served && defined:
-		return tooEarly
-	case !served:
-		return dryRun{unknown: unknown}
-	case kind.Namespaced && cluster.Before[*corev1.Namespace](view, "", o.Namespace()).Absent():
-		if expected.Homeless(view, o) && facts.Scope.Deployer == nil {
-			return dryRun{}
-		}
-		return tooEarly
-	}
-	var live *object.Object
-	method := view.Unit().MethodFor(o.AsWritten(), view.Change(o).Before)
-	recreated := view.Change(o).Action == apply.Recreate || view.Unit().StepOf(o).Hook() || method.RecreatesIfRefused
-	if !recreated {
-		if live, unknown = view.Before(kind, o.Namespace(), o.Name()); unknown != nil {
-			return dryRun{unknown: unknown}
-		}
-	}
-	refusal, err := server.DryRun(facts.Context, kind, o, live, method)
-	switch {
-	case err != nil:
-		return dryRun{unknown: cluster.AsUnknown(err)}
-	case refusal == nil:
-		return dryRun{accepted: true}
-	// The object that goes first, or its own predecessor, may hold the address or port.
-	case strings.Contains(refusal.Message, "already allocated") && recreated, crd.Changes(view, o.GVK), request.MendedByDeploy(view, o.Namespace(), refusal):
-		return tooEarly
-	}
-	return dryRun{refusal: refusal}
 }
 
 func readRefusal(o *object.Object, refusal *metav1.Status) (findings []check.Finding) {

@@ -67,7 +67,7 @@ func allowForNewerCluster(facts *check.Facts, problem object.Problem, finding *c
 func reportTooNew(pass *check.Pass, minor int) {
 	for _, o := range sent(pass.Facts) {
 		fields := apis.NewerThan(minor, o.AsWritten())
-		if len(fields) == 0 || local(o) {
+		if len(fields) == 0 || o.LocalConfig() {
 			continue
 		}
 		lacking, known := notInSchema(pass.Facts, o)

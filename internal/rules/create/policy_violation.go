@@ -6,11 +6,14 @@ import (
 	"runtime"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
 	"github.com/kcheck-dev/kcheck/internal/base/work/parallel"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/dryrun"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/policy"
 	"github.com/kcheck-dev/kcheck/internal/model/mutation"
 	"github.com/kcheck-dev/kcheck/internal/object"
@@ -54,7 +57,7 @@ var policyViolation = &check.Rule{
 // violations judges an object and, if it is a workload, what is made from it.
 func violations(facts *check.Facts, set policy.Set, o *object.Object, w *workload.Workload) (findings []check.Finding) {
 	var attempts []*policy.Attempt
-	if o.Value.GetAnnotations()["config.kubernetes.io/local-config"] == "true" {
+	if o.LocalConfig() {
 		return nil
 	}
 	if !o.Validated && (w == nil || !w.IsPod()) && set.Concerns(o.GVK.Group) {
@@ -70,9 +73,7 @@ func violations(facts *check.Facts, set policy.Set, o *object.Object, w *workloa
 	told, refusing := map[complaint]int{}, map[string]bool{}
 	for _, attempt := range attempts {
 		objections := slices.DeleteFunc(set.Judge(facts, attempt), func(objection policy.Objection) bool {
-			// A dry run settles what kcheck cannot know of the deploy's own requests.
-			settled := !attempt.Made() && serverJudges(facts) && facts.Cluster.Planned(policy.PolicyKind(), "", objection.Policy.Name) == nil
-			return refusing[objection.Policy.Name] || objection.Unknown != nil && (!objection.Denies || settled)
+			return refusing[objection.Policy.Name] || objection.Unknown != nil && !objection.Denies || settledByServer(facts, o, attempt, objection)
 		})
 		for _, objection := range objections {
 			finding := violation(facts, o, attempt, objection)
@@ -87,6 +88,19 @@ func violations(facts *check.Facts, set policy.Set, o *object.Object, w *workloa
 		}
 	}
 	return findings
+}
+
+// settledByServer reports that a dry run has judged the same request, under the same policy.
+func settledByServer(facts *check.Facts, o *object.Object, attempt *policy.Attempt, objection policy.Objection) bool {
+	view := facts.Cluster
+	if attempt.Made() || !objection.Denies || view.Planned(policy.PolicyKind(), "", objection.Policy.Name) != nil ||
+		view.Planned(policy.BindingKind(), "", objection.Binding.Name) != nil {
+		return false
+	}
+	// The deploy may change a parameter or a namespace's labels, which a dry run does not see.
+	sameInputs := objection.Policy.Spec.ParamKind == nil && view.Planned(object.KindOf[*corev1.Namespace](), "", o.Namespace()) == nil
+	answer := dryrun.Answers.Of(facts)[o]
+	return answer.Accepted && sameInputs || objection.Unknown != nil && (answer.Accepted || answer.Refusal != nil)
 }
 
 func violation(facts *check.Facts, o *object.Object, attempt *policy.Attempt, objection policy.Objection) check.Finding {

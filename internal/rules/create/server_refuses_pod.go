@@ -15,8 +15,8 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/model/apiserver/dryrun"
 	"github.com/kcheck-dev/kcheck/internal/model/apiserver/policy"
-	"github.com/kcheck-dev/kcheck/internal/model/apiserver/request"
 	"github.com/kcheck-dev/kcheck/internal/model/needs"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -60,7 +60,7 @@ func tryPod(facts *check.Facts, w *workload.Workload) *check.Finding {
 	view := facts.Cluster
 	server, live := view.Target.Source.(cluster.Server)
 	if !live {
-		return unverified(request.NeedsCluster)
+		return unverified(dryrun.NeedsCluster)
 	}
 	// The dry run of the workload itself tells of these.
 	if cluster.Before[*corev1.Namespace](view, "", w.Namespace()).Absent() || bytes.Contains(w.Object.JSON, []byte(`"ENC[`)) {
@@ -71,8 +71,8 @@ func tryPod(facts *check.Facts, w *workload.Workload) *check.Finding {
 		return unverified(cluster.AsUnknown(err))
 	case refusal == nil, strings.Contains(refusal.Message, "exceeded quota"):
 		return nil
-	case request.MendedByDeploy(view, w.Namespace(), refusal):
-		return unverified(request.TooEarly)
+	case dryrun.MendedByDeploy(view, w.Namespace(), refusal):
+		return unverified(dryrun.TooEarly)
 	case needs.Placeholder(facts, refusal.Message):
 		return unverified(needs.Unfilled)
 	case refusal.Details != nil && slices.ContainsFunc(refusal.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" }):
