@@ -133,7 +133,8 @@ func (r *projectRun) inputOptionsBy(ctx context.Context, c *config.Config) load.
 		deploy, group := c.In(place.Environment, place.Origins, place.Path)
 		settings := load.PathOptions{
 			Namespace: cmp.Or(r.flags.target.namespace, deploy.Namespace),
-			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group, Target: fmt.Sprint(deploy.Target, deploy.KubeVersion),
+			Values:    deploy.Values, Set: deploy.Set, Release: deploy.Release, Variables: deploy.Variables, Group: group,
+			Target: fmt.Sprint(deploy.Target, deploy.KubeVersion),
 		}
 		// The cluster of an environment that was not picked is not contacted.
 		if settings.Namespace == "" && r.picks(place) {

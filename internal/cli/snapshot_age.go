@@ -27,9 +27,10 @@ func (r *projectRun) oldSnapshots(jobs []run.Job) (findings []check.Finding) {
 		}
 		told[target.File] = true
 		findings = append(findings, check.Finding{
-			Rule: catalog.SnapshotTooOld.Name, Severity: check.Warning, Predicts: check.Nothing, Position: object.Position{File: target.File, Line: 1, Column: 1},
-			Message: fmt.Sprintf("the snapshot was taken on %s, which is more than %s ago", target.Taken.Format(time.DateOnly), written),
-			Help:    "take it again with `kcheck snapshot`, or raise the limit with --max-snapshot-age",
+			Rule: catalog.SnapshotTooOld.Name, Severity: check.Warning, Predicts: check.Nothing,
+			Position: object.Position{File: target.File, Line: 1, Column: 1},
+			Message:  fmt.Sprintf("the snapshot was taken on %s, which is more than %s ago", target.Taken.Format(time.DateOnly), written),
+			Help:     "take it again with `kcheck snapshot`, or raise the limit with --max-snapshot-age",
 		})
 	}
 	return findings

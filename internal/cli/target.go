@@ -45,7 +45,8 @@ func (f *targetFlags) registerStandIns(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noCluster, "no-cluster", false, "contact no cluster, not even a local one")
 	flags.StringVar(&f.Snapshot, "snapshot", "", "use a `FILE` from 'kcheck snapshot' instead of a cluster")
 	flags.StringVar(&f.Profile, "profile", "", "assume a stock cluster `NAME`: "+strings.Join(profile.Names(), ", "))
-	flags.StringVar(&f.maxSnapshotAge, "max-snapshot-age", "", "warn of a snapshot older than `AGE`, such as 7d or 12h; 0 never does (default "+defaultSnapshotAge+")")
+	flags.StringVar(&f.maxSnapshotAge, "max-snapshot-age", "",
+		"warn of a snapshot older than `AGE`, such as 7d or 12h; 0 never does (default "+defaultSnapshotAge+")")
 	flags.StringVar(&f.kubeVersion, "kube-version", "", "judge for the Kubernetes `VERSION`, such as 1.36, whatever the cluster runs")
 }
 

@@ -22,8 +22,8 @@ var SnapshotTooOld = &check.Rule{
 	Stage:    check.StageSettings,
 	Predicts: []check.Status{check.Nothing},
 	Summary:  "The snapshot is older than the limit.",
-	Doc: "Findings describe the cluster as it was then. The limit is 30 days, unless `--max-snapshot-age` or `maxSnapshotAge` in the configuration sets another. " +
-		"To make an old snapshot block, add `rules: {snapshot-too-old: error}`.",
+	Doc: "Findings describe the cluster as it was then. The limit is 30 days, unless `--max-snapshot-age` or `maxSnapshotAge` in the configuration sets " +
+		"another. To make an old snapshot block, add `rules: {snapshot-too-old: error}`.",
 }
 
 // Named finds a rule, or returns nil.

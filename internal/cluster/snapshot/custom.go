@@ -160,7 +160,8 @@ func parametersIn(view *cluster.View) parameters {
 		if binding.Spec.ParamRef == nil {
 			continue
 		}
-		if policy := cluster.Get[*admissionv1.ValidatingAdmissionPolicy](view, "", binding.Spec.PolicyName); policy.Present() && policy.Value.Spec.ParamKind != nil {
+		policy := cluster.Get[*admissionv1.ValidatingAdmissionPolicy](view, "", binding.Spec.PolicyName)
+		if policy.Present() && policy.Value.Spec.ParamKind != nil {
 			kind := schema.FromAPIVersionAndKind(policy.Value.Spec.ParamKind.APIVersion, policy.Value.Spec.ParamKind.Kind).GroupKind()
 			refs[kind] = append(refs[kind], binding.Spec.ParamRef)
 		}

@@ -142,7 +142,8 @@ func TestSnapshotKeepsOnlyTheValuesOfParameters(t *testing.T) {
 		t.Fatal("want every object in the cluster")
 	}
 	written := string(write(t, &cluster.Target{Source: cluster.NewStatic(live, nil)}))
-	for word, wanted := range map[string]bool{"KEPT-BY-NAME": true, "KEPT-BY-LABEL": true, "424242": true, "MARKER": false, "TUFSS0VS": false, "987654": false} {
+	for word, wanted := range map[string]bool{"KEPT-BY-NAME": true, "KEPT-BY-LABEL": true, "424242": true, "MARKER": false, "TUFSS0VS": false,
+		"987654": false} {
 		if strings.Contains(written, word) != wanted {
 			t.Errorf("want %s in it: %v\n%s", word, wanted, written)
 		}

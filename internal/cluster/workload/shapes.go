@@ -111,7 +111,8 @@ func serviceShapes() []Shape {
 			References: []ReferenceShape{named("spec.tls.secretName"), named("spec.tls.caSecretName")},
 		},
 		{
-			Group: "k8s.keycloak.org", Kind: "Keycloak", Spec: "spec", Only: []string{"imagePullSecrets"}, Replicas: "spec.instances", Images: paths{"spec.image"},
+			Group: "k8s.keycloak.org", Kind: "Keycloak", Spec: "spec", Only: []string{"imagePullSecrets"}, Replicas: "spec.instances",
+			Images: paths{"spec.image"},
 			References: []ReferenceShape{
 				keyed("spec.db.usernameSecret"), keyed("spec.db.passwordSecret"), named("spec.http.tlsSecret"), keyed("spec.additionalOptions[].secret"),
 			},
@@ -158,7 +159,8 @@ func strimziShapes() []Shape {
 			Claims:     append(disks("spec.kafka.storage"), disks("spec.zookeeper.storage")[0]),
 			References: []ReferenceShape{{At: "spec.kafka.listeners[].configuration.brokerCertChainAndKey", Name: "secretName", Key: "key"}},
 		},
-		{Group: group, Kind: "KafkaNodePool", Spec: "spec.template.pod", Only: pod, Containers: paths{"spec.template.kafkaContainer"}, Claims: disks("spec.storage")},
+		{Group: group, Kind: "KafkaNodePool", Spec: "spec.template.pod", Only: pod, Containers: paths{"spec.template.kafkaContainer"},
+			Claims: disks("spec.storage")},
 		client("KafkaConnect", "spec.template.connectContainer"),
 		client("KafkaBridge", "spec.template.bridgeContainer"),
 	}
@@ -168,9 +170,11 @@ func pipelineShapes() []Shape {
 	workflow := func(kind string, spec object.Path, onDemand bool) Shape {
 		templates := spec.Child("templates[]")
 		return Shape{
-			Group: "argoproj.io", Kind: kind, Spec: spec, Only: []string{"imagePullSecrets", "serviceAccountName", "volumes"}, Variable: "{{", OnDemand: onDemand,
+			Group: "argoproj.io", Kind: kind, Spec: spec, Only: []string{"imagePullSecrets", "serviceAccountName", "volumes"},
+			Variable: "{{", OnDemand: onDemand,
 			Containers: paths{
-				templates + ".container", templates + ".script", templates + ".initContainers[]", templates + ".sidecars[]", templates + ".containerSet.containers[]",
+				templates + ".container", templates + ".script", templates + ".initContainers[]", templates + ".sidecars[]",
+				templates + ".containerSet.containers[]",
 			},
 			Claims: []ClaimShape{ClaimFromTemplate(spec.Child("volumeClaimTemplates[]"))},
 			Conditional: paths{
@@ -187,13 +191,16 @@ func pipelineShapes() []Shape {
 		}
 		return shape
 	}
-	taskRun, pipelineRun := tekton("TaskRun", "spec.taskSpec"), tekton("PipelineRun", "spec.pipelineSpec.tasks[].taskSpec", "spec.pipelineSpec.finally[].taskSpec")
+	taskRun := tekton("TaskRun", "spec.taskSpec")
+	pipelineRun := tekton("PipelineRun", "spec.pipelineSpec.tasks[].taskSpec", "spec.pipelineSpec.finally[].taskSpec")
 	taskRun.Spec, pipelineRun.Spec = "spec.podTemplate", "spec.taskRunTemplate.podTemplate"
 	for _, run := range []*Shape{&taskRun, &pipelineRun} {
 		run.Only, run.Claims = []string{"imagePullSecrets"}, []ClaimShape{ClaimFromTemplate("spec.workspaces[].volumeClaimTemplate")}
-		run.References = []ReferenceShape{{At: "spec.workspaces[].secret", Name: "secretName"}, {At: "spec.workspaces[].configMap", Name: "name", ConfigMap: true}}
+		run.References = []ReferenceShape{{At: "spec.workspaces[].secret", Name: "secretName"},
+			{At: "spec.workspaces[].configMap", Name: "name", ConfigMap: true}}
 	}
-	pipelineRun.Conditional = append(pipelineRun.Conditional, "spec.pipelineSpec.tasks[1]", "spec.pipelineSpec.tasks[].when", "spec.pipelineRef", "spec.taskRunSpecs")
+	pipelineRun.Conditional = append(pipelineRun.Conditional, "spec.pipelineSpec.tasks[1]", "spec.pipelineSpec.tasks[].when", "spec.pipelineRef",
+		"spec.taskRunSpecs")
 	return []Shape{
 		workflow("Workflow", "spec", false), workflow("CronWorkflow", "spec.workflowSpec", false), workflow("WorkflowTemplate", "spec", true),
 		tekton("Task", "spec"), tekton("Pipeline", "spec.tasks[].taskSpec", "spec.finally[].taskSpec"), taskRun, pipelineRun,

@@ -76,7 +76,8 @@ func (f *elfFile) readSegments() bool {
 	}
 	table, ok := f.read(f.word(f.head[tableAt:]), tableBytes)
 	for ; ok && len(table) > 0; table = table[entryBytes:] {
-		f.segments = append(f.segments, segment{elf.ProgType(f.order.Uint32(table)), f.word(table[offsetAt:]), f.word(table[addressAt:]), f.word(table[sizeAt:])})
+		f.segments = append(f.segments, segment{elf.ProgType(f.order.Uint32(table)), f.word(table[offsetAt:]), f.word(table[addressAt:]),
+			f.word(table[sizeAt:])})
 	}
 	return ok
 }

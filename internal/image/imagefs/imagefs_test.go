@@ -204,7 +204,8 @@ func TestLibraries(t *testing.T) {
 	linked := registrytest.Linked("/lib/ld.so", "$ORIGIN/lib", "libssl.so.3", "libc.so.6")
 	files := []file{{Path: "linked", Content: linked}, {Path: "cut", Content: linked[:len(linked)-40]}, {Path: "opt/lib/libssl.so.3"}}
 	merged := open(t, serve(t, layer{Files: files}).Options(), imagefs.Options{})
-	if got := must(merged.Stat(t.Context(), "linked")).Program; !slices.Equal(got.Libraries, []string{"libssl.so.3", "libc.so.6"}) || got.LibraryPath != "$ORIGIN/lib" {
+	if got := must(merged.Stat(t.Context(), "linked")).Program; !slices.Equal(got.Libraries, []string{"libssl.so.3", "libc.so.6"}) ||
+		got.LibraryPath != "$ORIGIN/lib" {
 		t.Errorf("got %+v", got)
 	}
 	if got := must(merged.Stat(t.Context(), "cut")).Program; got.Libraries != nil || got.Interpreter != "/lib/ld.so" {

@@ -75,7 +75,10 @@ func reaching(view *cluster.View, r *request.Request) (mutators []Mutator, _ *cl
 	for _, configuration := range configurations.Items {
 		for i := range configuration.Webhooks {
 			hook := &configuration.Webhooks[i]
-			if r.MayReach(view, request.Hook{Rules: hook.Rules, MatchPolicy: hook.MatchPolicy, NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector}) {
+			criteria := request.Hook{
+				Rules: hook.Rules, MatchPolicy: hook.MatchPolicy, NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector,
+			}
+			if r.MayReach(view, criteria) {
 				mutators = append(mutators, Mutator{"mutating webhook", configuration.Name, hook.Name})
 			}
 		}

@@ -12,7 +12,8 @@ import (
 
 // young lists the fields that recent releases added to older types, as TYPE.FIELD. It follows k8s.io/api.
 var young = map[int]string{
-	26: "PodDisruptionBudgetSpec.unhealthyPodEvictionPolicy PodSpec.resourceClaims PodSpec.schedulingGates ResourceRequirements.claims StatefulSetSpec.ordinals",
+	26: "PodDisruptionBudgetSpec.unhealthyPodEvictionPolicy PodSpec.resourceClaims PodSpec.schedulingGates ResourceRequirements.claims " +
+		"StatefulSetSpec.ordinals",
 	27: "Container.resizePolicy MutatingWebhook.matchConditions ValidatingWebhook.matchConditions",
 	28: "Container.restartPolicy JobSpec.backoffLimitPerIndex JobSpec.maxFailedIndexes JobSpec.podReplacementPolicy",
 	29: "LifecycleHandler.sleep PersistentVolumeClaimSpec.volumeAttributesClassName PersistentVolumeSpec.volumeAttributesClassName " +
@@ -28,7 +29,8 @@ var young = map[int]string{
 	36: "CSIDriverSpec.preventPodSchedulingIfMissing PodSpec.schedulingGroup",
 	37: "ClusterTrustBundleProjection.user ConfigMapVolumeSource.defaultUser DownwardAPIVolumeFile.user DownwardAPIVolumeSource.defaultUser " +
 		"EmptyDirVolumeSource.mode GRPCAction.mode HTTPGetAction.protocol JobSpec.scheduling KeyToPath.user PodCertificateProjection.user " +
-		"PodSpec.evictionResponders ProjectedVolumeSource.defaultUser SecretVolumeSource.defaultUser ServiceAccountTokenProjection.user VolumeMount.bindMountOptions",
+		"PodSpec.evictionResponders ProjectedVolumeSource.defaultUser SecretVolumeSource.defaultUser ServiceAccountTokenProjection.user " +
+		"VolumeMount.bindMountOptions",
 }
 
 // YoungField is a field of an object, and the x of the first Kubernetes 1.x that has it.

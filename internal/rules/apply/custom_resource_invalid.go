@@ -84,7 +84,8 @@ func judgeResource(facts *check.Facts, o *object.Object) (findings []check.Findi
 		}
 	}
 	if len(findings) == 0 && definition.Transitions && update.Unknown != nil && !update.Unknown.WholeRun {
-		return []check.Finding{{Object: o, Field: "kind", Message: fmt.Sprintf("the rules for changing %s objects were not checked", o.GVK.Kind), Unknown: update.Unknown}}
+		return []check.Finding{{Object: o, Field: "kind", Message: fmt.Sprintf("the rules for changing %s objects were not checked", o.GVK.Kind),
+			Unknown: update.Unknown}}
 	}
 	return findings
 }

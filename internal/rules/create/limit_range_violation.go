@@ -146,7 +146,8 @@ func outOfRange(item corev1.LimitRangeItem, requests, limits corev1.ResourceList
 		if asked.IsZero() || capped.IsZero() {
 			return breach{limitField(name), fmt.Sprintf("lacks a %s request or limit, and needs both for the maximum ratio %g", name, most), help, true}, true
 		} else if capped.AsApproximateFloat64()/asked.AsApproximateFloat64() > most*(1+1e-9) {
-			return breach{limitField(name), fmt.Sprintf("has a %s limit of %s for a request of %s, above the maximum ratio %g", name, &capped, &asked, most), help, false}, true
+			return breach{limitField(name), fmt.Sprintf("has a %s limit of %s for a request of %s, above the maximum ratio %g", name, &capped, &asked,
+				most), help, false}, true
 		}
 	}
 	return breach{}, false

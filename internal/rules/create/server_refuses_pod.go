@@ -43,7 +43,9 @@ var serverRefusesPod = &check.Rule{
 		if !pass.Settings.ServerDryRun {
 			return
 		}
-		workloads := slices.DeleteFunc(slices.Clone(pass.Workloads), func(w *workload.Workload) bool { return w.IsPod() || w.Custom || len(w.Object.Problems) > 0 })
+		workloads := slices.DeleteFunc(slices.Clone(pass.Workloads), func(w *workload.Workload) bool {
+			return w.IsPod() || w.Custom || len(w.Object.Problems) > 0
+		})
 		for i, finding := range parallel.Map(workloads, waitingOnCluster, func(w *workload.Workload) *check.Finding { return tryPod(pass.Facts, w) }) {
 			if finding != nil {
 				pass.Report(onPods(workloads[i], *finding))
@@ -97,7 +99,8 @@ func podRefusal(w *workload.Workload, message string) *check.Finding {
 	if _, reason, found := strings.Cut(message, " is forbidden: "); found {
 		message = reason
 	}
-	finding := &check.Finding{Field: w.Path, Message: "the API server refuses its pods: " + suggest.OneLine(message, 600), Help: "mend what it names in the pod template"}
+	finding := &check.Finding{Field: w.Path, Message: "the API server refuses its pods: " + suggest.OneLine(message, 600),
+		Help: "mend what it names in the pod template"}
 	if strings.Contains(message, "ValidatingAdmissionPolicy") || strings.Contains(message, "security context constraint") {
 		finding.Doubt(check.DependsOnCluster, "The pod was sent in your name, and the controller may be treated otherwise.")
 	}

@@ -22,7 +22,8 @@ var workloadNotFound = &check.Rule{
 		for o, resource := range check.Each[*unstructured.Unstructured](pass.Facts) {
 			if o.GVK.GroupKind() == workload.Rollouts.GroupKind() {
 				need := needs.Need{
-					Workload: &workload.Workload{Object: o}, Kind: object.KindOf[*appsv1.Deployment](), Name: workload.Borrowed(resource), Field: "spec.workloadRef.name",
+					Workload: &workload.Workload{Object: o}, Kind: object.KindOf[*appsv1.Deployment](),
+					Name: workload.Borrowed(resource), Field: "spec.workloadRef.name",
 				}
 				require(pass, need, "add it to the deploy, or give the Rollout a template of its own")
 			}

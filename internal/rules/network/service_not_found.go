@@ -112,7 +112,9 @@ var servicesByName = check.NewSurvey(func(objects []*object.Object) map[string][
 })
 
 func (a address) fits(service *corev1.Service) bool {
-	return a.port == 0 || len(service.Spec.Ports) == 0 || slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == a.port })
+	return a.port == 0 || len(service.Spec.Ports) == 0 || slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+		return port.Port == a.port
+	})
 }
 
 // slip is false for names that people tell apart by a number or a short word, such as db-1 and db-2, or db-ro and db-rw.

@@ -40,7 +40,8 @@ var hostPathNotOnNode = &check.Rule{
 
 // The homes of macOS and Windows, as they appear there and in the virtual machines of desktop clusters.
 var laptopPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(/Users/|/Volumes/|/host_mnt/|/run/desktop/mnt/|(/mnt)?/[a-z]/Users/|[A-Za-z]:[\\/]Users[\\/]|/home/\w+/(Desktop|Documents|Downloads)/)`)
+	return regexp.MustCompile(`^(/Users/|/Volumes/|/host_mnt/|/run/desktop/mnt/|` +
+		`(/mnt)?/[a-z]/Users/|[A-Za-z]:[\\/]Users[\\/]|/home/\w+/(Desktop|Documents|Downloads)/)`)
 })
 
 func checkHostPath(pass *check.Pass, w *workload.Workload, source *corev1.HostPathVolumeSource, field object.Path) {
@@ -63,7 +64,8 @@ func checkHostPath(pass *check.Pass, w *workload.Workload, source *corev1.HostPa
 
 func triesOtherSockets(w *workload.Workload) bool {
 	return slices.ContainsFunc(w.Pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.HostPath != nil && strings.Contains(v.HostPath.Path, "/run/") && (strings.Contains(v.HostPath.Path, "containerd") || strings.Contains(v.HostPath.Path, "crio"))
+		return v.HostPath != nil && strings.Contains(v.HostPath.Path, "/run/") &&
+			(strings.Contains(v.HostPath.Path, "containerd") || strings.Contains(v.HostPath.Path, "crio"))
 	})
 }
 

@@ -34,7 +34,8 @@ var volumePluginRemoved = &check.Rule{
 			}
 			for _, mount := range binding.Of(pass.Facts).Mounts[w] {
 				if claim := mount.Of(0); claim != nil && claim.Outcome == binding.Static && len(claim.Volumes) == 1 && w.SetsUp(mount.Volume) {
-					reportRemoved(pass, w, persistent(&claim.Volumes[0].Spec.PersistentVolumeSource), mount.Path, fmt.Sprintf("the volume of the claim %q", mount.Name))
+					reportRemoved(pass, w, persistent(&claim.Volumes[0].Spec.PersistentVolumeSource), mount.Path,
+						fmt.Sprintf("the volume of the claim %q", mount.Name))
 				}
 			}
 		}

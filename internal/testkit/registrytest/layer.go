@@ -141,7 +141,8 @@ func Linked(loader, searchPath string, libraries ...string) string {
 	for _, library := range libraries {
 		section, names = append(section, elf.Dyn64{Tag: int64(elf.DT_NEEDED), Val: uint64(len(names))}), names+library+"\x00"
 	}
-	section = append(section, elf.Dyn64{Tag: int64(elf.DT_STRTAB), Val: loadAddress + namesAt}, elf.Dyn64{Tag: int64(elf.DT_STRSZ), Val: uint64(len(names))}, elf.Dyn64{})
+	section = append(section, elf.Dyn64{Tag: int64(elf.DT_STRTAB), Val: loadAddress + namesAt},
+		elf.Dyn64{Tag: int64(elf.DT_STRSZ), Val: uint64(len(names))}, elf.Dyn64{})
 	segments := []elf.Prog64{
 		{Type: uint32(elf.PT_INTERP), Off: headerBytes + 3*entryBytes, Filesz: uint64(len(loader) + 1)},
 		{Type: uint32(elf.PT_LOAD), Vaddr: loadAddress, Filesz: sectionAt},

@@ -46,7 +46,8 @@ type tally struct{ drawn, refused, missed, falseErrors int }
 // TestE2EDrawnResources spoils valid resources at random, and compares the prediction with a real API
 // server's verdict: for a new object, and for an update that is judged live and through a snapshot.
 func TestE2EDrawnResources(t *testing.T) {
-	config := apitest.Start(t, &envtest.Environment{CRDDirectoryPaths: []string{*folder}, CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: 3 * time.Minute}})
+	config := apitest.Start(t, &envtest.Environment{CRDDirectoryPaths: []string{*folder},
+		CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: 3 * time.Minute}})
 	client, err := live.NewClient(config)
 	if err != nil {
 		t.Fatal(err)

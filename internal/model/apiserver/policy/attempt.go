@@ -242,7 +242,8 @@ func asCreated(fields document, value object.Value) {
 		if value.Spec.Type != corev1.ServiceTypeExternalName {
 			open(child(fields, "spec"), "clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy")
 		}
-		if ports, _ := child(fields, "spec")["ports"].([]any); value.Spec.Type == corev1.ServiceTypeNodePort || value.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		ports, _ := child(fields, "spec")["ports"].([]any)
+		if value.Spec.Type == corev1.ServiceTypeNodePort || value.Spec.Type == corev1.ServiceTypeLoadBalancer {
 			for _, port := range ports {
 				fields, _ := port.(document)
 				open(fields, "nodePort")

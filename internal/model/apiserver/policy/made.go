@@ -108,7 +108,8 @@ func (m *maker) deployment(d *appsv1.Deployment) {
 	set := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: d.Name + "-" + templateHash, Namespace: d.Namespace, Labels: labels.Merge(d.Spec.Template.Labels, hash),
-			Annotations: labels.Merge(d.Annotations, labels.Set{"deployment.kubernetes.io/revision": "1"}), OwnerReferences: owner("apps/v1", "Deployment", d.Name),
+			Annotations:     labels.Merge(d.Annotations, labels.Set{"deployment.kubernetes.io/revision": "1"}),
+			OwnerReferences: owner("apps/v1", "Deployment", d.Name),
 		},
 		Spec: appsv1.ReplicaSetSpec{Replicas: &m.w.Replicas, MinReadySeconds: d.Spec.MinReadySeconds, Template: d.Spec.Template},
 	}

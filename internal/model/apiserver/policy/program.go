@@ -42,7 +42,8 @@ func compile(policy *admissionv1.ValidatingAdmissionPolicy) *program {
 	p := &program{spec: &policy.Spec}
 	unusable := func(err error) {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
-		p.unusable = cmp.Or(p.unusable, &cluster.Unknown{Cause: "the policy " + policy.Name + " does not compile: " + reason, Remedy: "mend it, or upgrade kcheck"})
+		p.unusable = cmp.Or(p.unusable, &cluster.Unknown{Cause: "the policy " + policy.Name + " does not compile: " + reason,
+			Remedy: "mend it, or upgrade kcheck"})
 	}
 	var err error
 	if p.compiler, err = plugin.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())); err != nil {

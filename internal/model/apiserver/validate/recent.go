@@ -58,7 +58,8 @@ func (v *validator) sleeps(container object.Path, hooks *corev1.Lifecycle, grace
 		}
 		atLeast(v, at, "seconds", &hook.Sleep.Seconds, least)
 		if grace >= 0 && hook.Sleep.Seconds > grace {
-			v.conflict(at.Child("seconds"), fmt.Sprintf("the hook sleeps for %d seconds, which is longer than the pod's grace period of %d", hook.Sleep.Seconds, grace),
+			v.conflict(at.Child("seconds"), fmt.Sprintf("the hook sleeps for %d seconds, which is longer than the pod's grace period of %d",
+				hook.Sleep.Seconds, grace),
 				"shorten it, or raise terminationGracePeriodSeconds in the pod's spec")
 		}
 	}
@@ -193,7 +194,8 @@ func (v *validator) windowsPod(at object.Path, spec *corev1.PodSpec) {
 	}
 	refuse(at, choice{"hostPID", spec.HostPID}, choice{"hostIPC", spec.HostIPC}, choice{"shareProcessNamespace", spec.ShareProcessNamespace != nil})
 	if s := spec.SecurityContext; s != nil {
-		refuse(at.Child("securityContext"), choice{"runAsUser", s.RunAsUser != nil}, choice{"runAsGroup", s.RunAsGroup != nil}, choice{"fsGroup", s.FSGroup != nil},
+		refuse(at.Child("securityContext"), choice{"runAsUser", s.RunAsUser != nil}, choice{"runAsGroup", s.RunAsGroup != nil},
+			choice{"fsGroup", s.FSGroup != nil},
 			choice{"seccompProfile", s.SeccompProfile != nil}, choice{"seLinuxOptions", s.SELinuxOptions != nil}, choice{"sysctls", len(s.Sysctls) > 0})
 	}
 	for i := range spec.Containers {

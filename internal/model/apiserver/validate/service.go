@@ -115,8 +115,8 @@ func (v *validator) address(field object.Path, text string) {
 // ambiguous is for what programs read in different ways: leading zeros, IPv4 within IPv6, and host bits in a range.
 func (v *validator) ambiguous(field object.Path, text, plain string) {
 	v.since(apis.StrictAddresses, func() {
-		v.fail(InvalidValue, field, fmt.Sprintf("%q is ambiguous, which Kubernetes refuses from 1.%d on", text, apis.StrictAddresses), "did you mean "+plain+"?").Fix =
-			check.Guess(field, plain)
+		message := fmt.Sprintf("%q is ambiguous, which Kubernetes refuses from 1.%d on", text, apis.StrictAddresses)
+		v.fail(InvalidValue, field, message, "did you mean "+plain+"?").Fix = check.Guess(field, plain)
 	})
 }
 

@@ -138,7 +138,8 @@ func oneOf[T ~string](v *validator, field object.Path, value T, allowed ...strin
 			f.Help, f.Fix = "did you mean "+near+"?", check.Guess(field, near)
 			f.Fix.Safe = strings.EqualFold(near, string(value))
 		} else if v.Minor > object.KnownMinor {
-			f.Doubt(check.DependsOnCluster, fmt.Sprintf("The cluster is newer than Kubernetes 1.%d, the last that this kcheck knows, and may have that value.", object.KnownMinor))
+			f.Doubt(check.DependsOnCluster,
+				fmt.Sprintf("The cluster is newer than Kubernetes 1.%d, the last that this kcheck knows, and may have that value.", object.KnownMinor))
 		}
 	}
 	return false
