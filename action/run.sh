@@ -28,7 +28,10 @@ base=${KCHECK_BASE:-auto}
 if [[ $base == auto ]]; then
   base=none
   if [[ ${KCHECK_PULL_BASE:-} ]] && ! has_argument 'base|staged|write-baseline' && paths_are_tracked; then
-    if git merge-base "$KCHECK_PULL_BASE" HEAD >/dev/null 2>&1; then
+    # The trial merge may be with a later commit of the base branch than the event names.
+    if [[ ${GITHUB_REF:-} == refs/pull/*/merge && $(git rev-parse HEAD) == "${GITHUB_SHA:-}" ]] && git rev-parse --verify --quiet HEAD^2 >/dev/null; then
+      base=$(git rev-parse HEAD^1)
+    elif git merge-base "$KCHECK_PULL_BASE" HEAD >/dev/null 2>&1; then
       base=$KCHECK_PULL_BASE
     else
       echo '::notice title=kcheck::To report only what this pull request breaks, give actions/checkout "fetch-depth: 0".'

@@ -19,8 +19,10 @@ kcheck:
     - CGO_ENABLED=0 go -C "$source" install ./cmd/kcheck
     - CGO_ENABLED=0 go -C "$source" build -o "$CI_PROJECT_DIR/.cache/kcheck-comment" ./action/comment
   script:
+    # A pipeline for merged results also holds what the target branch has gained.
+    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}}
     - >-
-      KCHECK_COMMENT_TOKEN= kcheck ${CI_MERGE_REQUEST_DIFF_BASE_SHA:+--base $CI_MERGE_REQUEST_DIFF_BASE_SHA} --no-cluster --platform linux/amd64
+      KCHECK_COMMENT_TOKEN= kcheck ${base:+--base $base} --no-cluster --platform linux/amd64
       -o gitlab=code-quality.json -o junit=kcheck.xml -o markdown=kcheck.md manifests
   after_script:
     - .cache/kcheck-comment <kcheck.md

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -113,3 +114,20 @@ func (f *baseFlags) touchesManifests() bool {
 
 // hasNothingToDo spares the commits that a hook would not have run on, were it not for deletions.
 func (f *baseFlags) hasNothingToDo() bool { return f.hook && !f.touchesManifests() }
+
+// formerly gives what the base calls those of the paths that it lacks.
+func (f *baseFlags) formerly(ctx context.Context, paths []string, base *load.Copy) ([]string, error) {
+	var lacking []string
+	for _, path := range paths {
+		absolute, _ := filepath.Abs(path) // Git has run in the working directory.
+		absolute = folder.RealPath(absolute)
+		relative, _ := filepath.Rel(base.Of, absolute)
+		if _, err := os.Lstat(filepath.Join(base.At, relative)); err != nil {
+			lacking = append(lacking, absolute)
+		}
+	}
+	if len(lacking) == 0 {
+		return nil, nil
+	}
+	return f.change.Formerly(ctx, lacking)
+}

@@ -72,7 +72,11 @@ func (r *projectRun) loadRevisions(ctx context.Context) (base, head *load.Result
 	}
 	inHead := unitsOf(head)
 	ofBase.Copy, ofBase.Drafts, ofBase.Also = earlier, nil, inHead.has
-	if base, err = load.Load(ctx, r.paths, ofBase); err != nil {
+	renamed, err := flags.formerly(ctx, r.paths, earlier)
+	if err != nil {
+		return nil, nil, err
+	}
+	if base, err = load.Load(ctx, slices.Concat(r.paths, renamed), ofBase); err != nil {
 		return nil, nil, err
 	}
 	if inBase := unitsOf(base); options.Changed != nil && inBase.exceeds(inHead) {
@@ -122,7 +126,9 @@ func unitsOf(loaded *load.Result) unitSet {
 	return units
 }
 
-func (s unitSet) has(environment, id string) bool { return s[compare.Key{Environment: environment, ID: id}] }
+func (s unitSet) has(environment, id string) bool {
+	return s[compare.Key{Environment: environment, ID: id}]
+}
 
 func (s unitSet) exceeds(other unitSet) bool {
 	for key := range s {

@@ -19,6 +19,8 @@ type Deployed struct {
 	// Dropped means that the present revision lacks it. Remover is then the unit that may delete it, if any.
 	Dropped bool
 	Remover *apply.Unit
+	// Uninstaller is set if its unit is uninstalled, while another now has the object.
+	Uninstaller *apply.Unit
 }
 
 // earlier stands for what is deployed, where no cluster tells. It is never the whole of a kind.
@@ -26,6 +28,7 @@ type earlier struct {
 	written  index
 	deployed map[*object.Object]*Deployed
 	removed  []*Deployed
+	handed   []*Deployed
 	stored   memo.Map[*Deployed, *object.Object]
 }
 
@@ -43,6 +46,8 @@ func (t *Target) WithEarlier(deployed []*Deployed) *Target {
 		objects[i], e.deployed[d.Written] = d.Written, d
 		if d.Remover != nil {
 			e.removed = append(e.removed, d)
+		} else if d.Uninstaller != nil {
+			e.handed = append(e.handed, d)
 		}
 	}
 	e.written = newIndex(objects)
@@ -81,6 +86,14 @@ func (e *earlier) removedBy(unit *apply.Unit, kind object.Kind, minor int) (remo
 		}
 	}
 	return removed
+}
+
+// HandedOver lists the objects that pass from the scope's unit, which is uninstalled, to another.
+func (v *View) HandedOver() (handed []*Deployed) {
+	if e := v.Target.earlier; e != nil {
+		handed = slices.DeleteFunc(slices.Clone(e.handed), func(d *Deployed) bool { return d.Uninstaller.Scope().ID != v.unit.Scope().ID })
+	}
+	return handed
 }
 
 // Bystanders lists the objects of a kind that are deployed now, and that no unit writes or surely deletes.

@@ -182,6 +182,10 @@ func (e *environmentError) Error() string {
 }
 
 func (l *loader) checkOnly() error {
+	// The other revision has the environment, and this one need not.
+	if l.Also != nil {
+		return nil
+	}
 	known := append(slices.Sorted(maps.Keys(l.byName)), DefaultEnvironment)
 	for _, name := range l.Only {
 		if !slices.Contains(known, name) && !slices.ContainsFunc(l.Environments, func(e Environment) bool { return e.Name == name }) {

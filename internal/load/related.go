@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kcheck-dev/kcheck/internal/base/text/suggest"
@@ -22,6 +24,10 @@ type ties struct {
 	namespaces map[string]bool
 	// classes are the names of the cluster-wide objects that they define or use.
 	classes map[string]bool
+	// hosts are their Services, as other namespaces address them.
+	hosts map[string]bool
+	// supplies are the names of what they give to pods in the namespace that no file needs to name.
+	supplies map[string]bool
 	// needs are the cluster-wide objects that they use, and kinds their custom kinds.
 	needs map[object.Ref]bool
 	kinds map[schema.GroupVersionKind]bool
@@ -31,10 +37,17 @@ type ties struct {
 	mentioned memo.Map[string, bool]
 }
 
+func newTies() *ties {
+	return &ties{
+		namespaces: map[string]bool{}, classes: map[string]bool{}, hosts: map[string]bool{}, supplies: map[string]bool{},
+		needs: map[object.Ref]bool{}, kinds: map[schema.GroupVersionKind]bool{},
+	}
+}
+
 var (
 	classUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(priority|runtime|storage)ClassName":"([^"]+)"`) })
 	nameUse  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`([nN]amespace|[nN]ame|Class)"?:\s*["']?([-.a-z0-9]+)`)
+		return regexp.MustCompile(`([nN]amespace|[nN]ame|Class|Secret|Claim)"?:\s*["']?([-.a-z0-9]+)`)
 	})
 )
 
@@ -48,7 +61,7 @@ func (l *loader) renderRelated(ctx context.Context, s *seeds) error {
 		// What Also picks was found related on the other side. To go on from it would not end.
 		if u.wanted && u.selected && !l.isDead(u) {
 			if all[u.env] == nil {
-				all[u.env] = &ties{namespaces: map[string]bool{}, classes: map[string]bool{}, needs: map[object.Ref]bool{}, kinds: map[schema.GroupVersionKind]bool{}}
+				all[u.env] = newTies()
 			}
 			l.noteTies(all[u.env], u)
 		}
@@ -106,8 +119,23 @@ func (l *loader) noteTies(t *ties, u *unit) {
 		case strings.HasSuffix(o.GVK.Kind, "Class"):
 			t.classes[o.Name()] = true
 		}
+		if l.Changed != nil {
+			t.noteUsable(o, u.env.guessed && o.Namespace() == cmp.Or(l.settings(l.place(u)).Namespace, corev1.NamespaceDefault))
+		}
 		for _, match := range classUse().FindAllSubmatch(o.JSON, -1) {
 			t.needs[object.Ref{Kind: suggest.Capitalised(string(match[1])) + "Class", Name: string(match[2])}] = true
+		}
+	}
+}
+
+// noteUsable keeps the names by which the workloads of other units may use a changed object.
+func (t *ties) noteUsable(o *object.Object, inUnnamedNamespace bool) {
+	if o.GVK.Kind == "Service" {
+		t.hosts[o.Name()+"."+o.Namespace()] = true
+	}
+	for _, made := range []string{"Secret", "ConfigMap", "ServiceAccount", "PersistentVolumeClaim", "Service"} {
+		if inUnnamedNamespace && strings.HasSuffix(o.GVK.Kind, made) {
+			t.supplies[o.Name()] = true
 		}
 	}
 }
@@ -118,9 +146,19 @@ func (l *loader) isTied(t *ties, u *unit) bool {
 		return true
 	}
 	if u.tried {
-		return slices.ContainsFunc(u.Objects, func(o *object.Object) bool { return !isOfGitOps(o) && t.standIn(o.JSON) })
+		return slices.ContainsFunc(u.Objects, func(o *object.Object) bool {
+			return !isOfGitOps(o) && (l.Changed != nil && t.namespaces[o.Namespace()] || t.standIn(o.JSON))
+		})
 	}
-	return slices.ContainsFunc(u.inputs, func(path string) bool {
+	files := u.inputs
+	if l.Changed != nil && u.kind == chartUnit {
+		given := l.settings(l.place(u)).Namespace
+		if given != corev1.NamespaceDefault && t.namespaces[given] {
+			return true
+		}
+		files = l.textsOfChart(u)
+	}
+	return slices.ContainsFunc(files, func(path string) bool {
 		return t.mentioned.Get(path, func() bool {
 			text, _ := l.files.ReadFile(path) // A folder names nothing.
 			return t.standIn(text)
@@ -128,18 +166,35 @@ func (l *loader) isTied(t *ties, u *unit) bool {
 	})
 }
 
-// standIn reports whether a text names one of the namespaces or classes.
+// textsOfChart lists the files in which a chart is likely to name what it uses.
+func (l *loader) textsOfChart(u *unit) []string {
+	files := l.readByCharts(u)
+	for _, dir := range []string{u.path, filepath.Join(u.path, "templates")} {
+		entries, _ := l.files.ReadDir(dir) // An archive has none.
+		for _, entry := range entries {
+			if isManifestName(entry.Name()) && entry.Name() != "Chart.yaml" {
+				files = append(files, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return files
+}
+
+// standIn reports whether a text names one of the namespaces, classes, hosts or supplies.
 func (t *ties) standIn(text []byte) bool {
 	mayHold := func(names map[string]bool) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(names)), func(name string) bool { return bytes.Contains(text, []byte(name)) })
 	}
-	if !mayHold(t.namespaces) && !mayHold(t.classes) {
+	if !mayHold(t.namespaces) && !mayHold(t.classes) && !mayHold(t.supplies) {
 		return false
+	}
+	if mayHold(t.hosts) {
+		return true
 	}
 	definesNamespace := bytes.Contains(text, []byte("kind: Namespace")) || bytes.Contains(text, []byte(`"Namespace"`))
 	return slices.ContainsFunc(nameUse().FindAllSubmatch(text, -1), func(match [][]byte) bool {
 		name := string(match[2])
-		return t.classes[name] || t.namespaces[name] && (definesNamespace || bytes.HasSuffix(match[1], []byte("space")))
+		return t.classes[name] || t.supplies[name] || t.namespaces[name] && (definesNamespace || bytes.HasSuffix(match[1], []byte("space")))
 	})
 }
 

@@ -33,12 +33,13 @@ func (l *loader) sow(ctx context.Context, paths []string, work *plan) (*seeds, e
 	for _, u := range s.all {
 		u.selected, u.wholly = true, l.isNamed(u.path) || u.name == stdinName
 	}
-	if s.all = append(s.all, around...); l.Changed != nil {
-		l.narrow(s.all)
-	}
+	s.all = append(s.all, around...)
 	s.survey.findClaims(l)
 	l.findClusterFolders(s)
 	s.all = l.spread(s.all)
+	if l.Changed != nil {
+		l.narrow(s.all)
+	}
 	for _, u := range s.all {
 		for _, file := range u.inputs {
 			l.unitsUsing[file]++

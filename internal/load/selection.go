@@ -7,6 +7,8 @@ import (
 
 	"github.com/kcheck-dev/kcheck/internal/base/files/folder"
 	"github.com/kcheck-dev/kcheck/internal/base/work/memo"
+	"github.com/kcheck-dev/kcheck/internal/load/helm"
+	"github.com/kcheck-dev/kcheck/internal/load/kustomize"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
@@ -153,5 +155,45 @@ func (l *loader) narrow(all []*unit) {
 
 // readsNamed counts a folder that is listed, or is a chart, as read whenever a changed file lies below it.
 func (l *loader) readsNamed(u *unit) bool {
-	return slices.ContainsFunc(u.inputs, func(path string) bool { return l.isNamed(path) || l.Changed != nil && l.aboveNamed[path] })
+	if l.Changed == nil {
+		return slices.ContainsFunc(u.inputs, l.isNamed)
+	}
+	return slices.ContainsFunc(slices.Concat(u.inputs, l.readByCharts(u)), func(path string) bool { return l.isNamed(path) || l.aboveNamed[path] })
+}
+
+// readByCharts lists what the charts of a unit read, before it is rendered: their folders, those that they depend on, and values.
+func (l *loader) readByCharts(u *unit) (paths []string) {
+	var charts []string
+	roots := []*kustomize.Kustomization{u.root}
+	if u.kind == chartUnit {
+		charts = []string{u.path}
+	} else if u.kind == deployedUnit {
+		for _, part := range u.recipe.Parts {
+			if part.Chart != nil && isLocal(part) {
+				charts = append(charts, part.Path)
+			} else if part.Kustomize != nil && isLocal(part) {
+				roots = append(roots, l.rootOf(part, u.recipe))
+			}
+		}
+	}
+	if len(charts) > 0 {
+		for _, name := range l.settings(l.place(u)).Values {
+			paths = append(paths, l.resolve(name))
+		}
+	}
+	for _, root := range roots {
+		if root != nil {
+			inflated, values := root.ChartPaths()
+			charts, paths = append(charts, inflated...), append(paths, values...)
+		}
+	}
+	return append(paths, helm.WithLocalDependencies(l.files, charts)...)
+}
+
+// wasAsked reports whether the user named this very path.
+func (l *loader) wasAsked(path string) bool {
+	if l.Changed != nil {
+		return l.asked[path]
+	}
+	return l.named[path]
 }

@@ -49,7 +49,7 @@ func (l *loader) withOtherValues(seeds []*unit) (more []*unit) {
 		}
 		files, _ := l.otherValues(u.path)
 		files = slices.DeleteFunc(files, func(file string) bool {
-			return l.named[file] || slices.ContainsFunc([]string{"example", "sample", "secret", "template", "test"}, func(word string) bool {
+			return l.wasAsked(file) || slices.ContainsFunc([]string{"example", "sample", "secret", "template", "test"}, func(word string) bool {
 				return strings.Contains(filepath.Base(file), word)
 			})
 		})

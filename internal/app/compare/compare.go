@@ -3,6 +3,7 @@
 package compare
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -73,33 +74,60 @@ func (c *Comparison) pairUp() {
 	}
 }
 
-// pairMoved gives each new unit the vanished one with which it has most objects in common, as when a folder is renamed.
+// likeness says how well a new unit fits a vanished one.
+type likeness struct {
+	head      *pair
+	baseIndex int
+	// shared counts the objects that both have. Traces counts those that are unchanged, and those that lie where they did.
+	shared, traces int
+}
+
+// pairMoved gives each new unit the vanished one that it is most like, as when a folder is renamed.
 func (c *Comparison) pairMoved(taken []bool) {
-	had := map[name][]int{}
+	type held struct {
+		*object.Object
+		baseIndex int
+	}
+	had := map[name][]held{}
 	for i, job := range c.Base {
 		for _, o := range job.Scope.Objects {
 			if !taken[i] {
-				had[nameOf(o)] = append(had[nameOf(o)], i)
+				had[nameOf(o)] = append(had[nameOf(o)], held{o, i})
 			}
 		}
 	}
+	var fits []*likeness
 	for _, p := range c.pairs {
 		if p.base != nil {
 			continue
 		}
-		best, shared := -1, map[int]int{}
+		found := map[int]*likeness{}
 		for _, o := range p.head.Objects {
-			for _, i := range had[nameOf(o)] {
-				if !taken[i] && isRenameOf(p.head, c.Base[i].Scope) {
-					if shared[i]++; shared[i] > shared[best] {
-						best = i
-					}
+			for _, old := range had[nameOf(o)] {
+				if found[old.baseIndex] == nil {
+					found[old.baseIndex] = &likeness{head: p, baseIndex: old.baseIndex}
+					fits = append(fits, found[old.baseIndex])
 				}
+				found[old.baseIndex].count(old.Object, o)
 			}
 		}
-		if best >= 0 && 2*shared[best] >= len(p.head.Objects) {
-			p.base, p.baseIndex, taken[best] = c.Base[best].Scope, best, true
+	}
+	slices.SortStableFunc(fits, func(a, b *likeness) int { return cmp.Compare(b.shared+b.traces, a.shared+a.traces) })
+	for _, fit := range fits {
+		p, base := fit.head, c.Base[fit.baseIndex].Scope
+		if p.base == nil && !taken[fit.baseIndex] && isRenameOf(p.head, base) && 2*fit.shared >= len(p.head.Objects) {
+			p.base, p.baseIndex, taken[fit.baseIndex] = base, fit.baseIndex, true
 		}
+	}
+}
+
+func (l *likeness) count(old, o *object.Object) {
+	l.shared++
+	if bytes.Equal(old.JSON, o.JSON) {
+		l.traces++
+	}
+	if old.Source != nil && o.Source != nil && old.Source.Locate("").File == o.Source.Locate("").File {
+		l.traces++
 	}
 }
 

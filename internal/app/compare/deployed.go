@@ -1,7 +1,9 @@
 package compare
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
@@ -21,7 +23,7 @@ func (c *Comparison) deploy(members []int, tool Tool) {
 	var all []*cluster.Deployed
 	for _, i := range members {
 		if p := c.pairs[i]; p.base != nil {
-			p.deployed = p.deploy(tool, stays)
+			p.deployed = p.deploy(tool, c.remover(p, tool, stays), stays)
 			all = append(all, p.deployed...)
 		}
 	}
@@ -62,11 +64,10 @@ func (c *Comparison) planned(members []int) func(*object.Object) bool {
 	return func(o *object.Object) bool { return written[nameOf(o)] || around[nameOf(o)] }
 }
 
-func (p *pair) deploy(tool Tool, stays func(*object.Object) bool) (all []*cluster.Deployed) {
+func (p *pair) deploy(tool Tool, remover *apply.Unit, stays func(*object.Object) bool) (all []*cluster.Deployed) {
 	unit := apply.UnitOf(p.base)
-	remover := p.remover(tool, stays)
 	for _, o := range p.base.Objects {
-		if o.Value.GetName() == "" || o.Partial || len(o.Problems) > 0 {
+		if o.Value.GetName() == "" || o.Partial || len(o.Problems) > 0 || namedByRevision(o, p.base.Release) {
 			continue
 		}
 		d := &cluster.Deployed{Written: o, Unit: unit, Dropped: len(p.head.Problems) == 0 && !unit.StepOf(o).Hook() && !stays(o)}
@@ -77,6 +78,8 @@ func (p *pair) deploy(tool Tool, stays func(*object.Object) bool) (all []*cluste
 		}
 		if d.Dropped {
 			d.Remover = remover
+		} else if p.vanished && remover.MayKeep == "" {
+			d.Uninstaller = remover
 		}
 		for _, product := range slices.DeleteFunc(expected.Produced(o), stays) {
 			ofOperator := *remover
@@ -87,18 +90,23 @@ func (p *pair) deploy(tool Tool, stays func(*object.Object) bool) (all []*cluste
 	return all
 }
 
+// namedByRevision reports a Job that each upgrade names anew. Every render is of the first revision, so none shows the deployed one.
+func namedByRevision(o *object.Object, release *object.Release) bool {
+	return o.GVK.Kind == "Job" && release != nil && release.VariesOnUpgrade && (strings.HasSuffix(o.Name(), "-1") || strings.HasSuffix(o.Name(), "-r1"))
+}
+
 // remover gives the unit that deletes what the pair has lost, or nil if nothing does.
-func (p *pair) remover(tool Tool, stays func(*object.Object) bool) *apply.Unit {
+func (c *Comparison) remover(p *pair, tool Tool, stays func(*object.Object) bool) *apply.Unit {
 	unit, was := apply.UnitOf(p.head), apply.UnitOf(p.base)
 	switch {
 	// What failed to render is not known to be gone.
 	case len(p.head.Problems) > 0:
 		return nil
-	case p.vanished && was.ByController() && (!was.Prunes || stays(p.base.Deployer)):
+	case p.vanished && was.ByController() && (!was.Prunes || stays(p.base.Deployer) || orphans(p.base.Deployer)):
 		return nil
 	case p.vanished && was.Tool != apply.AnyTool:
-		// Flux uninstalls what it prunes. Argo CD does so only with a finalizer, and Helm only when told.
-		if parent := apply.UnitOf(p.base.Order.Parent); parent.Tool != apply.Flux || !parent.Prunes || was.Tool == apply.ArgoCD {
+		was.Uninstalled = c.uninstalled(p.base)
+		if !was.Uninstalled {
 			was.MayKeep = "The live one stays until what deployed it is uninstalled."
 		}
 		return was
@@ -108,6 +116,30 @@ func (p *pair) remover(tool Tool, stays func(*object.Object) bool) *apply.Unit {
 		return nil
 	}
 	return unit
+}
+
+func orphans(deployer *object.Object) bool {
+	return bytes.Contains(deployer.JSON, []byte(`"deletionPolicy":"Orphan"`))
+}
+
+// uninstalled reports that Flux prunes a vanished unit's deployer, and so all that the unit holds.
+// Argo CD does that only with a finalizer, Helm only when told, and nothing does if the whole cluster has left the repository.
+func (c *Comparison) uninstalled(scope *object.Scope) bool {
+	for range c.Base {
+		parent := scope.Order.Parent
+		above := apply.UnitOf(parent)
+		if scope.Deployer == nil || apply.UnitOf(scope).Tool == apply.ArgoCD || orphans(scope.Deployer) {
+			return false
+		}
+		if above.Tool != apply.Flux || !above.Prunes || above.Keeps(scope.Deployer) {
+			return false
+		}
+		if !slices.ContainsFunc(c.pairs, func(p *pair) bool { return p.base == parent && p.vanished }) {
+			return true
+		}
+		scope = parent
+	}
+	return false
 }
 
 // method prefers what the input says. Helm 4 applies server-side, but not to a release that Helm 3 installed.

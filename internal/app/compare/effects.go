@@ -9,6 +9,7 @@ import (
 	"github.com/kcheck-dev/kcheck/internal/app/report"
 	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster/workload"
+	"github.com/kcheck-dev/kcheck/internal/object"
 )
 
 // Effects lists what deploying the change does: the images that change, the workloads that restart, and what is deleted.
@@ -47,8 +48,13 @@ func (p *pair) effects(was map[name]*workload.Workload, workloads []*workload.Wo
 		}
 		effects = append(effects, effect)
 	}
+	// A generator's new name for the same ConfigMap or Secret deletes nothing that a reviewer would miss.
+	generated := map[name]bool{}
+	for _, o := range p.head.Objects {
+		generated[stemOf(o)] = stemOf(o) != nameOf(o)
+	}
 	for _, d := range p.deployed {
-		if d.Remover == nil || d.Written.Producer != nil {
+		if d.Remover == nil || d.Written.Producer != nil || generated[stemOf(d.Written)] {
 			continue
 		}
 		effect := here
@@ -58,6 +64,12 @@ func (p *pair) effects(was map[name]*workload.Workload, workloads []*workload.Wo
 		effects = append(effects, effect)
 	}
 	return effects
+}
+
+func stemOf(o *object.Object) name {
+	stem := nameOf(o)
+	stem.Name = generatedSuffix().ReplaceAllString(stem.Name, "")
+	return stem
 }
 
 func changedImages(old, w *workload.Workload) (changes []report.ImageChange) {

@@ -79,8 +79,14 @@ func (c *Comparison) Sift(base, head []check.Result) Verdict {
 	match(c.departed(before), after, func(*entry, bool) int { return 0 })
 
 	verdict := Verdict{Old: make([]check.Result, len(head)), Mended: make([]check.Result, len(base))}
+	unread := map[int]bool{}
+	for _, p := range c.pairs {
+		if p.base != nil && len(p.head.Problems) > 0 && len(p.head.Objects) == 0 {
+			unread[p.baseIndex] = true
+		}
+	}
 	for _, e := range before {
-		if !e.matched && e.Severity > check.Unverified {
+		if !e.matched && e.Severity > check.Unverified && !unread[e.job] {
 			verdict.Mended[e.job].Findings = append(verdict.Mended[e.job].Findings, e.Finding)
 		}
 	}
@@ -92,11 +98,20 @@ func (c *Comparison) Sift(base, head []check.Result) Verdict {
 		switch {
 		case e.Severity == check.Unverified && touched[e.job](e.Object), !e.matched:
 			head[e.job].Findings = append(head[e.job].Findings, e.Finding)
+		case e.Severity == check.Error && e.Object == nil && e.Predicts == check.Rejected:
+			head[e.job].Findings = append(head[e.job].Findings, stillUnread(e.Finding))
 		case e.Severity > check.Unverified:
 			verdict.Old[e.job].Findings = append(verdict.Old[e.job].Findings, e.Finding)
 		}
 	}
 	return verdict
+}
+
+// stillUnread turns an old fault in the input into the gap that it leaves: it hides whatever the change does there.
+func stillUnread(f check.Finding) check.Finding {
+	f.Severity, f.Doubts = check.Unverified, f.Doubts|check.NotLookedAt
+	f.Message = "the change was not checked here, because of a fault that the base has too: " + f.Message
+	return f
 }
 
 type entry struct {

@@ -37,6 +37,8 @@ type Unit struct {
 	Prunes bool
 	// MayKeep, if set, says in a sentence why such an object may stay all the same.
 	MayKeep string
+	// Uninstalled means that the unit goes as a whole.
+	Uninstalled bool
 	// CreatesNamespace means that the tool makes the namespace that it deploys to.
 	CreatesNamespace bool
 	// Installed, if set, reports whether the cluster shows a release of this very name.
@@ -87,6 +89,9 @@ func (u *Unit) ByController() bool { return u.spec != nil }
 
 // Describe completes "... deletes it": "the Helm upgrade".
 func (u *Unit) Describe() string {
+	if u.Tool == Helm && u.Uninstalled {
+		return "uninstalling its release"
+	}
 	if u.Tool == Helm {
 		return "the Helm upgrade"
 	}

@@ -3,6 +3,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"regexp"
@@ -240,6 +241,23 @@ func (k *Kustomization) Files() []string {
 		}
 	}
 	return files
+}
+
+// ChartPaths gives the folders of the charts that building k may render, and their values files.
+func (k *Kustomization) ChartPaths() (charts, values []string) {
+	for _, included := range k.Closure() {
+		home := filepath.Join(included.Dir, cmp.Or(included.fields.Text("helmGlobals", "chartHome"), "charts"))
+		for _, entry := range included.fields.Children("helmCharts") {
+			name := entry.Text("name")
+			charts = append(charts, filepath.Join(home, name), filepath.Join(home, name+"-"+entry.Text("version"), name))
+			for _, file := range append(slices.Clip(entry.Children("additionalValuesFiles")), entry.Get("valuesFile")) {
+				if file != nil && file.Value != "" {
+					values = append(values, filepath.Join(included.Dir, file.Value))
+				}
+			}
+		}
+	}
+	return charts, values
 }
 
 var pluginFields = []string{"generators", "transformers", "validators"}

@@ -21,7 +21,12 @@ func (g git) mergeBase(ctx context.Context, ref string) (string, error) {
 	case other == "":
 		return "", g.unknown(ctx, ref)
 	}
-	if base, _ := g.run(ctx, "merge-base", other, head); base != "" {
+	parents := []string{head}
+	// What a merge in progress brings from that branch is not part of the change.
+	if merging := g.commit(ctx, "MERGE_HEAD"); merging != "" {
+		parents = append(parents, merging)
+	}
+	if base, _ := g.run(ctx, append([]string{"merge-base", other}, parents...)...); base != "" {
 		return base, nil
 	}
 	if g.shallow(ctx) {

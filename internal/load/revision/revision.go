@@ -32,12 +32,13 @@ type Change struct {
 	Top string
 	// Commit is the merge base. It is empty before the first commit.
 	Commit string
-	// Files are those that were added, edited or deleted.
+	// Files are those that were added, edited or deleted, also by the names that links give them.
 	Files []string
 
 	git git
 	// scratch holds the copies, and a copy of the index, which Git would otherwise refresh.
 	scratch, gitDir string
+	staged          bool
 }
 
 // Open finds the merge base, and the files that differ from it. The caller closes the change.
@@ -46,7 +47,7 @@ func Open(ctx context.Context, options Options) (*Change, error) {
 	if top == "" {
 		return nil, fmt.Errorf("%s is not in a Git checkout, so there is no earlier revision to compare with", options.Dir)
 	}
-	c := &Change{Top: top, git: git{dir: top}}
+	c := &Change{Top: top, git: git{dir: top}, staged: options.Staged}
 	if options.Offline {
 		c.git = c.git.with("GIT_NO_LAZY_FETCH=1")
 	}
@@ -67,7 +68,7 @@ func Open(ctx context.Context, options Options) (*Change, error) {
 	c.scratch = folder.RealPath(c.scratch)
 	c.git = c.git.with("GIT_INDEX_FILE=" + filepath.Join(c.scratch, "index"))
 	if err = copyIndex(index, filepath.Join(c.scratch, "index")); err == nil {
-		err = c.listFiles(ctx, options.Staged)
+		err = c.listFiles(ctx)
 	}
 	if err != nil {
 		c.Close()
@@ -96,16 +97,16 @@ func copyFile(from, to string) error {
 	return os.WriteFile(to, content, 0o600)
 }
 
-func (c *Change) listFiles(ctx context.Context, staged bool) error {
+func (c *Change) listFiles(ctx context.Context) error {
 	diff := []string{"diff", "--name-only", "--no-renames", "--no-ext-diff", "--no-relative"}
 	listings := [][]string{append(diff, c.Commit, "--"), {"ls-files", "--others", "--exclude-standard"}}
 	switch {
 	case c.Commit == "":
 		listings[0] = []string{"ls-files"}
-	case staged:
+	case c.staged:
 		listings[0] = append(slices.Clone(diff), "--cached", c.Commit, "--")
 	}
-	if staged {
+	if c.staged {
 		listings = listings[:1]
 	}
 	c.Files = []string{}
@@ -118,7 +119,7 @@ func (c *Change) listFiles(ctx context.Context, staged bool) error {
 			c.Files = append(c.Files, filepath.Join(c.Top, name))
 		}
 	}
-	return nil
+	return c.addLinks(ctx)
 }
 
 // Close removes the copies.
@@ -127,18 +128,19 @@ func (c *Change) Close() { _ = os.RemoveAll(c.scratch) } // It is a temporary fo
 // WriteBase puts the merge base into a folder that lasts until Close.
 func (c *Change) WriteBase(ctx context.Context) (dir string, err error) {
 	if c.Commit == "" {
-		return c.write(ctx, "base", c.git, "rev-parse")
+		return c.write(ctx, "base", "", c.git, "rev-parse")
 	}
 	own := c.git.with("GIT_INDEX_FILE=" + filepath.Join(c.scratch, "base.index"))
-	return c.write(ctx, "base", own, "read-tree", "--reset", "-u", c.Commit)
+	return c.write(ctx, "base", c.Commit, own, "read-tree", "--reset", "-u", c.Commit)
 }
 
 // WriteStaged does the same for what the index holds.
 func (c *Change) WriteStaged(ctx context.Context) (dir string, err error) {
-	return c.write(ctx, "staged", c.git, "checkout-index", "--all", "--ignore-skip-worktree-bits")
+	return c.write(ctx, "staged", "", c.git, "checkout-index", "--all", "--ignore-skip-worktree-bits")
 }
 
-func (c *Change) write(ctx context.Context, name string, g git, command ...string) (string, error) {
+// write takes an empty commit for the index.
+func (c *Change) write(ctx context.Context, name, commit string, g git, command ...string) (string, error) {
 	dir := filepath.Join(c.scratch, name)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", err
@@ -152,5 +154,6 @@ func (c *Change) write(ctx context.Context, name string, g git, command ...strin
 	if err := os.WriteFile(filepath.Join(dir, ".git"), []byte("gitdir: "+c.gitDir+"\n"), 0o600); err != nil {
 		return "", err
 	}
+	c.writeSubmodules(ctx, dir, commit)
 	return dir, c.lendUntracked(ctx, dir)
 }

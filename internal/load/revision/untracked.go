@@ -2,6 +2,7 @@ package revision
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,7 @@ import (
 const largestLent = 4 << 20
 
 // lendUntracked gives a copy what no commit holds, and what rendering may yet need:
-// ignored files, such as a generator's .env or a chart's downloaded dependencies, and submodules.
+// ignored files, such as a generator's .env or a chart's downloaded dependencies.
 func (c *Change) lendUntracked(ctx context.Context, dir string) error {
 	ignored, err := c.git.paths(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
 	if err != nil {
@@ -28,16 +29,25 @@ func (c *Change) lendUntracked(ctx context.Context, dir string) error {
 			lend(from, filepath.Join(dir, name))
 		}
 	}
+	return nil
+}
+
+// writeSubmodules fills in those that are checked out, each at the commit that the revision names.
+// One that cannot be written stays empty, and the unit that needs it says so.
+func (c *Change) writeSubmodules(ctx context.Context, dir, commit string) {
 	// Git fails if there is no such file, and then there is no submodule.
 	declared, _ := c.git.paths(ctx, "config", "--file", ".gitmodules", "--get-regexp", `\.path$`)
-	for _, entry := range declared {
+	for i, entry := range declared {
 		_, name, _ := strings.Cut(entry, "\n")
-		from, to := filepath.Join(c.Top, name), filepath.Join(dir, name)
-		if filepath.IsLocal(name) && !slices.Contains(c.Files, from) && os.Remove(to) == nil {
-			lend(from, to)
+		to, gitDir := filepath.Join(dir, name), filepath.Join(c.Top, name, ".git")
+		id, _ := c.git.run(ctx, "rev-parse", "--verify", "--quiet", commit+":"+name)
+		if id == "" || !filepath.IsLocal(name) || folder.RealPath(to) != to {
+			continue
 		}
+		own := c.git.with("GIT_DIR="+gitDir, "GIT_WORK_TREE="+to, fmt.Sprintf("GIT_INDEX_FILE=%s.%d.index", dir, i))
+		own.dir = to
+		_, _ = own.run(ctx, "read-tree", "--reset", "-u", id)
 	}
-	return nil
 }
 
 func (c *Change) bumpedCharts() (dirs []string) {

@@ -33,6 +33,11 @@ var deletesData = &check.Rule{
 				reportRemoved(pass, o)
 			}
 		}
+		for _, d := range pass.Cluster.HandedOver() {
+			if d.Written.GVK == claims.GroupVersionKind || d.Written.GVK == namespaces.GroupVersionKind {
+				reportHandedOver(pass, d)
+			}
+		}
 		for _, o := range pass.Scope.Objects {
 			if o.GVK == claims.GroupVersionKind || o.GVK == namespaces.GroupVersionKind {
 				reportRecreated(pass, pass.Cluster.Change(o))
@@ -68,6 +73,15 @@ func reportRemoved(pass *check.Pass, live *object.Object) {
 	}
 	pass.AtUnit(&finding)
 	pass.Report(finding)
+}
+
+func reportHandedOver(pass *check.Pass, d *cluster.Deployed) {
+	pass.Report(check.Finding{
+		Doubts: check.NotFatal, Position: d.Written.Source.Locate(""),
+		Message: fmt.Sprintf("%s is renamed or removed, so Flux may delete %s before its new owner takes it over, %s",
+			d.Unit.Scope().Deployer.Ref(), d.Written.Ref(), loss(pass.Cluster, d.Written)),
+		Help: "first deploy this annotation on it, in a change of its own:\n  " + d.Uninstaller.KeepAnnotation(),
+	})
 }
 
 func reportRecreated(pass *check.Pass, change cluster.Change) {

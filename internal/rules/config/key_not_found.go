@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,6 +46,10 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 		j.unlistedItem(ref, k)
 		return
 	}
+	lingers := j.lingers(found, k.name)
+	if lingers {
+		found = found.Written
+	}
 	has, binary := hasKey(found, k.name)
 	if has || binary && ref.container == nil || k.name == "" || found.Partial || needs.Placeholder(j.Facts, k.name) {
 		return
@@ -81,6 +86,10 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 			j.lostInUpdate(ref, found, &finding)
 		}
 	}
+	if lingers {
+		finding.Help = "put the key back, or use another"
+		finding.Doubt(check.NotYet, "The live Secret may keep a key that was written as stringData, so this may show only on a new cluster.")
+	}
 	if producer := found.Producer; producer != nil {
 		finding.Help += fmt.Sprintf("\nIts keys come from %s.", producer.Ref())
 	}
@@ -96,6 +105,16 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 		j.mayBeWritten(&finding, w.Object)
 	}
 	j.add(nameKeyNotFound, ref, k.name, finding)
+}
+
+// lingers reports a key that the change removes from a Secret's stringData, and that the merge with the earlier revision keeps.
+func (j *referenceWalk) lingers(found *object.Object, name string) bool {
+	if j.Cluster.Target.IsReal() || found.Written == nil || !bytes.Contains(found.JSON, []byte(`"stringData"`)) {
+		return false
+	}
+	merged, _ := hasKey(found, name)
+	written, _ := hasKey(found.Written, name)
+	return merged && !written
 }
 
 // lostInUpdate words the finding for a key that is there now.

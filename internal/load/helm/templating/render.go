@@ -198,12 +198,17 @@ func (r *release) releaseName() string {
 	return cmp.Or(r.Release, strings.ToLower(r.chart.Name()))
 }
 
+var namedByClock = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`name:.*\{\{.*\bnow\b`) })
+
 func (r *release) variesOnUpgrade() bool {
 	for name, file := range r.byName {
 		// Shared helpers ask about upgrades to check values, and seldom to leave an object out.
 		has := func(text string) bool { return isTemplate(file) && bytes.Contains(file.Data, []byte(text)) }
 		helper, runsOnce := isHelper(name), has("kind: Job") || has("kind: Pod")
 		if (helper || runsOnce) && has("Release.Revision") || !helper && runsOnce && (has("Release.IsInstall") || has("Release.IsUpgrade")) {
+			return true
+		}
+		if runsOnce && namedByClock().Match(file.Data) {
 			return true
 		}
 	}
