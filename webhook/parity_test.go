@@ -79,7 +79,7 @@ var meantDifferences = []difference{
 		return slices.ContainsFunc(byCLI, func(f check.Finding) bool { return f.Predicts == check.Rejected })
 	}},
 	{"no tool fills in a placeholder after admission", func(_ fixture.Case, o *object.Object, _ []check.Finding) bool {
-		return regexp.MustCompile(`\$\{|\$[A-Z]|\{\{|ko://|__[A-Z]|#\{|\$\(`).Match(o.JSON)
+		return regexp.MustCompile(`\$\{|\$[A-Z]|\{\{|ko://|__[A-Z]|#\{|\$\(|@[A-Z]+@`).Match(o.JSON)
 	}},
 	{"the webhook has no right to read role bindings or Rollouts", func(c fixture.Case, _ *object.Object, _ []check.Finding) bool {
 		return c.Rule == "scc-violation" || strings.Contains(c.Text, "workloadRef")
@@ -158,8 +158,10 @@ func requestFor(t *testing.T, view *cluster.View, o *object.Object) *admissionv1
 
 // verdicts leaves out the words, in which each driver names its own settings.
 func verdicts(findings []check.Finding) (lines []string) {
+	// The API server copies these fields to others before it asks a webhook, which may then name the copy.
+	original := strings.NewReplacer(".resources.requests", ".resources.limits", ".serviceAccountName", ".serviceAccount")
 	for _, f := range findings {
-		lines = append(lines, fmt.Sprint(f.Severity, " ", f.Rule, " ", f.Predicts, " ", f.Field, " ", f.Container))
+		lines = append(lines, fmt.Sprint(f.Severity, " ", f.Rule, " ", f.Predicts, " ", original.Replace(string(f.Field)), " ", f.Container))
 	}
 	slices.Sort(lines)
 	return lines

@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,13 +37,22 @@ func placeholder(facts *check.Facts, w *workload.Workload, image workload.Image)
 		return injected
 	case facts.Scope.PlaceholdersFilled:
 		return nil
-	// A declared name need not be valid, since it is replaced.
-	case strings.HasPrefix(image.Name, "ko://"), slices.Contains(facts.Settings.BuiltLater, image.Name):
+	case strings.HasPrefix(image.Name, "ko://"), declaredAsWritten(facts.Settings.BuiltLater, image.Name):
 		return builtLater
 	case strings.ContainsAny(image.Name, "${_@") && variableSyntax().MatchString(image.Name):
 		return variable
 	}
 	return nil
+}
+
+// declaredAsWritten finds a name that need not be valid, since it is replaced. A pattern
+// with no capital is meant for real images, and does not excuse a capital in one.
+func declaredAsWritten(patterns []string, name string) bool {
+	untagged, _, _ := strings.Cut(name, ":")
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name) // A malformed pattern matches nothing.
+		return pattern == name || pattern != strings.ToLower(pattern) && (matches || pattern == untagged)
+	})
 }
 
 // inLocalStream reports that OpenShift takes a bare name for that of an image stream in the pod's namespace.
