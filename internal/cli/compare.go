@@ -24,13 +24,13 @@ func (r *projectRun) checkChange(ctx context.Context) (*report.Report, error) {
 		return nil, err
 	}
 	r.scopes = head.Scopes
-	headJobs := r.jobs(ctx, head)
-	sides := compare.New(r.jobs(ctx, base), headJobs, compare.Tool(r.flags.base.tool))
+	headJobs, baseJobs := r.jobs(ctx, head), r.jobs(ctx, base)
 	if err := r.targets.err(); err != nil {
 		return nil, err
 	}
 	change := &report.Change{Base: cmp.Or(r.flags.base.ref, "HEAD"), Commit: r.flags.base.change.Commit}
-	before := run.Each(ctx, sides.Base)
+	before := run.Each(ctx, baseJobs)
+	sides := compare.New(baseJobs, headJobs, before, compare.Tool(r.flags.base.tool))
 	var verdict compare.Verdict
 	sift := func(ctx context.Context, _ []run.Job, after []check.Result) (notes []string) {
 		if rehearse := r.flags.rehearse.sequel(); rehearse != nil {

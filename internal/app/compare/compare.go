@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kcheck-dev/kcheck/internal/app/run"
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -19,6 +20,8 @@ type Comparison struct {
 	pairs      []*pair
 	// worlds groups the indexes of the pairs that go to one cluster.
 	worlds [][]int
+	// refused holds the objects of the base that no cluster can have taken.
+	refused map[*object.Object]bool
 }
 
 // pair is one unit in both revisions. Its index is that of its job in Head.
@@ -42,9 +45,9 @@ func KeyOf(scope *object.Scope) Key {
 	return Key{scope.Environment.Name, scope.ID}
 }
 
-// New pairs the units. Where one has no real target, the base is taken to be deployed by the tool.
-func New(base, head []run.Job, tool Tool) *Comparison {
-	c := &Comparison{Base: base, Head: slices.Clone(head)}
+// New pairs the units. Where one has no real target, the base is taken to be deployed by the tool, but for what its results show to be refused.
+func New(base, head []run.Job, before []check.Result, tool Tool) *Comparison {
+	c := &Comparison{Base: base, Head: slices.Clone(head), refused: refusedIn(before)}
 	c.pairUp()
 	c.worlds = c.group()
 	for _, members := range c.worlds {

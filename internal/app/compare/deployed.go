@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kcheck-dev/kcheck/internal/check"
 	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/apply"
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
@@ -23,7 +24,7 @@ func (c *Comparison) deploy(members []int, tool Tool) {
 	var all []*cluster.Deployed
 	for _, i := range members {
 		if p := c.pairs[i]; p.base != nil {
-			p.deployed = p.deploy(tool, c.remover(p, tool, stays), stays)
+			p.deployed = c.deployUnit(p, tool, stays)
 			all = append(all, p.deployed...)
 		}
 	}
@@ -64,10 +65,22 @@ func (c *Comparison) planned(members []int) func(*object.Object) bool {
 	return func(o *object.Object) bool { return written[nameOf(o)] || around[nameOf(o)] }
 }
 
-func (p *pair) deploy(tool Tool, remover *apply.Unit, stays func(*object.Object) bool) (all []*cluster.Deployed) {
-	unit := apply.UnitOf(p.base)
+func refusedIn(results []check.Result) map[*object.Object]bool {
+	refused := map[*object.Object]bool{}
+	for _, result := range results {
+		for _, f := range result.Findings {
+			if f.Object != nil && f.Severity == check.Error && f.Predicts == check.Rejected {
+				refused[f.Object.AsWritten()] = true
+			}
+		}
+	}
+	return refused
+}
+
+func (c *Comparison) deployUnit(p *pair, tool Tool, stays func(*object.Object) bool) (all []*cluster.Deployed) {
+	unit, remover := apply.UnitOf(p.base), c.remover(p, tool, stays)
 	for _, o := range p.base.Objects {
-		if o.Value.GetName() == "" || o.Partial || len(o.Problems) > 0 || namedByRevision(o, p.base.Release) {
+		if o.Value.GetName() == "" || o.Partial || len(o.Problems) > 0 || c.refused[o] || namedByRevision(o, p.base.Release) {
 			continue
 		}
 		d := &cluster.Deployed{Written: o, Unit: unit, Dropped: len(p.head.Problems) == 0 && !unit.StepOf(o).Hook() && !stays(o)}
