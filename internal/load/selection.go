@@ -167,7 +167,8 @@ func (l *loader) readByCharts(u *unit) (paths []string) {
 	roots := []*kustomize.Kustomization{u.root}
 	if u.kind == chartUnit {
 		charts = []string{u.path}
-	} else if u.kind == deployedUnit {
+	}
+	if u.kind == deployedUnit {
 		for _, part := range u.recipe.Parts {
 			if part.Chart != nil && isLocal(part) {
 				charts = append(charts, part.Path)
