@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/lsp"},
 	{"internal/cli", "webhook"},
 	{"internal/testkit"},
-	{"internal/tools", "cmd"},
+	{"internal/tools", "cmd", "action"},
 }
 
 func place(t *testing.T, path string) (line int, folder string) {
