@@ -82,3 +82,15 @@ func TestALongCommentFitsAndKeepsItsErrors(t *testing.T) {
 		}
 	}
 }
+
+func FuzzComment(f *testing.F) {
+	f.Add("a <b> `c` | [d](e) www.f.test")
+	renderer := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))
+	foreign := regexp.MustCompile(`<(img|script|em|del|h[1256]|blockquote|ol|hr|input)\b|<a href="[^h]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var page strings.Builder
+		if err := renderer.Convert([]byte(commentOn(t, "x"+text, 1)), &page); err != nil || foreign.MatchString(page.String()) {
+			t.Errorf("%q adds markup: %v\n%s", text, err, &page)
+		}
+	})
+}
