@@ -3,8 +3,11 @@ run:
   build-tags: [e2e]
 linters:
   default: standard
-  enable: [bodyclose, errorlint, misspell, nolintlint, revive, unconvert, unparam, usetesting]
+  enable: [bodyclose, errorlint, lll, misspell, nolintlint, revive, unconvert, unparam, usetesting]
   settings:
+    lll:
+      line-length: 160
+      tab-width: 4
     misspell:
       ignore-rules: [misspelt]
   exclusions:

@@ -58,10 +58,12 @@ func TestE2EScheduledAudit(t *testing.T) {
 	}
 	eventually(t, "the chart's rights verify the workload in full", func() bool {
 		text := metrics()
-		return strings.Contains(text, "kcheck_audit_workloads 1\n") && !strings.Contains(text, "kcheck_audit_findings") && !strings.Contains(text, "kcheck_audit_unverified")
+		return strings.Contains(text, "kcheck_audit_workloads 1\n") &&
+			!strings.Contains(text, "kcheck_audit_findings") && !strings.Contains(text, "kcheck_audit_unverified")
 	})
 
-	const series = `kcheck_audit_findings{kind="Deployment",name="web",predicts="ImagePullBackOff",rule="image-not-found",severity="error",workload_namespace="default"} 1`
+	const series = `kcheck_audit_findings{kind="Deployment",name="web",predicts="ImagePullBackOff",` +
+		`rule="image-not-found",severity="error",workload_namespace="default"} 1`
 	must(t, in.registries.Delete("shop/web", "1.4.2"))
 	eventually(t, "the withdrawn tag shows", func() bool { return strings.Contains(metrics(), series) })
 	must(t, in.registries.Seed())

@@ -62,7 +62,8 @@ func newAuditResult(r *report.Report, finished time.Time) *auditResult {
 		}
 	}
 	// Prometheus takes the label "namespace" for the pod that it scrapes.
-	description := describe("kcheck_audit_findings", "Errors and warnings in the latest audit.", "workload_namespace", "kind", "name", "rule", "severity", "predicts")
+	description := describe("kcheck_audit_findings", "Errors and warnings in the latest audit.",
+		"workload_namespace", "kind", "name", "rule", "severity", "predicts")
 	for labels, count := range findings {
 		gauge(description, float64(count), labels[:]...)
 	}

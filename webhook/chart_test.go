@@ -184,8 +184,10 @@ func TestEveryValueReachesTheProgram(t *testing.T) {
 		t.Error(diff)
 	}
 	settings := config.Checker
-	got := slices.Concat(settings.NodeCredentials, settings.Preloaded, settings.BuiltLater, config.AllowedRegistries, settings.Mirrors["docker.io"], settings.PlainHTTP,
-		[]string{object.Ref(settings.Existing[0]).String(), settings.CustomResources[0].Template, settings.NodePools[0].Taints[0].Key, settings.NodePools[0].Allocatable.Cpu().String(), config.Deadline.String(), config.CertDir})
+	got := slices.Concat(settings.NodeCredentials, settings.Preloaded, settings.BuiltLater,
+		config.AllowedRegistries, settings.Mirrors["docker.io"], settings.PlainHTTP,
+		[]string{object.Ref(settings.Existing[0]).String(), settings.CustomResources[0].Template, settings.NodePools[0].Taints[0].Key,
+			settings.NodePools[0].Allocatable.Cpu().String(), config.Deadline.String(), config.CertDir})
 	want := "d.test pause a.test/later a.test *.b.test https://m1.test https://m2.test c.test:5000 Secret regcred spec.pod gpu 8 7s /etc/kcheck/tls"
 	if strings.Join(got, " ") != want || !settings.Emulation || !settings.Offline || !settings.Deep || settings.DeepBudget != 500<<20 {
 		t.Errorf("got %q", got)
@@ -194,7 +196,8 @@ func TestEveryValueReachesTheProgram(t *testing.T) {
 	for _, o := range objects {
 		kinds = append(kinds, o.GVK.Kind)
 	}
-	for kind, want := range map[string]bool{"Certificate": true, "Issuer": true, "ServiceMonitor": true, "NetworkPolicy": true, "Role": false, "Secret": false} {
+	for kind, want := range map[string]bool{"Certificate": true, "Issuer": true,
+		"ServiceMonitor": true, "NetworkPolicy": true, "Role": false, "Secret": false} {
 		if slices.Contains(kinds, kind) != want {
 			t.Errorf("%s is wanted: %v; the chart has %v", kind, want, kinds)
 		}

@@ -76,7 +76,8 @@ func install(t *testing.T) *installation {
 	var err error
 	in.Client, err = client.New(in.config, client.Options{})
 	must(t, err)
-	must(t, in.create(t, "{apiVersion: v1, kind: Namespace, metadata: {name: kcheck}}\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}\n---\n"+nodeText(0)))
+	must(t, in.create(t, "{apiVersion: v1, kind: Namespace, metadata: {name: kcheck}}\n---\n{apiVersion: "+
+		"v1, kind: ServiceAccount, metadata: {name: default}}\n---\n"+nodeText(0)))
 	must(t, in.Patch(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-0"}}, merge(`{"spec": {"taints": null}}`)))
 
 	chart := render(t, "failurePolicy: Fail\ndrainSeconds: 0\nwebhook: {timeoutSeconds: 30, deadline: 6s}\ncertificate: {lifetime: 1m}")
@@ -125,7 +126,8 @@ func podSpec(image, more string) string {
 }
 
 func templated(kind, spec string) string {
-	return "{apiVersion: apps/v1, kind: " + kind + ", metadata: {generateName: web-}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: " + spec + "}}}"
+	return "{apiVersion: apps/v1, kind: " + kind +
+		", metadata: {generateName: web-}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: " + spec + "}}}"
 }
 
 func deployment(image string) string { return templated("Deployment", podSpec(image, "")) }
@@ -158,7 +160,8 @@ func (in *installation) testCreates(t *testing.T) {
 		func(image string) string { return templated("DaemonSet", podSpec(image, "")) },
 		func(image string) string { return templated("ReplicaSet", podSpec(image, "")) },
 		func(image string) string {
-			return strings.NewReplacer("apps/v1", "v1", "{matchLabels: {app: web}}", "{app: web}").Replace(templated("ReplicationController", podSpec(image, "")))
+			return strings.NewReplacer("apps/v1", "v1", "{matchLabels: {app: web}}",
+				"{app: web}").Replace(templated("ReplicationController", podSpec(image, "")))
 		},
 		func(image string) string {
 			return "{apiVersion: batch/v1, kind: Job, metadata: {generateName: web-}, spec: " + job(image) + "}"
@@ -190,7 +193,8 @@ func (in *installation) testCreates(t *testing.T) {
 
 func (in *installation) testMending(t *testing.T) {
 	private := templated("Deployment", podSpec(sampleImage, "imagePullSecrets: [{name: regcred}], "))
-	claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {generateName: data-}, spec: {storageClassName: fast, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {generateName: data-}, spec: " +
+		"{storageClassName: fast, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	for _, waiting := range []string{private, claim} {
 		if err, warnings := in.create(t, waiting, client.DryRunAll), in.takeWarnings(); err != nil || warnings == "" {
 			t.Errorf("a dry run gives %v and the warnings %q", err, warnings)
@@ -229,7 +233,8 @@ func (in *installation) testModes(t *testing.T) {
 		"annotations: {" + admit.BreakGlassAnnotation + ": outage}": true,
 	} {
 		in.takeWarnings()
-		if err, warnings := in.create(t, withMetadata(deployment(typo), "name: spared, "+metadata)), in.takeWarnings(); err != nil || (warnings != "") != warned {
+		if err, warnings := in.create(t, withMetadata(deployment(typo), "name: spared, "+metadata)), in.takeWarnings(); err != nil ||
+			(warnings != "") != warned {
 			t.Errorf("%s gives %v and the warnings %q", metadata, err, warnings)
 		}
 	}
@@ -262,7 +267,8 @@ func (in *installation) testUpdates(t *testing.T) {
 
 	target := in.breakIn(t, pod(typo), "debugged")
 	debug := func(image string) error {
-		return in.SubResource("ephemeralcontainers").Patch(t.Context(), target, merge(`{"spec": {"ephemeralContainers": [{"name": "debug", "image": "`+image+`"}]}}`))
+		return in.SubResource("ephemeralcontainers").Patch(t.Context(), target,
+			merge(`{"spec": {"ephemeralContainers": [{"name": "debug", "image": "`+image+`"}]}}`))
 	}
 	if err := debug("registry.test/shop/web:9"); !isRefusal(err) {
 		t.Errorf("a missing debug image gives %v", err)

@@ -89,7 +89,9 @@ var meantDifferences = []difference{
 	}},
 }
 
-func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*object.Object, granted []rbacv1.PolicyRule, differed map[string]int) (findings int, compared bool) {
+func compareDrivers(
+	t *testing.T, c fixture.Case, o *object.Object, live []*object.Object, granted []rbacv1.PolicyRule, differed map[string]int,
+) (findings int, compared bool) {
 	// A static source would still hand out what it holds of a forbidden kind.
 	forbidden, _ := c.Setting("forbid")
 	live = slices.DeleteFunc(live, func(other *object.Object) bool {
@@ -127,7 +129,8 @@ func compareDrivers(t *testing.T, c fixture.Case, o *object.Object, live []*obje
 	}
 	for _, foreign := range live {
 		for _, f := range byWebhook {
-			if name := foreign.Namespace() + "/" + foreign.Name(); foreign.Namespace() != "" && foreign.Namespace() != o.Namespace() && strings.Contains(f.Message+f.Help, name) {
+			if name := foreign.Namespace() + "/" + foreign.Name(); foreign.Namespace() != "" &&
+				foreign.Namespace() != o.Namespace() && strings.Contains(f.Message+f.Help, name) {
 				t.Errorf("%s names %s: %s", f.Rule, name, f.Message)
 			}
 		}

@@ -216,7 +216,8 @@ func TestNoSecretValueReachesResponsesLogsOrMetrics(t *testing.T) {
 	for i, text := range planted {
 		// A new name each time, since a Secret that was read is remembered.
 		name := fmt.Sprint("regcred", i)
-		r.api.Put(readObjects(t, strings.Replace(text, "regcred", name, 1)+"\n---\n{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {tokn: "+marker+"}}")...)
+		r.api.Put(readObjects(t, strings.Replace(text, "regcred", name,
+			1)+"\n---\n{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {tokn: "+marker+"}}")...)
 		body := post(r.admission, bytes.ReplaceAll(review, []byte("regcred"), []byte(name))).Body.Bytes()
 		var answer admissionv1.AdmissionReview
 		if err := json.Unmarshal(body, &answer); err != nil || answer.Response.Allowed || answer.Response.UID == "" {
@@ -226,7 +227,8 @@ func TestNoSecretValueReachesResponsesLogsOrMetrics(t *testing.T) {
 	}
 	everything.Write(r.status("/metrics").Body.Bytes())
 
-	for _, form := range []string{marker, base64.RawStdEncoding.EncodeToString([]byte(marker))[:12], base64.RawStdEncoding.EncodeToString([]byte("ci:" + marker))[:16]} {
+	for _, form := range []string{marker, base64.RawStdEncoding.EncodeToString([]byte(marker))[:12],
+		base64.RawStdEncoding.EncodeToString([]byte("ci:" + marker))[:16]} {
 		if strings.Contains(everything.String(), form) {
 			t.Errorf("%s appears in\n%s", form, &everything)
 		}
@@ -282,7 +284,8 @@ func TestAClientCAKeepsOtherCallersOut(t *testing.T) {
 
 func TestTheDeadlineIsWellInsideTheAPIServers(t *testing.T) {
 	for timeout, want := range map[string]time.Duration{
-		"": 3 * time.Second, "soon": 3 * time.Second, "30s": 3 * time.Second, "5s": 3 * time.Second, "3s": 1750 * time.Millisecond, "1s": 500 * time.Millisecond,
+		"": 3 * time.Second, "soon": 3 * time.Second, "30s": 3 * time.Second, "5s": 3 * time.Second,
+		"3s": 1750 * time.Millisecond, "1s": 500 * time.Millisecond,
 	} {
 		if got := budget(timeout, 3*time.Second); got != want {
 			t.Errorf("%q gives %s", timeout, got)

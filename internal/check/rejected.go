@@ -54,7 +54,8 @@ func caseless(ref object.Ref) object.Ref {
 
 // partOf widens a field to the block whose meaning it spoils.
 func partOf(field object.Path) object.Path {
-	for _, block := range []string{".affinity", ".tolerations", ".topologySpreadConstraints", ".resources", ".ports", ".accessModes", ".valueFrom", "Probe", ".backend"} {
+	for _, block := range []string{".affinity", ".tolerations", ".topologySpreadConstraints",
+		".resources", ".ports", ".accessModes", ".valueFrom", "Probe", ".backend"} {
 		if at := strings.Index(string(field), block); at >= 0 {
 			return field[:at+len(block)]
 		}

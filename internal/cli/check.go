@@ -62,7 +62,8 @@ Exit status: 0 nothing blocks, 1 findings block, 2 kcheck could not do its job.`
 	flags.target.registerStandIns(command.Flags())
 	flags.checker.register(command.Flags())
 	flags.rehearse.register(command.Flags())
-	command.Flags().BoolVar(&flags.checker.options.ServerDryRun, "server-dry-run", false, "also have the API server judge each object, storing nothing (implies --cluster)")
+	command.Flags().BoolVar(&flags.checker.options.ServerDryRun, "server-dry-run", false,
+		"also have the API server judge each object, storing nothing (implies --cluster)")
 	command.Flags().DurationVar(&flags.wait, "wait", 0, "wait up to `DURATION` for images that are still being pushed")
 	flags.input.register(command.Flags())
 	flags.config.register(command.Flags())
@@ -83,7 +84,8 @@ func (a *App) check(ctx context.Context, flags *checkFlags, paths []string) erro
 		}
 		flags.target.cluster = true
 	}
-	if err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate(), flags.validateBase(paths), flags.validateFix(paths)); err != nil {
+	err := cmp.Or(flags.output.validate(), flags.target.validate(), flags.input.validate(), flags.validateBase(paths), flags.validateFix(paths))
+	if err != nil {
 		return err
 	}
 	if len(paths) == 0 {

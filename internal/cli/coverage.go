@@ -39,7 +39,8 @@ func tellCoverage(result *report.Report, loaded *load.Result, jobs []run.Job) {
 		note("Nothing was rendered with %s. Pass such a file with --values, or name it under environments in .kcheck.yaml.", suggest.List(unused, 3))
 	}
 	if names := sharingACluster(jobs); len(names) > 1 {
-		note("The environments %s were all checked against one cluster. Pick its own with --env, or give each a target in .kcheck.yaml.", suggest.List(names, 4))
+		note("The environments %s were all checked against one cluster. Pick its own with --env, or give each a target in .kcheck.yaml.",
+			suggest.List(names, 4))
 	}
 }
 

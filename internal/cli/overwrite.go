@@ -127,8 +127,9 @@ func partOfDeploy(file string) string {
 // inChart reports whether an entry of a chart's folder belongs to it, as a report beside it does not.
 func inChart(dir, name string) bool {
 	templates, _ := os.ReadDir(filepath.Join(dir, "templates")) // It may have none.
-	return slices.Contains([]string{"templates", "charts", "crds", "files", "values.schema.json"}, name) || slices.ContainsFunc(templates, func(entry os.DirEntry) bool {
-		text, _ := vfs.Disk.ReadFile(filepath.Join(dir, "templates", entry.Name()))
-		return strings.Contains(string(text), `"`+name+`"`) || strings.Contains(string(text), `"`+name+`/`)
-	})
+	return slices.Contains([]string{"templates", "charts", "crds", "files", "values.schema.json"}, name) ||
+		slices.ContainsFunc(templates, func(entry os.DirEntry) bool {
+			text, _ := vfs.Disk.ReadFile(filepath.Join(dir, "templates", entry.Name()))
+			return strings.Contains(string(text), `"`+name+`"`) || strings.Contains(string(text), `"`+name+`/`)
+		})
 }

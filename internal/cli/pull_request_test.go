@@ -16,7 +16,8 @@ func TestDocumentedPullRequest(t *testing.T) {
 		t.Fatal("cannot read the page or its example: ", err)
 	}
 	t.Chdir(checkout)
-	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "GIT_CONFIG_GLOBAL": os.DevNull, "KCHECK_CACHE_DIR": t.TempDir(), "GITHUB_STEP_SUMMARY": ""} {
+	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "GIT_CONFIG_GLOBAL": os.DevNull,
+		"KCHECK_CACHE_DIR": t.TempDir(), "GITHUB_STEP_SUMMARY": ""} {
 		t.Setenv(name, value)
 	}
 	git := func(input string, commands ...string) {

@@ -28,8 +28,9 @@ func sealedApp(server func() *registrytest.Server) *cli.App {
 
 // webChart runs an image whose default tag does not exist.
 var webChart = charttest.Chart{Name: "web", Version: "1.0.0", Files: map[string]string{
-	"values.yaml":        "image: {tag: '9'}\n",
-	"templates/pod.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers:\n  - name: app\n    image: registry.test/shop/web:{{ .Values.image.tag }}\n",
+	"values.yaml": "image: {tag: '9'}\n",
+	"templates/pod.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers:\n  - name: " +
+		"app\n    image: registry.test/shop/web:{{ .Values.image.tag }}\n",
 }}
 
 func TestMain(m *testing.M) {

@@ -31,7 +31,8 @@ func TestWaitSeesAPushThatArrivesLate(t *testing.T) {
 		var out strings.Builder
 		app := sealedApp(func() *registrytest.Server { return server })
 		app.Stdout = &out
-		app.Stdin = strings.NewReader("apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec: {containers: [{name: a, image: 'late.registry.test/shop/web:1.4.2'}]}")
+		app.Stdin = strings.NewReader("apiVersion: v1\nkind: Pod\nmetadata: {name: " +
+			"a}\nspec: {containers: [{name: a, image: 'late.registry.test/shop/web:1.4.2'}]}")
 		if code := app.Run(t.Context(), []string{"--no-cluster", "--wait", run.wait, "-"}); code != run.code {
 			t.Errorf("--wait %s: exit code %d, want %d:\n%s", run.wait, code, run.code, &out)
 		}

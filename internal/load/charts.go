@@ -162,7 +162,8 @@ func (r *rendering) valuesOf(chart *recipe.Chart, archived string) (layers []hel
 				continue
 			}
 			if at < 0 {
-				return nil, 0, recipe.Absent(layer.Source, fmt.Sprintf("%s has no values file %s", r.names.name(archived), layer.InChart), "name a file inside the chart")
+				return nil, 0, recipe.Absent(layer.Source,
+					fmt.Sprintf("%s has no values file %s", r.names.name(archived), layer.InChart), "name a file inside the chart")
 			}
 			layer.Text = files[at].Data
 		}

@@ -54,7 +54,8 @@ func serveCharts(t *testing.T) (*registrytest.Server, *remote.Fetcher) {
 	pod := named("Pod", "fetched", "spec: {containers: [{name: app, image: 'web:fetched'}]}")
 	server.Handle("files.test", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(pod)) }))
 	layer := registrytest.Blob{MediaType: "application/vnd.cncf.flux.content.v1.tar+gzip", Data: charttest.Pack(map[string]string{"far/pod.yaml": pod})}
-	_, failure := server.PushBlobs("manifests", registrytest.Blob{MediaType: "application/vnd.cncf.flux.config.v1+json", Data: []byte("{}")}, []registrytest.Blob{layer}, "v1")
+	_, failure := server.PushBlobs("manifests", registrytest.Blob{MediaType: "application/vnd.cncf.flux.config.v1+json", Data: []byte("{}")},
+		[]registrytest.Blob{layer}, "v1")
 	network, unusable := reach.New(server.Options())
 	if err := errors.Join(err, failure, unusable); err != nil {
 		t.Fatal(err)

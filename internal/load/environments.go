@@ -75,7 +75,8 @@ func (l *loader) findClusterFolders(s *seeds) {
 			continue
 		}
 		own, dirs := s.survey.ownClaims(u), folder.UpFrom(u.dir())
-		if i := slices.IndexFunc(own, func(c *claim) bool { return c.kind == "Kustomization" && c.dir != dirs[len(dirs)-1] }); i >= 0 && within(u.path, own[i].dir) {
+		i := slices.IndexFunc(own, func(c *claim) bool { return c.kind == "Kustomization" && c.dir != dirs[len(dirs)-1] })
+		if i >= 0 && within(u.path, own[i].dir) {
 			found = append(found, own[i].dir)
 		} else if i := slices.IndexFunc(dirs[1:], func(dir string) bool { return filepath.Base(dir) == "clusters" }); i >= 0 && !s.survey.isClaimed(u) {
 			found = append(found, dirs[i])

@@ -49,8 +49,10 @@ func TestKustomizationsAgreeWithFlux(t *testing.T) {
 	repository := file("plain/pod.yaml", pod) + file("plain/notes.txt", named("Pod", "notes", "")) + file("plain/deep/er/b.yml", named("Service", "b", "")) +
 		file("plain/own/kustomization.yaml", "namePrefix: own-\nresources: [c.yaml]\n") + file("plain/own/c.yaml", named("Service", "c", "")) +
 		file("plain/own/unlisted.yaml", named("Service", "unlisted", "")) +
-		file("root/kustomization.yaml", "namespace: own\nnameSuffix: -s\nresources: [../plain/pod.yaml, off.yaml]\nimages: [{name: web, newName: new, newTag: '2'}]\n") +
-		file("root/off.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: raw, labels: {kustomize.toolkit.fluxcd.io/substitute: disabled}}\ndata: {a: '${A}'}\n") +
+		file("root/kustomization.yaml", "namespace: own\nnameSuffix: -s\nresources: "+
+			"[../plain/pod.yaml, off.yaml]\nimages: [{name: web, newName: new, newTag: '2'}]\n") +
+		file("root/off.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: raw, labels: "+
+			"{kustomize.toolkit.fluxcd.io/substitute: disabled}}\ndata: {a: '${A}'}\n") +
 		file("part/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\ncommonAnnotations: {part: used}\n")
 	choices := [][]string{
 		{"path: plain", "path: root"}, {"", "targetNamespace: forced"}, {"", "namePrefix: p-"}, {"", "nameSuffix: -t"},
@@ -131,8 +133,10 @@ func TestValuesAgreeWithFlux(t *testing.T) {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			checkout(t, file("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}\n")+
 				file("chart/templates/all.yaml", named("ConfigMap", "all", "data: {values: {{ toJson .Values | quote }}}"))+
-				file("flux.yaml", named("ConfigMap", "values", "data: "+string(encoded)), "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: r}\n"+
-					"spec:\n  chart: {spec: {chart: chart, sourceRef: {kind: GitRepository, name: g}}}\n  valuesFrom: "+references+"\n  values: "+inline+"\n"))
+				file("flux.yaml", named("ConfigMap", "values", "data: "+string(encoded)),
+					"apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: r}\n"+
+						"spec:\n  chart: {spec: {chart: chart, sourceRef: {kind: GitRepository, name: g}}}\n  valuesFrom: "+
+						references+"\n  values: "+inline+"\n"))
 			want, err := chartutil.ChartValuesFromReferences(t.Context(), logr.Discard(), oneConfigMap{data: data}, "",
 				decoded[map[string]any](t, inline), decoded[[]meta.ValuesReference](t, references)...)
 			if err != nil {

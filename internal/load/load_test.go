@@ -185,11 +185,15 @@ func TestWalking(t *testing.T) {
 func TestObjectsDefinedTwiceAreKeptApart(t *testing.T) {
 	web, namespace := named("Deployment", "web", "spec: {selector: {}}"), named("Namespace", "shop", "")
 	settings := func(key string) string { return named("ConfigMap", "settings", "data: {"+key+": x}") }
-	checkout(t, file("files/common.yaml", named("Pod", "job", ""))+file("files/dev.yaml", settings("a"), named("Secret", "debug", ""))+file("files/prod.yaml", settings("b"))+
-		file("dirs/dev/web.yaml", web)+file("dirs/dev/secret.yaml", named("Secret", "debug", ""))+file("dirs/prod/web.yaml", web)+file("dirs/shared/sa.yaml", named("ServiceAccount", "runner", ""))+
+	checkout(t, file("files/common.yaml", named("Pod", "job", ""))+file("files/dev.yaml",
+		settings("a"), named("Secret", "debug", ""))+file("files/prod.yaml", settings("b"))+
+		file("dirs/dev/web.yaml", web)+file("dirs/dev/secret.yaml", named("Secret", "debug", ""))+file("dirs/prod/web.yaml",
+		web)+file("dirs/shared/sa.yaml", named("ServiceAccount", "runner", ""))+
 		file("same/a.yaml", namespace, settings("a"))+file("same/b.yaml", namespace, settings("a")))
-	wantOutline(t, load(t, Options{}, "files"), "files/common.yaml: job +settings? +debug", "files/dev.yaml: settings debug +job", "files/prod.yaml: settings +job")
-	wantOutline(t, load(t, Options{}, "dirs"), "dirs/dev/secret.yaml: debug web +runner", "dirs/prod/web.yaml: web +runner", "dirs/shared/sa.yaml: runner +debug +web")
+	wantOutline(t, load(t, Options{}, "files"), "files/common.yaml: job +settings? +debug",
+		"files/dev.yaml: settings debug +job", "files/prod.yaml: settings +job")
+	wantOutline(t, load(t, Options{}, "dirs"), "dirs/dev/secret.yaml: debug web +runner",
+		"dirs/prod/web.yaml: web +runner", "dirs/shared/sa.yaml: runner +debug +web")
 	wantOutline(t, load(t, Options{}, "same"), "same/a.yaml: shop settings shop settings")
 
 	wantOutline(t, load(t, Options{}, "files/prod.yaml"), "files/prod.yaml: settings +job")
@@ -199,7 +203,8 @@ func TestObjectsDefinedTwiceAreKeptApart(t *testing.T) {
 
 func TestSettingsByPath(t *testing.T) {
 	checkout(t, file("a/x.yaml", named("Pod", "${NAME}", ""))+file("b/x.yaml", named("Pod", "b", ""))+
-		file("b/crd.yaml", "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: crd}\nspec: {group: x.test, scope: Cluster, names: {kind: X}}\n", "apiVersion: x.test/v1\nkind: X\nmetadata: {name: wide}\n"))
+		file("b/crd.yaml", "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: crd}\nspec: "+
+			"{group: x.test, scope: Cluster, names: {kind: X}}\n", "apiVersion: x.test/v1\nkind: X\nmetadata: {name: wide}\n"))
 	result := load(t, Options{Namespace: "shop", For: func(place Place) PathOptions {
 		path := place.Path
 		if strings.HasPrefix(path, "a") {
@@ -208,14 +213,16 @@ func TestSettingsByPath(t *testing.T) {
 		return PathOptions{}
 	}}, ".")
 	wantOutline(t, result, "a/x.yaml: given", "b/crd.yaml: crd wide b")
-	if got := fmt.Sprint(find(t, result, "a/x.yaml", "given").Ref(), find(t, result, "b/crd.yaml", "b").Ref(), find(t, result, "b/crd.yaml", "wide").Ref()); got != "Pod own/given Pod shop/b X wide" {
+	if got := fmt.Sprint(find(t, result, "a/x.yaml", "given").Ref(), find(t, result, "b/crd.yaml", "b").Ref(),
+		find(t, result, "b/crd.yaml", "wide").Ref()); got != "Pod own/given Pod shop/b X wide" {
 		t.Error(got)
 	}
 }
 
 func TestBuiltImages(t *testing.T) {
 	checkout(t, file("k8s/a.yaml", named("Pod", "a", ""))+
-		file("skaffold.yaml", "apiVersion: skaffold/v3\nkind: Config\nbuild: {artifacts: [{image: web}]}\nprofiles: [{build: {artifacts: [{image: debug}]}}]\n")+
+		file("skaffold.yaml", "apiVersion: skaffold/v3\nkind: Config\nbuild: {artifacts: "+
+			"[{image: web}]}\nprofiles: [{build: {artifacts: [{image: debug}]}}]\n")+
 		file("Tiltfile", "docker_build('api', '.')\n# docker_build('old', '.')\ndocker_build('shop/' + name, '.')\n"))
 	for _, path := range []string{".", "k8s", "k8s/a.yaml"} {
 		if got := load(t, Options{}, path).BuiltImages; !slices.Equal(got, []string{"api", "debug", "web"}) {

@@ -30,10 +30,12 @@ var packagings = map[string]func(documents []string) map[string]string{
 		return files
 	},
 	"kustomization": func(documents []string) map[string]string {
-		return map[string]string{"kustomization.yaml": "resources: [all.yaml]\nsortOptions: {order: fifo}\n", "all.yaml": "---\n" + strings.Join(documents, "\n---\n")}
+		return map[string]string{"kustomization.yaml": "resources: [all.yaml]\nsortOptions: {order: fifo}\n",
+			"all.yaml": "---\n" + strings.Join(documents, "\n---\n")}
 	},
 	"chart": func(documents []string) map[string]string {
-		return map[string]string{"Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n", "templates/all.yaml": "---\n" + strings.Join(documents, "\n---\n")}
+		return map[string]string{"Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+			"templates/all.yaml": "---\n" + strings.Join(documents, "\n---\n")}
 	},
 }
 

@@ -122,7 +122,8 @@ func lacksSource(o *object.Object) bool {
 	}
 	spec := recipe.FieldsOf(o).Get("spec")
 	has := func(key string) bool { return spec.Has(key) }
-	return spec.Has() && !spec.Has("chart", "spec", "chart") && !slices.ContainsFunc([]string{"sourceRef", "chartRef", "source", "sources", "sourceHydrator"}, has)
+	return spec.Has() && !spec.Has("chart", "spec", "chart") &&
+		!slices.ContainsFunc([]string{"sourceRef", "chartRef", "source", "sources", "sourceHydrator"}, has)
 }
 
 func isFragment(o *object.Object) bool {

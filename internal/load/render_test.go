@@ -116,9 +116,11 @@ func TestKustomizeFailures(t *testing.T) {
 		{"resources:\n\t- a\n", "", "syntax@k/kustomization.yaml:2", "tab"},
 		{"resources: [a.yaml]\n", file("k/a.yaml", pod+"\tspec: {}\n"), "syntax@k/a.yaml:5", "tab"},
 		{"resources: [a.yaml]\n", file("k/a.yaml", pod+"spec: {}\nspec: {}\n"), "failed@k/a.yaml:6", "twice"},
-		{"resources: [a.yaml]\npatches:\n- path: b.yaml\n", file("k/a.yaml", pod) + file("k/b.yaml", named("Pod", "other", "")), "failed@k/kustomization.yaml:3", "no resource matches"},
+		{"resources: [a.yaml]\npatches:\n- path: b.yaml\n", file("k/a.yaml", pod) + file("k/b.yaml", named("Pod", "other", "")),
+			"failed@k/kustomization.yaml:3", "no resource matches"},
 		{"resources:\n- ../k\n", "", "failed@k/kustomization.yaml:2", "cycle"},
-		{"generators:\n- g.yaml\n", file("k/g.yaml", "apiVersion: viaduct.ai/v1\nkind: ksops\nmetadata: {name: g}\n"), "unrendered@k/kustomization.yaml:2", "plug-in"},
+		{"generators:\n- g.yaml\n", file("k/g.yaml", "apiVersion: viaduct.ai/v1\nkind: ksops\nmetadata: {name: g}\n"),
+			"unrendered@k/kustomization.yaml:2", "plug-in"},
 		{"helmCharts:\n- name: a\n", "", "missing@k/kustomization.yaml:2", "k/charts/a does not exist"},
 		{"secretGenerator:\n- name: a\n  literals: [x" + secretValue + "]\n", "", "failed@k/kustomization.yaml:1", "cannot build"},
 		{"secretGenerator:\n- name: a\n  envs: [e]\n", file("k/e", "a=\xff"+secretValue+"\n"), "failed@k/kustomization.yaml:3", "cannot build"},
@@ -151,7 +153,8 @@ func TestNothingIsFetchedUnlessAllowed(t *testing.T) {
 	url := server.URL + "/a.yaml"
 	checkout(t, file("base/kustomization.yaml", "resources:\n- "+url+"\n")+file("patch/kustomization.yaml", "patches:\n- path: "+url+"\n")+
 		file("generator/kustomization.yaml", "configMapGenerator:\n- files: [a="+url+"]\n")+
-		file("transformer/kustomization.yaml", "transformers:\n- t.yaml\n")+file("transformer/t.yaml", "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npath: "+url+"\n")+
+		file("transformer/kustomization.yaml", "transformers:\n- t.yaml\n")+file("transformer/t.yaml",
+		"apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npath: "+url+"\n")+
 		file("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}\n")+file("chart/values.schema.json", `{"$ref": "`+url+"\"}\n"))
 	if result := load(t, Options{}, "."); strings.Count(strings.Join(outline(result), ""), "!unrendered") != 4 || requests.Load() != 0 {
 		t.Errorf("%d requests for %q", requests.Load(), outline(result))
@@ -176,12 +179,15 @@ func TestHelmFieldsLieWhereTheyWereSet(t *testing.T) {
 		containers + "[1].image":                    "chart/templates/web.yaml fixed:1.0",
 		containers + "[2].image":                    "chart/Chart.yaml appVersion",
 	})
-	wantPlaces(t, find(t, result, "chart", "db"), map[object.Path]string{"spec.containers[0].image": "chart/charts/db/values.yaml image", "spec": "chart/charts/db/templates/db.yaml spec"})
+	wantPlaces(t, find(t, result, "chart", "db"),
+		map[object.Path]string{"spec.containers[0].image": "chart/charts/db/values.yaml image", "spec": "chart/charts/db/templates/db.yaml spec"})
 	wantPlaces(t, find(t, result, "chart", "migrate"), map[object.Path]string{"metadata.name": "chart/templates/extra.yaml migrate"})
-	if at := web.Source.Locate(containers + "[0].image"); at.Template || at.Text != `  tag: "1.0"` || !at.Via.Template || place(*at.Via) != "chart/templates/web.yaml:19" {
+	if at := web.Source.Locate(containers + "[0].image"); at.Template || at.Text != `  tag: "1.0"` ||
+		!at.Via.Template || place(*at.Via) != "chart/templates/web.yaml:19" {
 		t.Errorf("image at %+v via %+v", at, at.Via)
 	}
-	if got := fmt.Sprint(web.Ref(), " ", web.Value.GetAnnotations()); got != fmt.Sprintf("Deployment team/shop-web map[beta:false found:0 version:%d]", object.KnownMinor) || result.Charts != 1 {
+	if got := fmt.Sprint(web.Ref(), " ", web.Value.GetAnnotations()); got != fmt.Sprintf("Deployment team/shop-web map[beta:false found:0 version:%d]",
+		object.KnownMinor) || result.Charts != 1 {
 		t.Error(got)
 	}
 	wantNoSecret(t, result)
@@ -194,9 +200,11 @@ func TestHelmOptions(t *testing.T) {
 			return Capabilities{KubeVersion: version, APIVersions: []string{"policy/v1beta1"}}
 		}
 	}
-	result := load(t, Options{Values: []string{"chart/values-prod.yaml"}, Set: []string{"resources.limits.memory=1Gi"}, Release: "r", Capabilities: target("v1.30.2-eks-1")}, "chart")
+	result := load(t, Options{Values: []string{"chart/values-prod.yaml"}, Set: []string{"resources.limits.memory=1Gi"},
+		Release: "r", Capabilities: target("v1.30.2-eks-1")}, "chart")
 	web := find(t, result, "chart", "r-web")
-	wantPlaces(t, web, map[object.Path]string{containers + "[0].image": "chart/values-prod.yaml tag", containers + "[0].resources.limits[memory]": "chart/templates/web.yaml toYaml"})
+	wantPlaces(t, web, map[object.Path]string{containers + "[0].image": "chart/values-prod.yaml tag",
+		containers + "[0].resources.limits[memory]": "chart/templates/web.yaml toYaml"})
 	if notes := web.Value.GetAnnotations(); notes["version"] != "30" || notes["beta"] != "true" || !bytes.Contains(web.JSON, []byte("1Gi")) {
 		t.Errorf("rendered as %s", web.JSON)
 	}
@@ -231,7 +239,8 @@ func TestHelmFailures(t *testing.T) {
 	pod := named("Pod", "a", "spec:\n  containers:\n  - image: {{ .Values.repository }}:{{ .Values.tag }}")
 	for _, c := range []struct{ chart, template, other, want, says string }{
 		{chart + "dependencies: [{name: db, repository: 'https://charts.test'}]\n", "", "", "!unrendered@c/Chart.yaml:4", "helm dependency build c"},
-		{chart + "dependencies: [{name: db, version: 1.0.0, repository: 'file://../db'}]\n", "", file("db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}\n") + file("db/templates/a.yaml", named("Pod", "db", "")), "db", ""},
+		{chart + "dependencies: [{name: db, version: 1.0.0, repository: 'file://../db'}]\n", "",
+			file("db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}\n") + file("db/templates/a.yaml", named("Pod", "db", "")), "db", ""},
 		{chart, "\n{{ required \"name the host\" .Values.host }}\n", "", "!unrendered@c/templates/a.yaml:2", "name the host"},
 		{chart, "{{ fail .Values.password }}\n", file("c/values.yaml", "password: x"+secretValue+"\n"), "!unrendered@c/templates/a.yaml:1", "--values"},
 		{chart, "\n\n{{ if }}\n", "", "!failed@c/templates/a.yaml:3", "missing value for if"},
@@ -257,12 +266,14 @@ func TestFluxAndArgoCD(t *testing.T) {
 	checkout(t, fixture(t, "helm")+fixture(t, "gitops"))
 	result := load(t, Options{}, ".")
 	wantOutline(t, result,
-		"argo/all.yaml: charted kustomized foreign local remote plain", "argo/all.yaml: !unrendered@argo/all.yaml:33", "flux/all.yaml: !unrendered@flux/all.yaml:22",
+		"argo/all.yaml: charted kustomized foreign local remote plain",
+		"argo/all.yaml: !unrendered@argo/all.yaml:33", "flux/all.yaml: !unrendered@flux/all.yaml:22",
 		"chart: crd login migrate charted-web", "chart: crd login migrate local-web", "plain: substituted", "root: pod",
 	)
 	flux, argo, pod := find(t, result, "chart", "local-web"), find(t, result, "chart", "charted-web"), find(t, result, "root", "pod")
 	wantPlaces(t, flux, map[object.Path]string{containers + "[0].image": "flux/all.yaml tag: flux"})
-	wantPlaces(t, argo, map[object.Path]string{containers + "[0].image": "chart/values-prod.yaml tag", containers + "[0].resources.limits[memory]": "argo/all.yaml 1Gi"})
+	wantPlaces(t, argo, map[object.Path]string{containers + "[0].image": "chart/values-prod.yaml tag",
+		containers + "[0].resources.limits[memory]": "argo/all.yaml 1Gi"})
 	wantPlaces(t, pod, map[object.Path]string{"spec.containers[0].image": "argo/all.yaml registry.test/b:2"})
 	namespaces := []string{flux.Namespace(), argo.Namespace(), pod.Namespace(), find(t, result, "plain", "substituted").Namespace()}
 	if !slices.Equal(namespaces, []string{"shop", "argo", "argo", "forced"}) {
@@ -282,7 +293,8 @@ func TestAChartTellsItsRelease(t *testing.T) {
 		"no Job's template":    {"b.yaml", "# {{ .Release.Revision }}", false},
 		"a helper's check":     {"_helpers.tpl", `{{ define "n" }}{{ if .Release.IsUpgrade }}{{ end }}{{ end }}`, false},
 	} {
-		checkout(t, "-- Chart.yaml --\napiVersion: v2\nname: Shop\nversion: 1.0.0\n-- templates/a.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n")
+		checkout(t, "-- Chart.yaml --\napiVersion: v2\nname: Shop\nversion: "+
+			"1.0.0\n-- templates/a.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n")
 		write(t, "templates/"+c.file, c.text)
 		want := &object.Release{Name: "shop", Namespace: "default", VariesOnUpgrade: c.varies}
 		if got := load(t, Options{}, ".").Scopes[0].Release; !reflect.DeepEqual(got, want) {

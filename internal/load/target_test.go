@@ -51,7 +51,8 @@ func helmRelease(name, rest string) string {
 
 func TestWhatTheInputLacksComesFromTheTarget(t *testing.T) {
 	_, fetcher := serveCharts(t)
-	checkout(t, file("a.yaml", helmRelease("found", "valuesFrom: [{kind: ConfigMap, name: live}]"), helmRelease("lacking", "valuesFrom: [{kind: ConfigMap, name: gone}]")))
+	checkout(t, file("a.yaml", helmRelease("found", "valuesFrom: [{kind: ConfigMap, name: live}]"),
+		helmRelease("lacking", "valuesFrom: [{kind: ConfigMap, name: gone}]")))
 	target := hold(helmRepository("https://charts.test"), named("ConfigMap", "live", "data: {values.yaml: 'image: {tag: live}'}"))
 	got := describe(t, load(t, Options{Namespace: "default", Fetcher: fetcher, Cluster: target}, "."))
 	for _, want := range []string{"default/found web:live from a.yaml", "missing at a.yaml <gone>"} {
@@ -81,7 +82,8 @@ func TestAClassThatTheTargetLacksIsLookedForInEveryUnit(t *testing.T) {
 			"spec: {chart: {spec: {chart: charts/" + name + ", sourceRef: {kind: GitRepository, name: g}}}}\n"
 	}
 	const class, chart = "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: high}\n", "{apiVersion: v2, name: c, version: 1.0.0}\n"
-	checkout(t, file("app.yaml", release("app"))+file("platform.yaml", release("platform"))+file("charts/app/Chart.yaml", chart)+file("charts/platform/Chart.yaml", chart)+
+	checkout(t, file("app.yaml", release("app"))+file("platform.yaml",
+		release("platform"))+file("charts/app/Chart.yaml", chart)+file("charts/platform/Chart.yaml", chart)+
 		file("charts/app/templates/a.yaml", named("Pod", "a", "spec: {priorityClassName: high}"))+file("charts/platform/templates/a.yaml", class))
 	for _, target := range []held{hold(named("Namespace", "app", "")), hold(named("Namespace", "app", ""), class)} {
 		scopes := load(t, Options{Cluster: target, Changed: []string{"charts/app/templates/a.yaml"}}, ".").Scopes

@@ -63,7 +63,8 @@ func (w *walker) walk(dir string) error {
 		again := w.newWalker()
 		again.noIgnores = true
 		err := again.walk(dir)
-		w.files, w.kustomizations, w.charts = append(w.files, again.files...), append(w.kustomizations, again.kustomizations...), append(w.charts, again.charts...)
+		w.files, w.kustomizations, w.charts = append(w.files, again.files...),
+			append(w.kustomizations, again.kustomizations...), append(w.charts, again.charts...)
 		w.ignored = slices.DeleteFunc(w.ignored, func(path string) bool { return within(path, dir) })
 		return err
 	}

@@ -77,7 +77,9 @@ func (s *snapshot) diagnostic(f shown) protocol.Diagnostic {
 		if f.other == &f.Position {
 			words = "set here"
 		}
-		d.RelatedInformation = []protocol.DiagnosticRelatedInformation{{Location: protocol.Location{URI: there.uri, Range: there.rangeOf(*f.other)}, Message: words}}
+		d.RelatedInformation = []protocol.DiagnosticRelatedInformation{{
+			Location: protocol.Location{URI: there.uri, Range: there.rangeOf(*f.other)}, Message: words,
+		}}
 	}
 	return d
 }

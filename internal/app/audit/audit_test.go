@@ -27,7 +27,8 @@ func owned(apiVersion, kind, uid string) string {
 }
 
 func templated(kind, metadata, podSpec string) string {
-	return "{apiVersion: apps/v1, kind: " + kind + ", metadata: {" + metadata + "}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: " + podSpec + "}}}"
+	return "{apiVersion: apps/v1, kind: " + kind + ", metadata: {" + metadata +
+		"}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: " + podSpec + "}}}"
 }
 
 func deployment(podSpec string) string { return templated("Deployment", "name: web, uid: d", podSpec) }
@@ -78,28 +79,37 @@ func TestFindings(t *testing.T) {
 		workloads int
 		want      string
 	}{
-		"healthy":                        {"", same(spec(working, "")), 1, ""},
-		"withdrawn tag":                  {"", same(spec(withdrawn, "")), 1, "error image-not-found Deployment"},
-		"withdrawn tag in the cache":     {"", same(spec(withdrawn, ""), nodeHolding(withdrawn)), 1, "error image-not-found Deployment"},
-		"the same on minikube":           {"# target: live minikube", same(spec(withdrawn, ""), nodeHolding(withdrawn)), 1, "warning image-only-on-nodes Deployment"},
-		"a bare pod keeps its node":      {"", []string{pod("p", "", spec(withdrawn, "nodeName: n1, ")), nodeHolding(withdrawn)}, 1, "warning image-only-on-nodes Pod"},
-		"working secret":                 {"", same(spec(private, withSecret), pullSecret("correct-horse")), 1, ""},
-		"expired secret":                 {"", same(spec(private, withSecret), pullSecret("old"), nodeHolding(private)), 1, "error pull-secret-refused Deployment"},
-		"deleted secret":                 {"", same(spec(private, withSecret), nodeHolding(private)), 1, "error pull-secret-not-found Deployment"},
-		"pulled with the node's login":   {"", same(spec(private, "")), 1, "warning pull-secret-required Deployment"},
-		"the account lost its secret":    {"", append(running(spec(private, ""), spec(private, withSecret+"serviceAccountName: default, ")), pullSecret("correct-horse")), 1, "error pull-secret-required Deployment"},
-		"a webhook adds the secret":      {"", mutating("pods"), 1, ""},
-		"a webhook that sees no pods":    {"", mutating("certificates"), 1, "error pull-secret-required Deployment"},
-		"a webhook rewrites the image":   {"", running(spec(withdrawn, ""), spec(working, "")), 1, ""},
-		"an old pod proves nothing":      {"", append(running(spec(working, ""), spec(working, ""))[1:], deployment(spec(withdrawn, ""))), 1, "error image-not-found Deployment"},
-		"its node label is gone":         {"", same(spec(working, "nodeSelector: {disk: ssd}, ")), 1, "error no-matching-node Deployment"},
-		"an operator's pods are one":     {"", []string{pod("a", owned(kafka, "Kafka", "k"), spec(withdrawn, "")), pod("b", owned(kafka, "Kafka", "k"), spec(withdrawn, ""))}, 1, "error image-not-found Pod"},
-		"a rollout's ReplicaSet":         {"", []string{templated("ReplicaSet", "name: r, uid: r, "+owned("argoproj.io/v1alpha1", "Rollout", "x"), spec(withdrawn, ""))}, 1, "error image-not-found ReplicaSet"},
-		"a static pod":                   {"", []string{pod("etcd", owned("v1", "Node", "n1"), spec(withdrawn, ""))}, 0, ""},
-		"a pod that never restarts":      {"", []string{pod("once", "", spec(withdrawn, "restartPolicy: Never, "))}, 0, ""},
-		"suppressed by its annotation":   {"", []string{templated("Deployment", "name: web, annotations: {kcheck.dev/ignore: image-not-found on a mirror}", spec(withdrawn, ""))}, 1, ""},
-		"a kind that may not be listed":  {"# forbid: cronjobs", same(spec(working, "")), 1, "unverified not-audited "},
-		"a finished Job needs no images": {"", []string{`{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {template: {spec: ` + spec(withdrawn, "") + `}}, status: {conditions: [{type: Complete, status: "True"}]}}`}, 0, ""},
+		"healthy":                    {"", same(spec(working, "")), 1, ""},
+		"withdrawn tag":              {"", same(spec(withdrawn, "")), 1, "error image-not-found Deployment"},
+		"withdrawn tag in the cache": {"", same(spec(withdrawn, ""), nodeHolding(withdrawn)), 1, "error image-not-found Deployment"},
+		"the same on minikube": {"# target: live minikube",
+			same(spec(withdrawn, ""), nodeHolding(withdrawn)), 1, "warning image-only-on-nodes Deployment"},
+		"a bare pod keeps its node": {"", []string{pod("p", "", spec(withdrawn, "nodeName: n1, ")), nodeHolding(withdrawn)},
+			1, "warning image-only-on-nodes Pod"},
+		"working secret": {"", same(spec(private, withSecret), pullSecret("correct-horse")), 1, ""},
+		"expired secret": {"", same(spec(private, withSecret), pullSecret("old"), nodeHolding(private)),
+			1, "error pull-secret-refused Deployment"},
+		"deleted secret":               {"", same(spec(private, withSecret), nodeHolding(private)), 1, "error pull-secret-not-found Deployment"},
+		"pulled with the node's login": {"", same(spec(private, "")), 1, "warning pull-secret-required Deployment"},
+		"the account lost its secret": {"", append(running(spec(private, ""), spec(private, withSecret+"serviceAccountName: default, ")),
+			pullSecret("correct-horse")), 1, "error pull-secret-required Deployment"},
+		"a webhook adds the secret":    {"", mutating("pods"), 1, ""},
+		"a webhook that sees no pods":  {"", mutating("certificates"), 1, "error pull-secret-required Deployment"},
+		"a webhook rewrites the image": {"", running(spec(withdrawn, ""), spec(working, "")), 1, ""},
+		"an old pod proves nothing": {"", append(running(spec(working, ""), spec(working, ""))[1:], deployment(spec(withdrawn, ""))),
+			1, "error image-not-found Deployment"},
+		"its node label is gone": {"", same(spec(working, "nodeSelector: {disk: ssd}, ")), 1, "error no-matching-node Deployment"},
+		"an operator's pods are one": {"", []string{pod("a", owned(kafka, "Kafka", "k"), spec(withdrawn, "")),
+			pod("b", owned(kafka, "Kafka", "k"), spec(withdrawn, ""))}, 1, "error image-not-found Pod"},
+		"a rollout's ReplicaSet": {"", []string{templated("ReplicaSet", "name: r, uid: r, "+owned("argoproj.io/v1alpha1", "Rollout", "x"),
+			spec(withdrawn, ""))}, 1, "error image-not-found ReplicaSet"},
+		"a static pod":              {"", []string{pod("etcd", owned("v1", "Node", "n1"), spec(withdrawn, ""))}, 0, ""},
+		"a pod that never restarts": {"", []string{pod("once", "", spec(withdrawn, "restartPolicy: Never, "))}, 0, ""},
+		"suppressed by its annotation": {"", []string{templated("Deployment",
+			"name: web, annotations: {kcheck.dev/ignore: image-not-found on a mirror}", spec(withdrawn, ""))}, 1, ""},
+		"a kind that may not be listed": {"# forbid: cronjobs", same(spec(working, "")), 1, "unverified not-audited "},
+		"a finished Job needs no images": {"", []string{`{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {template: {spec: ` +
+			spec(withdrawn, "") + `}}, status: {conditions: [{type: Complete, status: "True"}]}}`}, 0, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -53,8 +53,10 @@ func newLargeCluster(t testing.TB, workloads int) *largeCluster {
 		podSpec := spec(fmt.Sprint("registry.test/team-a/api:1.", i%distinctImages), "")
 		metadata := fmt.Sprintf("name: web-%d, namespace: %s, uid: ", i, namespace)
 		add("deployments", "Deployment", templated("Deployment", fmt.Sprint(metadata, "d", i), podSpec))
-		add("replicasets", "ReplicaSet", templated("ReplicaSet", fmt.Sprint(metadata, "r", i, ", ", owned("apps/v1", "Deployment", fmt.Sprint("d", i))), podSpec))
-		add("pods", "Pod", pod(fmt.Sprint("web-", i), "namespace: "+namespace+", "+owned("apps/v1", "ReplicaSet", fmt.Sprint("r", i)), "{nodeName: "+namespace+", "+podSpec[1:]))
+		add("replicasets", "ReplicaSet", templated("ReplicaSet",
+			fmt.Sprint(metadata, "r", i, ", ", owned("apps/v1", "Deployment", fmt.Sprint("d", i))), podSpec))
+		add("pods", "Pod", pod(fmt.Sprint("web-", i), "namespace: "+namespace+", "+owned("apps/v1", "ReplicaSet", fmt.Sprint("r", i)),
+			"{nodeName: "+namespace+", "+podSpec[1:]))
 	}
 	return c
 }

@@ -156,7 +156,8 @@ func current(made, owner *object.Object) bool {
 	case *appsv1.StatefulSet:
 		return value.Status.ObservedGeneration == value.Generation && made.Value.GetLabels()[appsv1.StatefulSetRevisionLabel] == value.Status.UpdateRevision
 	case *appsv1.DaemonSet:
-		return made.Value.GetLabels()["pod-template-generation"] == cmp.Or(value.Annotations[appsv1.DeprecatedTemplateGeneration], strconv.FormatInt(value.Generation, 10))
+		return made.Value.GetLabels()["pod-template-generation"] == cmp.Or(value.Annotations[appsv1.DeprecatedTemplateGeneration],
+			strconv.FormatInt(value.Generation, 10))
 	case *appsv1.Deployment, *batchv1.CronJob:
 		return slices.Equal(pullsOf(&workload.TemplateOf(made).Spec), pullsOf(&workload.TemplateOf(owner).Spec))
 	case *batchv1.Job:

@@ -119,7 +119,8 @@ func (v *validator) environments() {
 
 // Rules can do without the content of these kinds, so their name is enough.
 var declarable = []string{
-	"ConfigMap", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "PriorityClass", "RuntimeClass", "Secret", "Service", "ServiceAccount", "StorageClass",
+	"ConfigMap", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "PriorityClass",
+	"RuntimeClass", "Secret", "Service", "ServiceAccount", "StorageClass",
 }
 
 func (v *validator) declarations() {

@@ -57,7 +57,9 @@ func checking(t testing.TB, after func(drafts unsaved.Files)) Check {
 		if err != nil {
 			return Checked{}, err
 		}
-		r := run.Check(t.Context(), []run.Job{{Scope: loaded.Scopes[0], Checker: &check.Checker{Rules: []*check.Rule{local, misspelt}, Target: cluster.Nowhere()}}})
+		r := run.Check(t.Context(), []run.Job{{
+			Scope: loaded.Scopes[0], Checker: &check.Checker{Rules: []*check.Rule{local, misspelt}, Target: cluster.Nowhere()},
+		}})
 		if after != nil {
 			after(drafts)
 		}

@@ -127,7 +127,8 @@ func (r *round) counterpart(position object.Position, built trail) (place, trail
 			if !agrees(written, built) {
 				continue
 			}
-			if name := written[0].Text("metadata", "name"); written[0].Get("items") == nil && (name == "" || !strings.Contains(built[0].Text("metadata", "name"), name)) {
+			name := written[0].Text("metadata", "name")
+			if written[0].Get("items") == nil && (name == "" || !strings.Contains(built[0].Text("metadata", "name"), name)) {
 				at.caveat = "in a patch, which may apply to other objects too"
 			}
 			return at, written, nil

@@ -161,7 +161,8 @@ func TestGitLabHasTheRequiredFields(t *testing.T) {
 		fingerprints := map[string]bool{}
 		for _, issue := range issues {
 			fingerprints[issue.Fingerprint] = true
-			if issue.Description == "" || issue.CheckName == "" || issue.Location.Lines.Begin < 1 || !regexp.MustCompile(`^\w`).MatchString(issue.Location.Path) ||
+			if issue.Description == "" || issue.CheckName == "" || issue.Location.Lines.Begin < 1 ||
+				!regexp.MustCompile(`^\w`).MatchString(issue.Location.Path) ||
 				!slices.Contains([]string{"info", "minor", "major", "critical", "blocker"}, issue.Severity) {
 				t.Errorf("GitLab would drop %+v", issue)
 			}
@@ -203,7 +204,8 @@ func TestJUnitCountsItsTests(t *testing.T) {
 			}
 		}
 		// Even an empty report has one test.
-		if _, err := time.Parse("2006-01-02T15:04:05", suite.Timestamp); err != nil || suite.Tests != max(entries, 1) || len(names) != suite.Tests || failures != entries || suite.Failures != entries {
+		if _, err := time.Parse("2006-01-02T15:04:05", suite.Timestamp); err != nil || suite.Tests != max(entries, 1) ||
+			len(names) != suite.Tests || failures != entries || suite.Failures != entries {
 			t.Errorf("want %d failures, each with its own name: %v\n%s", entries, err, output)
 		}
 	})
@@ -249,7 +251,8 @@ func TestTheJobSummaryRendersAsOneTableOfText(t *testing.T) {
 func TestTheJobSummaryKeepsToItsRoom(t *testing.T) {
 	r := sample("web")
 	r.Findings = slices.Repeat(r.Findings, 100)
-	if text := JobSummary(r, Options{}, 5000); len(text) > 5000 || !strings.Contains(text, "more findings: see the log") || strings.Contains(text, "| warning") {
+	if text := JobSummary(r, Options{}, 5000); len(text) > 5000 ||
+		!strings.Contains(text, "more findings: see the log") || strings.Contains(text, "| warning") {
 		t.Errorf("got %d bytes:\n%s", len(text), text)
 	}
 }

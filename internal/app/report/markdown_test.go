@@ -53,7 +53,8 @@ func TestTextStaysTextInAComment(t *testing.T) {
 	tags := func(page string) []string { return regexp.MustCompile(`</?\w+`).FindAllString(page, -1) }
 	code, plain := regexp.MustCompile(`(?s)<code>.*?</code>|href="[^"]*"`), tags(render("plain"))
 	for _, text := range []string{
-		"x<img src=x>", "[a](https://evil.test)", "![a](b)", "a | b", "```", "`a", "**a", "x</details>", "x<!--", "a\\", "# a", "www.evil.test", "a>)[b](c", "&lt;b&gt;",
+		"x<img src=x>", "[a](https://evil.test)", "![a](b)", "a | b", "```", "`a", "**a",
+		"x</details>", "x<!--", "a\\", "# a", "www.evil.test", "a>)[b](c", "&lt;b&gt;",
 		"@team", "#12", ":tada:", "/merge", "_a_ __b__", "1. a", "- a", "~~a~~", "http://evil.test", "$a$", "---", "+ a",
 	} {
 		page := render(text)

@@ -38,9 +38,21 @@ func sample(text string) *Report {
 			bad, bad,
 			{Rule: "doubt", Severity: check.Warning, Predicts: check.Rejected, Message: text, Object: pod, Position: rendered},
 			{Rule: "syntax", Severity: check.Error, Predicts: check.Rejected, Message: text, Position: object.Position{File: "<stdin>"}},
-			{Rule: "live", Severity: check.Error, Predicts: check.OOMKilled, Message: text, Object: pod, Observed: &check.Observation{Pods: []string{text}, Log: []string{text}, Next: text}},
-			{Rule: "gap", Severity: check.Unverified, Predicts: check.FailedMount, Message: text, Object: pod, Position: at, Unknown: &cluster.Unknown{Cause: text, Remedy: text}},
-			{Rule: "gap", Severity: check.Unverified, Predicts: check.FailedMount, Message: text, Object: pod, Position: at, Unknown: &cluster.Unknown{Cause: "no " + text, Remedy: text, WholeRun: true}},
+			{
+				Rule: "live", Severity: check.Error, Predicts: check.OOMKilled, Message: text, Object: pod, Observed: &check.Observation{
+					Pods: []string{text}, Log: []string{text}, Next: text,
+				},
+			},
+			{
+				Rule: "gap", Severity: check.Unverified, Predicts: check.FailedMount, Message: text, Object: pod, Position: at, Unknown: &cluster.Unknown{
+					Cause: text, Remedy: text,
+				},
+			},
+			{
+				Rule: "gap", Severity: check.Unverified, Predicts: check.FailedMount, Message: text, Object: pod, Position: at, Unknown: &cluster.Unknown{
+					Cause: "no " + text, Remedy: text, WholeRun: true,
+				},
+			},
 		},
 	}
 	r.Repairs = map[*check.Finding]Repair{
@@ -78,7 +90,8 @@ func expectInert(t *testing.T, output string) {
 		acts := strings.ContainsFunc(line, func(r rune) bool {
 			return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 		})
-		if acts || !utf8.ValidString(line) || strings.Contains(line, "##[") || strings.Contains(line, "##vso[") || strings.HasPrefix(strings.TrimSpace(line), "::error::") {
+		if acts || !utf8.ValidString(line) || strings.Contains(line, "##[") ||
+			strings.Contains(line, "##vso[") || strings.HasPrefix(strings.TrimSpace(line), "::error::") {
 			t.Fatalf("%q could act", line)
 		}
 	}

@@ -55,7 +55,9 @@ func (r *Report) sarifRule(name string) sarifRule {
 		rule = r.Rules[i]
 	}
 	summary := sarifText{Text: cmp.Or(rule.Summary, name)}
-	described := sarifRule{ID: name, ShortDescription: summary, FullDescription: summary, Help: sarifText{Text: cmp.Or(rule.Doc, summary.Text), Markdown: rule.Doc}}
+	described := sarifRule{
+		ID: name, ShortDescription: summary, FullDescription: summary, Help: sarifText{Text: cmp.Or(rule.Doc, summary.Text), Markdown: rule.Doc},
+	}
 	described.Properties.Tags = []string{"kubernetes"}
 	for _, status := range rule.Predicts {
 		described.Properties.Tags = append(described.Properties.Tags, string(status))

@@ -184,7 +184,8 @@ func (n namespaces) addDifference(before, after []*object.Object) {
 // touch reports whether a scope has an object in one of the namespaces, or names one, as the address of a Service does.
 func (n namespaces) touch(scope *object.Scope) bool {
 	for name := range n {
-		if name == "" || slices.ContainsFunc(scope.Objects, func(o *object.Object) bool { return o.Namespace() == name || bytes.Contains(o.JSON, []byte(name)) }) {
+		if name == "" || slices.ContainsFunc(scope.Objects,
+			func(o *object.Object) bool { return o.Namespace() == name || bytes.Contains(o.JSON, []byte(name)) }) {
 			return true
 		}
 	}

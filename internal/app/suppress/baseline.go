@@ -92,7 +92,8 @@ func (b *Baseline) findFolder(file string) error {
 			break
 		}
 		if dir == filepath.Dir(dir) {
-			return fmt.Errorf("the baseline %s names no file that is here, such as %s: its paths count from the folder that it was written to, so save it there",
+			return fmt.Errorf("the baseline %s names no file that is here, such as %s: "+
+				"its paths count from the folder that it was written to, so save it there",
 				file, b.Findings[0].File)
 		}
 	}

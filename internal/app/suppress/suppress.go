@@ -123,7 +123,8 @@ func Apply(findings []check.Finding, suppressions []Suppression, run Run) ([]che
 				finding.Help = "did you mean " + near + "?"
 			}
 		case s.Reason == "":
-			finding.Message, finding.Help = "the suppression of "+s.Rule+" gives no reason, so it does not apply", "say after the rule's name why the finding is acceptable"
+			finding.Message, finding.Help = "the suppression of "+s.Rule+" gives no reason, so it does not apply",
+				"say after the rule's name why the finding is acceptable"
 		// A rehearsal is a matter of the flag, so its suppressions are idle in most runs.
 		case s.Partial || slices.Contains(rehearsal.Rules(), rules[s.Rule]) || !run.Sees(rules[s.Rule]) || unseen[s]:
 			continue

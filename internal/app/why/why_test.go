@@ -202,7 +202,8 @@ func TestVolumesThatAreStillAttaching(t *testing.T) {
 	for text, want := range map[string][]string{
 		`Multi-Attach error for volume "pvc-1" Volume is already exclusively attached to one node and can't be attached to another`: nil,
 		`Unable to attach or mount volumes: unmounted volumes=[v]: timed out waiting for the condition`:                             nil,
-		`Multi-Attach error for volume "pvc-1" Volume is already used by pod(s) app-1`:                                              {"error FailedMount volume Recreate"},
+		`Multi-Attach error for volume "pvc-1" Volume is already used by pod(s) app-1`: {"error " +
+			"FailedMount volume Recreate"},
 	} {
 		s := sceneNamed(t, "csi-missing")
 		s.noRules, s.now = true, each[*corev1.Pod](s)[0].CreationTimestamp.Add(time.Minute)

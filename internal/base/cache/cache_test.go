@@ -52,7 +52,8 @@ func TestTheStoredFormat(t *testing.T) {
 	sum, err := hex.DecodeString("ce8afba3f180dd8fa021b256e4b73c5ade82db401906fdedd0ac08e1eb6b55df")
 	check(t, err)
 	check(t, os.Mkdir(filepath.Join(dir, "registry-v1"), 0o700))
-	check(t, os.WriteFile(filepath.Join(dir, "registry-v1", "2c70e12b7a0646f92279f427c7b38e7334d8e5389cff167a1dc30e73f826b683"), append(sum, "value"...), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "registry-v1", "2c70e12b7a0646f92279f427c7b38e7334d8e5389cff167a1dc30e73f826b683"),
+		append(sum, "value"...), 0o600))
 	if got, _ := NewDisk(dir, 1<<20).Get("key"); string(got) != "value" {
 		t.Errorf("got %q", got)
 	}

@@ -66,7 +66,8 @@ func TestE2EDrawnUpdates(t *testing.T) {
 		next := first.redrawn(random, contested, first.anyHole(random), first.anyHole(random))
 		before, scope := r.get(), tool.scope(t, next.manifest())
 		refusal := tool.deploy(r, first.manifest(), next.manifest())
-		story := fmt.Sprintf("update %d by %s\n  first: %s\n  edit: %s\n  next: %s\n  answer: %.300v", n, tool.name, first.manifest(), edit, next.manifest(), refusal)
+		story := fmt.Sprintf("update %d by %s\n  first: %s\n  edit: %s\n  next: %s\n  answer: %.300v",
+			n, tool.name, first.manifest(), edit, next.manifest(), refusal)
 
 		target := &cluster.Target{Origin: cluster.Live, Minor: minor, Source: cluster.NewStatic([]*object.Object{before}, nil)}
 		for _, target := range []*cluster.Target{target, snapshotOf(t, target)} {
@@ -86,7 +87,8 @@ func TestE2EDrawnUpdates(t *testing.T) {
 		t.Logf("%s: %d updates, %d false errors, %d false warnings; of %d refusals, %d predicted as errors and %d as warnings",
 			name, *updates, counts.falseErrors, counts.falseWarnings, counts.refused, counts.predicted, counts.warned)
 		// A snapshot has no values of Secrets.
-		if least := map[cluster.Origin]int{cluster.Live: 99, cluster.Snapshot: 97}[origin]; counts.refused == 0 || 100*(counts.predicted+counts.warned) < least*counts.refused {
+		if least := map[cluster.Origin]int{cluster.Live: 99, cluster.Snapshot: 97}[origin]; counts.refused == 0 ||
+			100*(counts.predicted+counts.warned) < least*counts.refused {
 			t.Errorf("%s: want %d%% of refusals predicted", name, least)
 		}
 	}

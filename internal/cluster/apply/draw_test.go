@@ -85,7 +85,8 @@ var choices = map[string][]string{
 	},
 	"job":      {"", "backoffLimit: 1,", "completions: 2,", "parallelism: 2,"},
 	"schedule": {"'@daily'", "'0 3 * * *'"},
-	"type":     {"", "type: NodePort,", "type: LoadBalancer,", "clusterIP: None,", "type: NodePort, externalTrafficPolicy: Local,", "type: ExternalName, externalName: a.test,"},
+	"type": {"", "type: NodePort,", "type: LoadBalancer,", "clusterIP: None,",
+		"type: NodePort, externalTrafficPolicy: Local,", "type: ExternalName, externalName: a.test,"},
 	"affinity": {"", "sessionAffinity: ClientIP,"},
 	"service-ports": {
 		"{port: 80}", "{name: http, port: 80, targetPort: 8080}", "{name: http, port: 8080}", "{name: http, port: 80}, {name: tls, port: 443}",
@@ -99,8 +100,9 @@ var choices = map[string][]string{
 	"mode":        {"", "volumeMode: Filesystem,", "volumeMode: Block,"},
 	"access":      {"ReadWriteOnce", "ReadWriteMany"},
 	"size":        {"1Gi", "1024Mi", "2Gi"},
-	"role":        {"{kind: Role, name: a}", "{apiGroup: rbac.authorization.k8s.io, kind: Role, name: a}", "{kind: ClusterRole, name: a}", "{kind: Role, name: b}"},
-	"subjects":    {"{kind: ServiceAccount, name: a}", "{kind: User, name: ann}"},
+	"role": {"{kind: Role, name: a}", "{apiGroup: rbac.authorization.k8s.io, kind: Role, name: a}",
+		"{kind: ClusterRole, name: a}", "{kind: Role, name: b}"},
+	"subjects": {"{kind: ServiceAccount, name: a}", "{kind: User, name: ann}"},
 }
 
 var hole = regexp.MustCompile(`<([a-z-]+)>`)
@@ -152,7 +154,8 @@ func (d drawing) manifest() []byte {
 		return d.picks[match[1:len(match)-1]]
 	})
 	var fields map[string]json.RawMessage
-	if err := yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: default}, %s}", version, kind, d.name, body), &fields); err != nil {
+	if err := yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: default}, %s}", version, kind, d.name, body),
+		&fields); err != nil {
 		panic(fmt.Sprint(err, body))
 	}
 	text, _ := json.Marshal(fields)

@@ -236,7 +236,8 @@ func (c comparison) compareLists(at object.Path, name string, before, after []an
 
 // confidential are the fields in which people write passwords.
 var confidential = []string{
-	"data", "binaryData", "env", "args", "command", "annotations", "httpHeaders", "httpGet", "parameters", "volumeAttributes", "options", "volumes", "workingDir",
+	"data", "binaryData", "env", "args", "command", "annotations", "httpHeaders", "httpGet",
+	"parameters", "volumeAttributes", "options", "volumes", "workingDir",
 }
 
 func (c comparison) differenceAt(at object.Path, before, after any) *Difference {

@@ -167,7 +167,8 @@ func toolShownBy(live object.Value) Tool {
 func entryOf(live object.Value, manager string) (found *metav1.ManagedFieldsEntry) {
 	entries := live.GetManagedFields()
 	for i := range entries {
-		if entry := &entries[i]; entry.Manager == manager && entry.Subresource == "" && (found == nil || entry.Operation == metav1.ManagedFieldsOperationApply) {
+		entry := &entries[i]
+		if entry.Manager == manager && entry.Subresource == "" && (found == nil || entry.Operation == metav1.ManagedFieldsOperationApply) {
 			found = entry
 		}
 	}

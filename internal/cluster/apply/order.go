@@ -61,7 +61,8 @@ func (u *Unit) StepOf(o *object.Object) Step {
 		}
 	}
 	if step.hook != "" {
-		step.temporary = strings.Contains(notes[helmHook+"-delete-policy"], "hook-succeeded") || strings.Contains(notes[argoHook+"-delete-policy"], "HookSucceeded")
+		step.temporary = strings.Contains(notes[helmHook+"-delete-policy"], "hook-succeeded") ||
+			strings.Contains(notes[argoHook+"-delete-policy"], "HookSucceeded")
 		hooks := listIn(step.hook)
 		if step.byArgo {
 			// Argo CD cannot tell an install from an upgrade, and runs the hooks of both.

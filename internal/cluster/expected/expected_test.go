@@ -62,7 +62,8 @@ func TestProduced(t *testing.T) {
 		{"secrets.hashicorp.com/v1beta1", "VaultStaticSecret", "spec: {destination: {name: vault}}", "shop/vault[]+"},
 		{"secrets-store.csi.x-k8s.io/v1", "SecretProviderClass", "spec: {secretObjects: [{secretName: a}, {secretName: b}]}", "shop/a[]+ shop/b[]+"},
 		{"rds.aws.upbound.io/v1beta1", "Instance", "spec: {writeConnectionSecretToRef: {name: rds, namespace: data}}", "data/rds[]+"},
-		{"networking.k8s.io/v1", "Ingress", "metadata: {name: web, annotations: {cert-manager.io/issuer: ca}}\nspec: {tls: [{secretName: tls}]}", "shop/tls[]+"},
+		{"networking.k8s.io/v1", "Ingress",
+			"metadata: {name: web, annotations: {cert-manager.io/issuer: ca}}\nspec: {tls: [{secretName: tls}]}", "shop/tls[]+"},
 		{"networking.k8s.io/v1", "Ingress", "spec: {tls: [{secretName: tls}]}", ""},
 	} {
 		if got := describe(expected.Produced(read(t, c.apiVersion, c.kind, c.rest))); got != c.want {

@@ -15,8 +15,9 @@ func TestToolsAreReadAsTheyPrint(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
 	for tool, script := range map[string]string{
-		"minikube": `[ "$*" = "-p dev image ls --format json" ] && echo '[{"id":"1","repoDigests":[],"repoTags":["docker.io/library/my-app:latest","localhost/podman:1"],"size":"7"}]' || echo '[]'`,
-		"docker":   `echo 'built:dev'; echo '<none>:<none>'`,
+		"minikube": `[ "$*" = "-p dev image ls --format json" ] && echo '[{"id":"1","repoDigests":[],` +
+			`"repoTags":["docker.io/library/my-app:latest","localhost/podman:1"],"size":"7"}]' || echo '[]'`,
+		"docker": `echo 'built:dev'; echo '<none>:<none>'`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, tool), []byte("#!/bin/sh\n"+script), 0o755); err != nil {
 			t.Fatal(err)

@@ -33,11 +33,15 @@ func (c *Client) Do(ctx context.Context, request *rest.Request, action string) (
 	case apierrors.IsForbidden(err) && c.Forbidden != nil:
 		return result, c.Forbidden(action)
 	case apierrors.IsForbidden(err):
-		return result, &cluster.Unknown{Cause: "you may not " + action, Remedy: "ask for the right to " + action + ", or use a snapshot made by someone who has it"}
+		return result, &cluster.Unknown{
+			Cause: "you may not " + action, Remedy: "ask for the right to " + action + ", or use a snapshot made by someone who has it",
+		}
 	case apierrors.IsTooManyRequests(err):
 		return result, &cluster.Unknown{Cause: "the API server is throttling requests", Remedy: "run kcheck again"}
 	case answered && !apierrors.IsUnauthorized(err):
-		return result, &cluster.Unknown{Cause: fmt.Sprintf("the API server answered %d when asked to %s", status.Status().Code, action), Remedy: "run kcheck again"}
+		return result, &cluster.Unknown{
+			Cause: fmt.Sprintf("the API server answered %d when asked to %s", status.Status().Code, action), Remedy: "run kcheck again",
+		}
 	case ctx.Err() != nil:
 		return result, &cluster.Unknown{Cause: "time ran out while reading the cluster", Remedy: "run kcheck again"}
 	}

@@ -57,12 +57,16 @@ func TestSelectedAgreesWithKubernetes(t *testing.T) {
 					})
 				}
 				if r.IntN(4) == 0 {
-					terms[i].MatchFields = []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: pick[corev1.NodeSelectorOperator](r, "In", "NotIn"), Values: []string{"n7"}}}
+					terms[i].MatchFields = []corev1.NodeSelectorRequirement{{
+						Key: "metadata.name", Operator: pick[corev1.NodeSelectorOperator](r, "In", "NotIn"), Values: []string{"n7"},
+					}}
 				}
 			}
 			pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: pick(r, nil, nil, map[string]string{"zone": "1"}, map[string]string{"zone": ""})}}
 			if r.IntN(8) > 0 {
-				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms}}}
+				pod.Spec.Affinity = &corev1.Affinity{
+					NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms}},
+				}
 			}
 			required := nodeaffinity.GetRequiredNodeAffinity(pod)
 			want := table.All().Where(func(node *corev1.Node) bool { matches, _ := required.Match(node); return matches })

@@ -59,7 +59,8 @@ func (s *Snapshot) Target() (*cluster.Target, error) {
 	held := map[schema.GroupKind]Objects{}
 	for _, group := range s.Kinds {
 		gvk := schema.FromAPIVersionAndKind(group.APIVersion, group.Kind)
-		if slices.ContainsFunc(object.Rows(object.Listed), func(kind object.Row) bool { return kind.GroupKind() == gvk.GroupKind() && kind.Version != gvk.Version }) {
+		if slices.ContainsFunc(object.Rows(object.Listed),
+			func(kind object.Row) bool { return kind.GroupKind() == gvk.GroupKind() && kind.Version != gvk.Version }) {
 			return nil, fmt.Errorf("the snapshot gives %s the API version %q: take it again", group.Kind, group.APIVersion)
 		}
 		for i, o := range parallel.Map(group.Items, runtime.GOMAXPROCS(0), func(item json.RawMessage) *object.Object { return decode(gvk, item, s.Masked) }) {
@@ -101,9 +102,13 @@ func gaps(held map[schema.GroupKind]Objects) cluster.Gaps {
 	return func(kind object.Kind, namespace, _ string) *cluster.Unknown {
 		switch group, ok := held[kind.GroupKind()]; {
 		case !ok:
-			return &cluster.Unknown{Cause: "the snapshot holds no " + kind.Kind + " objects", Remedy: "take the snapshot again with this kcheck, or use --cluster"}
+			return &cluster.Unknown{
+				Cause: "the snapshot holds no " + kind.Kind + " objects", Remedy: "take the snapshot again with this kcheck, or use --cluster",
+			}
 		case group.Unreadable != "":
-			return &cluster.Unknown{Cause: "the snapshot's " + kind.Kind + " objects could not be read", Remedy: "take the snapshot again with the right to list them"}
+			return &cluster.Unknown{
+				Cause: "the snapshot's " + kind.Kind + " objects could not be read", Remedy: "take the snapshot again with the right to list them",
+			}
 		case group.Only != "" && group.Only != namespace:
 			return &cluster.Unknown{Cause: "the snapshot holds only the namespace " + group.Only, Remedy: "take a snapshot of the whole cluster"}
 		}

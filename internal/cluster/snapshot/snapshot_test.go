@@ -165,7 +165,8 @@ func TestVersion1Opens(t *testing.T) {
 				t.Errorf("%s is lost", o.Ref())
 			}
 		}
-		if secret := pull.Read(view, "default", "regcred"); secret.Unknown == nil || len(secret.Entries) != 1 || secret.Entries[0].Registry() != "registry.example.com" {
+		if secret := pull.Read(view, "default", "regcred"); secret.Unknown == nil ||
+			len(secret.Entries) != 1 || secret.Entries[0].Registry() != "registry.example.com" {
 			t.Errorf("the pull secret reads as %+v", secret)
 		}
 		if _, ok := cluster.Get[*corev1.ConfigMap](view, "default", "settings").Value.Data["mode"]; !ok || target.Minor != 34 {

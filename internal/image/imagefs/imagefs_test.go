@@ -185,7 +185,9 @@ func TestPrograms(t *testing.T) {
 		{moved(4090, 200), x86("/far/ld.so", false), "amd64"},
 		{moved(15_000, 9000), x86("", true), "amd64"},
 		{registrytest.ELF("arm", "/ld"), imagefs.Program{Format: imagefs.ELF, Class: elf.ELFCLASS32, Machine: elf.EM_ARM, Interpreter: "/ld"}, "arm"},
-		{registrytest.ELF("s390x", "/ld"), imagefs.Program{Format: imagefs.ELF, Class: elf.ELFCLASS64, Machine: elf.EM_S390, Interpreter: "/ld", BigEndian: true}, "s390x"},
+		{registrytest.ELF("s390x", "/ld"), imagefs.Program{
+			Format: imagefs.ELF, Class: elf.ELFCLASS64, Machine: elf.EM_S390, Interpreter: "/ld", BigEndian: true,
+		}, "s390x"},
 	}
 	var all layer
 	for n, c := range cases {

@@ -127,7 +127,9 @@ func (c userConfig) find(ctx context.Context, host string) registry.Credential {
 		}
 		var entry authn.AuthConfig
 		_ = json.Unmarshal(c.Auths[name], &entry) // what cannot be read is no login
-		credential := registry.Credential{Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken}
+		credential := registry.Credential{
+			Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken,
+		}
 		if entry.Username != "" && entry.Password != "" || entry.IdentityToken != "" || entry.RegistryToken != "" {
 			return credential
 		}

@@ -120,7 +120,8 @@ func (r *reading) parameters(part recipe.Part, source recipe.Field) (layers []re
 			return nil, obstacle
 		}
 		if !folder.Holds(r.FS.RealPath(f.tree.Top), r.FS.RealPath(f.path)) && (f.path == "" || r.Exists(f.path)) {
-			return nil, recipe.Unverified(named, "it sets a value from a file that is not in the repository", "pipe the output of argocd app manifests to kcheck -")
+			return nil, recipe.Unverified(named, "it sets a value from a file that is not in the repository",
+				"pipe the output of argocd app manifests to kcheck -")
 		}
 		text, err := r.ReadFile(f.path)
 		if err != nil {

@@ -26,7 +26,8 @@ func (r *reading) part(source recipe.Field) (recipe.Part, *recipe.Obstacle) {
 	}
 	revision := source.Get("targetRevision")
 	if source.Text("tagPrefix") != "" && strings.ContainsAny(revision.Text(), "*^~<>=x") {
-		return recipe.Part{}, recipe.Unverified(source.Get("tagPrefix"), "kcheck does not pick a tag by its prefix", "run kcheck on the revision that it deploys")
+		return recipe.Part{}, recipe.Unverified(source.Get("tagPrefix"),
+			"kcheck does not pick a tag by its prefix", "run kcheck on the revision that it deploys")
 	}
 	tree, obstacle := open(r.Reader, source.Get("repoURL"), revision, source.Text("path"))
 	if obstacle != nil {

@@ -34,7 +34,8 @@ func (r *reading) source(reference recipe.Field, namespace string) source {
 
 func (s source) missing() *recipe.Obstacle {
 	if s.absent {
-		return recipe.Absent(s.reference.Get("name"), fmt.Sprintf("its source, %s, does not exist", s.Ref), "correct the name or the namespace, or add that source")
+		return recipe.Absent(s.reference.Get("name"), fmt.Sprintf("its source, %s, does not exist", s.Ref),
+			"correct the name or the namespace, or add that source")
 	}
 	return recipe.Unverified(s.reference.Get("name"), fmt.Sprintf("its source, %s, is not in the input", s.Ref),
 		"check the folder that holds it too, or pass --cluster")

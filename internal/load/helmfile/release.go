@@ -191,7 +191,8 @@ func (r *release) part(about map[string]string) (recipe.Part, *recipe.Obstacle) 
 	case path != "" && vfs.IsDir(r.FS, path):
 		return recipe.Part{Tree: part.Tree, Path: path, Files: slices.Concat(r.glob(path, "*.y*ml"), r.glob(path, "*/*.y*ml"))}, r.plainOnly()
 	case strings.HasPrefix(about["Chart"], "."):
-		return part, r.Missing(recipe.Tree{Top: dir, Whole: path != "" && len(r.items("hooks"))+len(r.state.items("hooks")) == 0}, "chart", cmp.Or(path, dir), named)
+		return part, r.Missing(recipe.Tree{Top: dir, Whole: path != "" && len(r.items("hooks"))+len(r.state.items("hooks")) == 0},
+			"chart", cmp.Or(path, dir), named)
 	default:
 		chart.Remote, obstacle = r.remote(named, about["Chart"], about["ChartVersion"])
 	}
@@ -225,7 +226,8 @@ func (r *release) remote(named recipe.Field, name, version string) (*recipe.Remo
 		chart.Repository, chart.Name = name[:slash], name[slash+1:]
 	}
 	if chart.Repository == "" {
-		return nil, recipe.Unverified(named, "its chart is in no repository that the helmfile or Helm's configuration lists", "list the repository, or "+pipeHelp)
+		return nil, recipe.Unverified(named, "its chart is in no repository that the helmfile or Helm's configuration lists",
+			"list the repository, or "+pipeHelp)
 	}
 	if chart.Version = cmp.Or(r.locked(chart), version); chart.Version == "" && r.setting("devel").True() {
 		chart.Version = ">0.0.0-0"

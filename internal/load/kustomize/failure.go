@@ -20,7 +20,8 @@ import (
 
 // Unused reports a component that no root includes.
 func (k *Kustomization) Unused() object.Problem {
-	return k.problem(object.NotRendered, "kind", "no kustomization here includes this component, so it was not checked", "check an overlay that lists it under components")
+	return k.problem(object.NotRendered, "kind", "no kustomization here includes this component, so it was not checked",
+		"check an overlay that lists it under components")
 }
 
 func (k *Kustomization) problem(kind object.ProblemKind, field object.Path, message, help string) object.Problem {
@@ -54,13 +55,15 @@ func (b *build) checkKustomization(k *Kustomization) {
 	if strings.HasPrefix(string(plugin), "helm") {
 		b.stop(k.problem(object.NotRendered, plugin, b.unchecked()+"kustomize would run Helm for it", b.pipeHelp("--enable-helm ")))
 	} else if plugin != "" {
-		b.stop(k.problem(object.NotRendered, plugin, b.unchecked()+"it needs a plug-in, and kcheck runs none", b.pipeHelp("--enable-alpha-plugins --enable-exec ")))
+		b.stop(k.problem(object.NotRendered, plugin, b.unchecked()+"it needs a plug-in, and kcheck runs none",
+			b.pipeHelp("--enable-alpha-plugins --enable-exec ")))
 	}
 }
 
 func (b *build) brokenKustomization(k *Kustomization, fault object.Problem) object.Problem {
 	if text := k.document.Text(); strings.Contains(text, "{{") || strings.Contains(text, "{%") {
-		fault.Kind, fault.Message, fault.Help = object.NotRendered, "this kustomization is a template, so it was not checked", "render it first, then "+b.pipeHelp("")
+		fault.Kind, fault.Message, fault.Help = object.NotRendered,
+			"this kustomization is a template, so it was not checked", "render it first, then "+b.pipeHelp("")
 	}
 	return fault
 }
@@ -208,7 +211,8 @@ var (
 	})
 	fetchFailure = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`git|URL|Get "|HTTP|timeout`) })
 	wrapping     = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?s)^.*(?:accumulation err='.*': |accumulating (?:resources|components)[^:]*: |recursed accumulation of path '[^']*': |couldn't make target for path '[^']*': )`)
+		return regexp.MustCompile(`(?s)^.*(?:accumulation err='.*': |accumulating (?:resources|components)[^:]*: |` +
+			`recursed accumulation of path '[^']*': |couldn't make target for path '[^']*': )`)
 	})
 	// Where kustomize starts to quote a file, a patch or a literal.
 	quotation = sync.OnceValue(func() *regexp.Regexp {

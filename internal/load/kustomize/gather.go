@@ -63,7 +63,8 @@ func (b *build) gather(ctx context.Context, given []*object.Object) {
 		for _, item := range slices.Concat(override.Fields.Children("components"), override.Fields.Children("patches")) {
 			if remotePattern().MatchString(item.Value+item.Text("path")) && !b.allowRemote() {
 				b.obstacles = append(b.obstacles, object.Problem{
-					Kind: object.NotRendered, Message: b.unchecked() + "it needs a remote resource", Help: "allow remote bases", Position: override.Source.Locate(""),
+					Kind: object.NotRendered, Message: b.unchecked() + "it needs a remote resource",
+					Help: "allow remote bases", Position: override.Source.Locate(""),
 				})
 			}
 		}
@@ -180,7 +181,9 @@ func (b *build) inflate(ctx context.Context, v *visit) {
 		return
 	}
 	for i, chart := range charts {
-		file := b.options.Inflate(ctx, HelmChart{Dir: v.Dir, Entry: chart, Kustomization: v.fields, Source: v.source, Field: object.Path("helmCharts").Index(i)})
+		file := b.options.Inflate(ctx, HelmChart{
+			Dir: v.Dir, Entry: chart, Kustomization: v.fields, Source: v.source, Field: object.Path("helmCharts").Index(i),
+		})
 		b.stop(file.Problems...)
 		b.addRendered(v, file.Objects)
 	}

@@ -23,7 +23,8 @@ var disguises = sync.OnceValue(func() []disguise {
 	return []disguise{
 		{regexp.MustCompile(`\x1b\[[\d;]*[A-Za-z]`), "", "this manifest has a terminal's colour codes in it", "write it again with colour turned off"},
 		{regexp.MustCompile(`[“”‘’„«»]`), `"`, "this manifest has curly quotes, which YAML takes as part of the text", `use straight quotes (")`},
-		{regexp.MustCompile(`[\x{a0}\x{2002}-\x{200a}\x{202f}\x{3000}]`), " ", "this manifest has non-breaking spaces, which YAML takes as text", "replace them with ordinary spaces"},
+		{regexp.MustCompile(`[\x{a0}\x{2002}-\x{200a}\x{202f}\x{3000}]`), " ",
+			"this manifest has non-breaking spaces, which YAML takes as text", "replace them with ordinary spaces"},
 		{regexp.MustCompile(`[\x{200b}-\x{200f}\x{2060}\x{feff}]`), "", "this manifest has invisible characters in it", "type this line again"},
 	}
 })
@@ -53,7 +54,8 @@ func (r *reader) unmask() (object.Problem, bool) {
 // isObject reports a node that plainly is meant for a cluster.
 func isObject(node *yamltree.Node) bool {
 	version, err := schema.ParseGroupVersion(node.Text("apiVersion"))
-	return err == nil && version.Version != "" && node.Text("kind") != "" && node.Get("metadata") != nil && !forAnotherTool(version.WithKind(node.Text("kind")), node)
+	return err == nil && version.Version != "" && node.Text("kind") != "" &&
+		node.Get("metadata") != nil && !forAnotherTool(version.WithKind(node.Text("kind")), node)
 }
 
 // list handles a document that is a list, which other tools' files often are.

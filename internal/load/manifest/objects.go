@@ -63,7 +63,8 @@ func (r *reader) item(trail []*yamltree.Node, steps []string, implied metav1.Typ
 		return
 	}
 	if r.encrypted && (isEncrypted(node.Get("kind")) || strings.HasPrefix(node.Text("metadata", "name"), "ENC[")) {
-		problem := r.fault(trail, "this document was not checked: SOPS has encrypted its kind or name", `encrypt only the values, with --encrypted-regex '^(data|stringData)$'`)
+		problem := r.fault(trail, "this document was not checked: SOPS has encrypted its kind or name",
+			`encrypt only the values, with --encrypted-regex '^(data|stringData)$'`)
 		problem.Kind = object.NotRendered
 		r.file.Problems = append(r.file.Problems, problem)
 		return
@@ -80,7 +81,8 @@ func (r *reader) item(trail []*yamltree.Node, steps []string, implied metav1.Typ
 			r.item(append(slices.Clip(trail), items, &items.Items[i]), append(slices.Clip(steps), "items", strconv.Itoa(i)), implied)
 		}
 	case kind == "List" && apiVersion == "v1":
-		r.file.Problems = append(r.file.Problems, r.fault(append(trail, node.Get("kind")), "this List has no list of items", `write each object under "items:", after a dash, or write "items: []"`))
+		r.file.Problems = append(r.file.Problems, r.fault(append(trail, node.Get("kind")), "this List has no list of items",
+			`write each object under "items:", after a dash, or write "items: []"`))
 	case err != nil && isBuiltinKind(kind):
 		r.file.Problems = append(r.file.Problems, r.fault(append(trail, node.Get("apiVersion")), "this apiVersion has more than one slash", versionHelp(kind)))
 	case forAnotherTool(gvk, node):
@@ -227,7 +229,8 @@ func (d *decoder) reportDuplicates(trail []*yamltree.Node) {
 	var visit func(trail []*yamltree.Node, path object.Path)
 	visit = func(trail []*yamltree.Node, path object.Path) {
 		node := trail[len(trail)-1]
-		if i, found := slices.BinarySearchFunc(d.Duplicates, node.KeyOffset, func(a yamltree.Duplicate, offset int32) int { return cmp.Compare(a.Second, offset) }); found && !d.Duplicates[i].Same {
+		i, found := slices.BinarySearchFunc(d.Duplicates, node.KeyOffset, func(a yamltree.Duplicate, offset int32) int { return cmp.Compare(a.Second, offset) })
+		if found && !d.Duplicates[i].Same {
 			first := int(d.Duplicates[i].First)
 			d.object.Problems = append(d.object.Problems, object.Problem{
 				Kind:     object.DuplicateKey,

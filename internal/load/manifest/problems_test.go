@@ -28,7 +28,8 @@ var faults = []struct {
 	{pod + "  - name: b\n  env: [{name: A}]\n", object.MisplacedField, "10:3 env", "indent it", "spec.containers[1].env"},
 	{pod + "    limits: {cpu: 1}\n", object.MisplacedField, "9:5 limits", "resources", "spec.containers[0].resources.limits"},
 	{pod + "    resources: {memory: 1Gi}\n", object.MisplacedField, "9:17 memory", "requests", "spec.containers[0].resources.requests[memory]"},
-	{pod + "    resources:\n      limits:\n        requests: {cpu: 1}\n", object.MisplacedField, "11:9 requests", `"limits:"`, "spec.containers[0].resources.requests"},
+	{pod + "    resources:\n      limits:\n        requests: {cpu: 1}\n", object.MisplacedField,
+		"11:9 requests", `"limits:"`, "spec.containers[0].resources.requests"},
 	{pod + "    securityContext: {fsGroup: 1}\n", object.MisplacedField, "9:23 fsGroup", "move it under", "spec.securityContext.fsGroup"},
 	{pod + "labels: {a: b}\n", object.MisplacedField, "9:1 labels", "under metadata", "metadata.labels"},
 	{deployment + "  containers: [{name: a}]\n", object.MisplacedField, "5:3 containers", "spec.template.spec", "spec.template.spec.containers"},
@@ -49,7 +50,8 @@ var faults = []struct {
 	{pod + "    resources: {limits: {cpu: 1e999999999}}\n", object.WrongType, "9:31 1e999999999", "quantity", ""},
 	{pod + "  imagePullSecrets: [regcred]\n", object.WrongType, "9:22 regcred", `"name:"`, ""},
 	{"apiVersion: x.test/v1\nkind: X\nmetadata: {name: a, labels: {v: 1.0}}\n", object.WrongType, "3:33 1.0", `"1.0"`, ""},
-	{"apiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec:\n  selector:\n    matchLabels: {a: b}\n", object.WrongType, "6:5 matchLabels", "directly under", ""},
+	{"apiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec:\n  selector:\n    matchLabels: {a: b}\n",
+		object.WrongType, "6:5 matchLabels", "directly under", ""},
 	{pod + "    image: b\n", object.DuplicateKey, "9:5 image", "line 8", ""},
 	{deployment + "  replicas: ${REPLICAS}\n", object.Placeholder, "5:13 ${REPLICAS}", "${REPLICAS}", ""},
 	{pod + "    imagePullPolicy: $POLICY\n", object.Placeholder, "9:22 $POLICY", "$POLICY", ""},
@@ -85,14 +87,17 @@ func TestEachFaultGivesOneProblem(t *testing.T) {
 			continue
 		}
 		got := problems[0]
-		if got.Kind != c.kind || c.at != "" && marked(got.Position) != c.at || got.Intended != c.intended || !strings.Contains(got.Message+"\n"+got.Help, c.says) {
-			t.Errorf("%q:\n got %d at %q, for %q: %s; %s\nwant %d at %q, for %q: %s", c.text, got.Kind, marked(got.Position), got.Intended, got.Message, got.Help, c.kind, c.at, c.intended, c.says)
+		if got.Kind != c.kind || c.at != "" && marked(got.Position) != c.at ||
+			got.Intended != c.intended || !strings.Contains(got.Message+"\n"+got.Help, c.says) {
+			t.Errorf("%q:\n got %d at %q, for %q: %s; %s\nwant %d at %q, for %q: %s", c.text, got.Kind,
+				marked(got.Position), got.Intended, got.Message, got.Help, c.kind, c.at, c.intended, c.says)
 		}
 	}
 }
 
 func TestFaultsHideNothingElse(t *testing.T) {
-	file := read(pod + "\tx: y\n---\n" + pod + "    tty: 'true'\n    ports:\n      containerPort: 80\n    env: [{name: A, value: 1.10}]\n---\n" + pod + "    command: x\n")
+	file := read(pod + "\tx: y\n---\n" + pod +
+		"    tty: 'true'\n    ports:\n      containerPort: 80\n    env: [{name: A, value: 1.10}]\n---\n" + pod + "    command: x\n")
 	if len(file.Problems) != 1 || len(file.Objects) != 2 || len(file.Objects[0].Problems) != 3 {
 		t.Fatalf("objects %s, problems %v", names(file), allProblems(file))
 	}
@@ -120,11 +125,13 @@ func TestSecretContent(t *testing.T) {
 		{"data: {a: not base64}\n", "map[a:]", object.ValuesWithheld, 1},
 		{"data:\n  a: ${A}\n", "map[a:]", object.ValuesWithheld, 1},
 		{"data: [a]\n", "map[]", object.KeysWithheld, 1},
-		{"data:\n  a: ENC[AES256_GCM,data:x,type:str]\nstringData:\n  b: ENC[AES256_GCM,data:y,type:str]\nsops: {mac: x, version: 3.9.0}\n", "map[a: b:]", object.ValuesWithheld, 0},
+		{"data:\n  a: ENC[AES256_GCM,data:x,type:str]\nstringData:\n  b: ENC[AES256_GCM,data:y,type:str]\nsops: {mac: x, version: 3.9.0}\n",
+			"map[a: b:]", object.ValuesWithheld, 0},
 	} {
 		o := read(secretHeader + c.body).Objects[0]
 		secret, _ := o.Value.(*corev1.Secret)
-		if got := fmt.Sprintf("%s", secret.Data); got != c.want || o.Withheld != c.withheld || len(o.Problems) != c.problems || strings.Contains(string(o.JSON), "sops") {
+		if got := fmt.Sprintf("%s", secret.Data); got != c.want || o.Withheld != c.withheld ||
+			len(o.Problems) != c.problems || strings.Contains(string(o.JSON), "sops") {
 			t.Errorf("%q: data %s, withheld %d, problems %v", c.body, got, o.Withheld, o.Problems)
 		}
 	}
@@ -143,8 +150,10 @@ func TestSecretValuesAreNeverShown(t *testing.T) {
 		pod + secretHeader + "data:\n  a: " + marker + "\n", secretHeader + "data:\n  a: " + marker + "\n" + pod,
 		secretHeader + "---\ndata: {a: " + marker + "}\nspec: {}\n",
 	}
-	for _, body := range []string{"data:\n  a: %s", "data:\n  a: x%s!", "stringData:\n  a: %s", "stringData:\n  a: *x%s", "stringData:\n  a: \"%s", "stringData:\n\ta: %s",
-		"stringData:\n  a:%s", "stringData:\na: %s", "data:\n  a: $x%s", "stringData:\n  a: !!bool x%s", "stringData: {a: %s, a: b}", "stringdata: {a: %s}", "type: Opaque # %s",
+	for _, body := range []string{"data:\n  a: %s", "data:\n  a: x%s!", "stringData:\n  a: %s",
+		"stringData:\n  a: *x%s", "stringData:\n  a: \"%s", "stringData:\n\ta: %s",
+		"stringData:\n  a:%s", "stringData:\na: %s", "data:\n  a: $x%s", "stringData:\n  a: !!bool x%s",
+		"stringData: {a: %s, a: b}", "stringdata: {a: %s}", "type: Opaque # %s",
 		"stringData:\n  a: {{ x%s }}", "stringData:\n  a: [%s]", "stringData:\n  a: |\n    x\n%s", "immutable: x%s"} {
 		texts = append(texts, secretHeader+fmt.Sprintf(body, marker)+"\n")
 	}
@@ -172,7 +181,8 @@ func TestSecretValuesAreNeverShown(t *testing.T) {
 }
 
 func TestHarmlessLinesNearSecretsAreShown(t *testing.T) {
-	file := read("apiVersion: v1\nkind: List\nitems:\n- apiVersion: v1\n  kind: Secret\n  metadata:\n    name: a\n  type: Opaque\n- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: b\n")
+	file := read("apiVersion: v1\nkind: List\nitems:\n- apiVersion: v1\n  kind: Secret\n  metadata:\n    name: " +
+		"a\n  type: Opaque\n- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: b\n")
 	if got := marked(file.Objects[0].Source.Locate("type")) + ", " + marked(file.Objects[1].Source.Locate("metadata.name")); got != "8:9 Opaque, 12:11 b" {
 		t.Errorf("got %s", got)
 	}

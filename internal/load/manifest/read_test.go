@@ -155,7 +155,8 @@ func TestLargeFileKeepsOrderAndLines(t *testing.T) {
 }
 
 func TestVariablesKeepPositions(t *testing.T) {
-	text := "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  annotations: {a: \"${LONG}\", b: $KEPT, c: x}\n  name: ${NAME:-web}\nspec:\n  replicas: ${N}\n  paused: true\n"
+	text := "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  annotations: {a: \"${LONG}\", " +
+		"b: $KEPT, c: x}\n  name: ${NAME:-web}\nspec:\n  replicas: ${N}\n  paused: true\n"
 	o := Read("a.yaml", []byte(text), Options{Variables: map[string]string{"N": "12", "LONG": "one\n    two", "NAME": ""}}).Objects[0]
 	deployment, _ := o.Value.(*appsv1.Deployment)
 	if len(o.Problems) > 0 || *deployment.Spec.Replicas != 12 || o.Name() != "web" || deployment.Annotations["b"] != "$KEPT" {
@@ -238,7 +239,8 @@ func wantPositions(t *testing.T, text string) {
 }
 
 func TestDamagedManifestsAreAlwaysPlaced(t *testing.T) {
-	texts := []string{sample(t), secretHeader + "data:\n  a: eA==\n", `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}]}`}
+	texts := []string{sample(t), secretHeader + "data:\n  a: eA==\n",
+		`{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}]}`}
 	for _, c := range faults {
 		texts = append(texts, c.text)
 	}

@@ -184,7 +184,8 @@ func (s spot) below(entry *yamltree.Node) []spot {
 		next := spot{path: s.path.Child(name), shape: s.shape.fields[name].shape, node: s.node.Get(name), cost: s.cost + costWritten}
 		if next.node == nil {
 			// Only the usual ways down are worth a guess.
-			if !slices.Contains([]string{"spec", "template", "jobTemplate", "metadata", "containers", "securityContext", "resources", "affinity", "valueFrom", "httpGet", "selector", "ports", "rollingUpdate"}, name) {
+			if !slices.Contains([]string{"spec", "template", "jobTemplate", "metadata", "containers", "securityContext",
+				"resources", "affinity", "valueFrom", "httpGet", "selector", "ports", "rollingUpdate"}, name) {
 				continue
 			}
 			next.cost = s.cost + costUnwritten

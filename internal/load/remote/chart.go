@@ -30,7 +30,9 @@ func (f *Fetcher) Chart(ctx context.Context, chart Chart) (Fetched, *Failure) {
 	}
 	address, err := url.Parse(chart.Repository)
 	if err != nil || !egress.WebURL(address) {
-		return Fetched{}, &Failure{Cause: "its repository has no http, https or oci address", Remedy: "render the chart with helm template, and pipe that to kcheck -"}
+		return Fetched{}, &Failure{
+			Cause: "its repository has no http, https or oci address", Remedy: "render the chart with helm template, and pipe that to kcheck -",
+		}
 	}
 	if user := address.User; user != nil {
 		chart.Login.Username, address.User = user.Username(), nil
@@ -112,7 +114,9 @@ func (f *Fetcher) fromIndex(ctx context.Context, repository *url.URL, login Logi
 }
 
 func noSuchChart(repository, name string, names []string) *Failure {
-	failure := &Failure{Absent: NamePart, Cause: fmt.Sprintf("%s has no chart %q", repository, name), Remedy: "use a chart that the repository has: " + suggest.List(names, 5)}
+	failure := &Failure{
+		Absent: NamePart, Cause: fmt.Sprintf("%s has no chart %q", repository, name), Remedy: "use a chart that the repository has: " + suggest.List(names, 5),
+	}
 	if near := suggest.Nearest(name, names); near != "" {
 		failure.Remedy = fmt.Sprintf("did you mean %q?", near)
 	}

@@ -98,7 +98,9 @@ func (c clone) command(ctx context.Context, arguments ...string) *exec.Cmd {
 }
 
 func (c clone) fetch(ctx context.Context) (Fetched, *Failure) {
-	refused := &Failure{Cause: "git could not fetch from " + c.address.Host, Remedy: "check that git ls-remote works for that repository without asking for a login"}
+	refused := &Failure{
+		Cause: "git could not fetch from " + c.address.Host, Remedy: "check that git ls-remote works for that repository without asking for a login",
+	}
 	if err := c.command(ctx, "init", "--bare", "--quiet", "--template=").Run(); errors.Is(err, exec.ErrNotFound) {
 		return Fetched{}, &Failure{Cause: "git is not installed", Remedy: "install git"}
 	}
@@ -110,7 +112,8 @@ func (c clone) fetch(ctx context.Context) (Fetched, *Failure) {
 	if failure != nil {
 		return Fetched{}, failure
 	}
-	entry, version := hashOf([]byte("commit "+c.address.Host+c.address.Path+" "+commit)), strings.TrimPrefix(strings.TrimPrefix(ref, "refs/tags/"), "refs/heads/")
+	entry, version := hashOf([]byte("commit "+c.address.Host+c.address.Path+" "+commit)),
+		strings.TrimPrefix(strings.TrimPrefix(ref, "refs/tags/"), "refs/heads/")
 	if path, held := c.store.held(entry); held {
 		return Fetched{Path: path, Version: version}, nil
 	}
@@ -161,7 +164,8 @@ func (c clone) choose(listing string) (ref, commit string, failure *Failure) {
 // export runs no hook and no filter, as a checkout might.
 func (c clone) export(ctx context.Context, commit, dir string) error {
 	info := filepath.Join(c.dir, "info")
-	err := errors.Join(os.MkdirAll(info, 0o700), os.WriteFile(filepath.Join(info, "attributes"), []byte("* -export-ignore -export-subst -filter -text\n"), 0o600))
+	err := errors.Join(os.MkdirAll(info, 0o700),
+		os.WriteFile(filepath.Join(info, "attributes"), []byte("* -export-ignore -export-subst -filter -text\n"), 0o600))
 	if err != nil {
 		return storeError{err}
 	}

@@ -70,7 +70,8 @@ func TestVersionsOverBothProtocols(t *testing.T) {
 	for _, repository := range []string{"https://charts.test/stable/", "oci://registry.test/stable"} {
 		for version, want := range map[string]string{
 			"1.1.0": "1.1.0", "1.2.0+b7": "1.2.0+b7", "": "2.0.0", "1.x": "1.2.0+b7", ">=3.0.0-0": "3.0.0-rc.1",
-			"1.1.5": "has no version 1.1.5; the nearest are 1.0.0, 1.1.0, 1.2.0+b7, 2.0.0", "^7": "has no version in the range ^7; the nearest are 1.2.0+b7, 2.0.0",
+			"1.1.5": "has no version 1.1.5; the nearest are 1.0.0, 1.1.0, 1.2.0+b7, 2.0.0",
+			"^7":    "has no version in the range ^7; the nearest are 1.2.0+b7, 2.0.0",
 		} {
 			fetched, failure := f.Chart(t.Context(), Chart{Repository: repository, Name: "web", Version: version})
 			if got := outcome(fetched, failure); !strings.HasSuffix(got, want) || failure != nil && failure.Absent != VersionPart {
@@ -148,7 +149,8 @@ func TestMirrors(t *testing.T) {
 		if got := outcome(f.Chart(t.Context(), Chart{Repository: repository, Name: "web", Version: "1.0.0"})); got != "1.0.0" {
 			t.Errorf("%s: got %s", repository, got)
 		}
-		if got := outcome(f.Chart(t.Context(), Chart{Repository: repository, Name: "web", Version: "1.0.1"})); !strings.HasPrefix(got, "[] ") || !strings.Contains(got, "nearest") {
+		if got := outcome(f.Chart(t.Context(), Chart{Repository: repository, Name: "web", Version: "1.0.1"})); !strings.HasPrefix(got, "[] ") ||
+			!strings.Contains(got, "nearest") {
 			t.Errorf("%s: a mirror's lack gave %s", repository, got)
 		}
 	}

@@ -45,7 +45,8 @@ func pick(versions []string, wanted string) (string, bool) {
 func nearest(versions []string, wanted string) []string {
 	const eachSide = 2
 	all := ordered(versions)
-	if stable := slices.DeleteFunc(slices.Clone(all), func(v *semver.Version) bool { return v.Prerelease() != "" }); len(stable) > 0 && !strings.Contains(wanted, "-") {
+	stable := slices.DeleteFunc(slices.Clone(all), func(v *semver.Version) bool { return v.Prerelease() != "" })
+	if len(stable) > 0 && !strings.Contains(wanted, "-") {
 		all = stable
 	}
 	at := len(all)

@@ -190,7 +190,9 @@ func (b *Bindings) mountNamed(w *workload.Workload) {
 		if volume.PersistentVolumeClaim == nil || volume.PersistentVolumeClaim.ClaimName == "" || replaced {
 			continue
 		}
-		mount := Mount{Volume: volume.Name, Name: volume.PersistentVolumeClaim.ClaimName, Path: w.Path.Child("volumes").Index(i).Child("persistentVolumeClaim.claimName")}
+		mount := Mount{
+			Volume: volume.Name, Name: volume.PersistentVolumeClaim.ClaimName, Path: w.Path.Child("volumes").Index(i).Child("persistentVolumeClaim.claimName"),
+		}
 		var claim *Claim
 		if claim, mount.Unknown = b.find(w.Namespace(), mount.Name); claim != nil {
 			mount.Claims = []*Claim{claim}

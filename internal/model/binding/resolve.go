@@ -117,7 +117,8 @@ func resolveNamed(view *cluster.View, claim *Claim) {
 // accepts asks Kubernetes' own matcher about one volume.
 func accepts(view *cluster.View, claim *Claim, candidate *corev1.PersistentVolume) bool {
 	asked, offered := *claim.PersistentVolumeClaim, *candidate
-	if offered.Status.Phase == "" || offered.Status.Phase == corev1.VolumePending || offered.Status.Phase == corev1.VolumeReleased && offered.Spec.ClaimRef == nil {
+	if offered.Status.Phase == "" || offered.Status.Phase == corev1.VolumePending ||
+		offered.Status.Phase == corev1.VolumeReleased && offered.Spec.ClaimRef == nil {
 		offered.Status.Phase = corev1.VolumeAvailable // It is about to be.
 	}
 	if asked.Spec.VolumeName != "" {

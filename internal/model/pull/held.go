@@ -68,7 +68,9 @@ func search(facts *check.Facts, p *Pull) Held {
 	if !held.Somewhere() {
 		held.InDocker = target.Host.InDocker(facts.Context, p.Ref)
 		if held.InDocker && local.Desktop() {
-			held.Unknown = &cluster.Unknown{Cause: string(local.Product) + " may share Docker's images", Remedy: "apply the manifest, and see whether the pod starts"}
+			held.Unknown = &cluster.Unknown{
+				Cause: string(local.Product) + " may share Docker's images", Remedy: "apply the manifest, and see whether the pod starts",
+			}
 			held.Everywhere = local.Product == cluster.DockerDesktop || local.Product == cluster.OrbStack
 		}
 	}

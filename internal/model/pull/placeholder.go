@@ -20,8 +20,10 @@ import (
 
 var (
 	builtLater = &cluster.Unknown{Cause: "a later step builds the image", Remedy: "check the manifests again once the image is built"}
-	variable   = &cluster.Unknown{Cause: "the image name holds a variable", Remedy: "give the variable a value with --var NAME=VALUE, or check the rendered manifests"}
-	injected   = &cluster.Unknown{Cause: "the cluster fills in the image", Remedy: "check the running pods with kcheck audit"}
+	variable   = &cluster.Unknown{
+		Cause: "the image name holds a variable", Remedy: "give the variable a value with --var NAME=VALUE, or check the rendered manifests",
+	}
+	injected = &cluster.Unknown{Cause: "the cluster fills in the image", Remedy: "check the running pods with kcheck audit"}
 )
 
 // No valid image name matches any of these: $A, ${A}, $(A), {{ a }}, #{a}#, __A__, {A}, @A@.

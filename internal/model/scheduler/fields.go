@@ -41,7 +41,8 @@ func SharedClaims(view *cluster.View, w *workload.Workload) iter.Seq2[object.Pat
 		for i := range w.Pod.Spec.Volumes {
 			volume := &w.Pod.Spec.Volumes[i]
 			// A claim template replaces the volume of its name.
-			if volume.PersistentVolumeClaim == nil || slices.ContainsFunc(w.ClaimTemplates, func(t workload.ClaimTemplate) bool { return t.Claim.Name == volume.Name }) {
+			if volume.PersistentVolumeClaim == nil ||
+				slices.ContainsFunc(w.ClaimTemplates, func(t workload.ClaimTemplate) bool { return t.Claim.Name == volume.Name }) {
 				continue
 			}
 			claim := cluster.Get[*corev1.PersistentVolumeClaim](view, w.Namespace(), volume.PersistentVolumeClaim.ClaimName)

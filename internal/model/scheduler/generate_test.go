@@ -138,17 +138,24 @@ func (g generator) cluster(nodes, apps int, full bool) []*object.Object {
 	live := []*object.Object{object.Of(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: world}})}
 	for i := range nodes {
 		node := g.node(world, i)
-		node.Status.Images = []corev1.ContainerImage{{Names: []string{"registry.test/app:1"}}, {Names: []string{fmt.Sprintf("registry.test/app:%d", 2+g.IntN(apps))}}}
+		node.Status.Images = []corev1.ContainerImage{{
+			Names: []string{"registry.test/app:1"},
+		}, {Names: []string{fmt.Sprintf("registry.test/app:%d", 2+g.IntN(apps))}}}
 		live = append(live, object.Of(node))
 		for j := range 10 {
 			cpu := int64(100)
 			if full {
 				cpu = node.Status.Allocatable.Cpu().MilliValue()/10 - g.Int64N(10)
 			}
-			requests := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(cpu, resource.DecimalSI), corev1.ResourceMemory: resource.MustParse("128Mi")}
+			requests := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(cpu, resource.DecimalSI),
+				corev1.ResourceMemory: resource.MustParse("128Mi")}
 			pod := &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Namespace: world, Name: fmt.Sprintf("pod-%d-%d", i, j), Labels: map[string]string{"app": fmt.Sprintf("app-%d", g.IntN(apps))}},
-				Spec:       corev1.PodSpec{NodeName: node.Name, Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: requests}}}},
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: world, Name: fmt.Sprintf("pod-%d-%d", i, j), Labels: map[string]string{"app": fmt.Sprintf("app-%d", g.IntN(apps))},
+				},
+				Spec: corev1.PodSpec{
+					NodeName: node.Name, Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: requests}}},
+				},
 			}
 			switch g.IntN(100) {
 			case 0:

@@ -59,7 +59,8 @@ func (p *planner) enrol() []*candidate {
 	}
 	for _, w := range p.facts.Workloads {
 		// Of two objects with one name, the later is what gets applied.
-		if kind, ok := object.Builtin(w.Object.GVK); ok && w.Object.Value.GetName() != "" && p.facts.Cluster.WrittenAs(kind, w.Namespace(), w.Object.Name()) != w.Object.AsWritten() {
+		kind, ok := object.Builtin(w.Object.GVK)
+		if ok && w.Object.Value.GetName() != "" && p.facts.Cluster.WrittenAs(kind, w.Namespace(), w.Object.Name()) != w.Object.AsWritten() {
 			continue
 		}
 		old := p.load.in(w.Namespace()).byOwner[owner{w.Object.GVK.Kind, w.Object.Name()}]

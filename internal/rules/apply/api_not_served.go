@@ -24,10 +24,12 @@ var apiNotServed = &check.Rule{
 	Topic:    "custom resources",
 	Predicts: []check.Status{check.Rejected},
 	Summary:  "The cluster does not serve an object's kind in its API version.",
-	Doc: "kubectl says `no matches for kind`. The version was removed from Kubernetes, the `apiVersion` or `kind` is misspelt, or the operator that defines the kind is not installed.\n\n" +
+	Doc: "kubectl says `no matches for kind`. The version was removed from Kubernetes, " +
+		"the `apiVersion` or `kind` is misspelt, or the operator that defines the kind is not installed.\n\n" +
 		"A CustomResourceDefinition in the deploy counts as installed. It is a warning if another part of the input defines the kind, " +
 		"or if the deploy has something that may: a HelmRelease, an Argo CD Application, an operator with the right to create definitions.\n\n" +
-		fmt.Sprintf("With no cluster, versions that were removed in Kubernetes 1.%d or earlier are errors, later ones warnings, and custom resources unverified.", apis.OldestMinor),
+		fmt.Sprintf("With no cluster, versions that were removed in Kubernetes 1.%d or earlier are errors, "+
+			"later ones warnings, and custom resources unverified.", apis.OldestMinor),
 	HoldsIfPartial: true,
 	Check: func(pass *check.Pass) {
 		verdicts := map[schema.GroupVersionKind]*check.Finding{}
@@ -51,7 +53,8 @@ var apiNotServed = &check.Rule{
 func unserved(facts *check.Facts, gvk schema.GroupVersionKind) *check.Finding {
 	_, builtin := object.Builtin(gvk)
 	// Clusters from 1.30 on serve all of these, so there is no need to ask.
-	if minor := facts.Cluster.Target.Minor; (builtin || apis.Standard(gvk)) && !apis.AllBuiltinVersionsServed.NotIn(minor) || validate.Placeholder(gvk.String()) {
+	minor := facts.Cluster.Target.Minor
+	if (builtin || apis.Standard(gvk)) && !apis.AllBuiltinVersionsServed.NotIn(minor) || validate.Placeholder(gvk.String()) {
 		return nil
 	}
 	_, served, unknown := expected.Served(facts.Cluster, gvk)

@@ -100,7 +100,9 @@ func hiddenContent(change cluster.Change) *cluster.Unknown {
 		frozen = ptr.Deref(value.Immutable, false)
 	}
 	if frozen && change.ReducedBefore() {
-		return &cluster.Unknown{Cause: "the snapshot is an older one, with no commands, environment or values", Remedy: "take the snapshot again, or use --cluster"}
+		return &cluster.Unknown{
+			Cause: "the snapshot is an older one, with no commands, environment or values", Remedy: "take the snapshot again, or use --cluster",
+		}
 	}
 	return nil
 }
@@ -137,13 +139,15 @@ func describeChange(o, live *object.Object, change apply.Difference) check.Findi
 		if change.Within == "type" {
 			break
 		}
-		finding.Message, finding.Help = fmt.Sprintf("the live %s is immutable, and %s differs", kind, change.Field), "give the new content a new name, or delete the "+kind+" first:"+remove
+		finding.Message, finding.Help = fmt.Sprintf("the live %s is immutable, and %s differs", kind, change.Field),
+			"give the new content a new name, or delete the "+kind+" first:"+remove
 		if object.FromTemplate(o) {
 			finding.Doubt(check.Inferred, "A chart that looks up the live value gives no difference when Helm installs it.")
 		}
 	default:
 		if kind == "StatefulSet" && change.Within != "spec.selector" {
-			finding.Help = "undo the change, or delete the StatefulSet first, keeping its pods. Claims that exist stay as they are:" + remove + " --cascade=orphan"
+			finding.Help = "undo the change, or delete the StatefulSet first, keeping its pods. Claims that exist stay as they are:" +
+				remove + " --cascade=orphan"
 		}
 	}
 	return finding
@@ -162,7 +166,8 @@ func resize(view *cluster.View, o, live *object.Object) []check.Finding {
 	case want.IsZero() || want.Cmp(*have) == 0:
 		return nil
 	case claim.Status.Phase != corev1.ClaimBound && view.Target.IsReal():
-		finding.Message, finding.Help = fmt.Sprintf("the live claim is not bound, so its size of %s cannot be changed", have), "delete the claim first: it holds no data yet"
+		finding.Message, finding.Help = fmt.Sprintf("the live claim is not bound, so its size of %s cannot be changed", have),
+			"delete the claim first: it holds no data yet"
 	case want.Cmp(*have) < 0:
 		finding.Message = fmt.Sprintf("the live claim cannot shrink from %s to %s", have, want)
 		// Newer clusters let an expansion that has not happened be taken back.
@@ -179,7 +184,8 @@ func resize(view *cluster.View, o, live *object.Object) []check.Finding {
 			if ptr.Deref(class.Value.AllowVolumeExpansion, false) {
 				return nil
 			}
-			finding.Help = fmt.Sprintf("if its driver can expand volumes, set allowVolumeExpansion in the StorageClass %q. Otherwise %s", className, finding.Help)
+			finding.Help = fmt.Sprintf("if its driver can expand volumes, set allowVolumeExpansion in the StorageClass %q. Otherwise %s",
+				className, finding.Help)
 		}
 	}
 	return []check.Finding{finding}

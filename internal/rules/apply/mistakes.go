@@ -103,7 +103,8 @@ func blameMerge(change cluster.Change, f *check.Finding) {
 	if parent, isStrategy := strings.CutSuffix(string(leftover.Field), ".rollingUpdate"); isStrategy {
 		// Removing it alone would only bring the default back.
 		field, kind := strings.TrimPrefix(parent, "spec."), map[string]string{"spec.strategy": "Recreate", "spec.updateStrategy": "OnDelete"}[parent]
-		remedy = fmt.Sprintf("Change the live object once:\n  %s -p '{\"spec\": {%q: {\"type\": %q, \"rollingUpdate\": null}}}'", kubectlOn("patch", o), field, kind)
+		remedy = fmt.Sprintf("Change the live object once:\n  %s -p '{\"spec\": {%q: {\"type\": %q, \"rollingUpdate\": null}}}'",
+			kubectlOn("patch", o), field, kind)
 	}
 	f.Help = fmt.Sprintf("%s %s, so %s keeps it. %s", leftover.Field, origin, tool, remedy)
 	if change.Estimated {

@@ -117,6 +117,8 @@ func usualRange(view *cluster.View) bool {
 			return false
 		}
 		words := slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args)
-		return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return mask.Is(word) || strings.Contains(word, "service-node-port-range") })
+		return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool {
+			return mask.Is(word) || strings.Contains(word, "service-node-port-range")
+		})
 	})
 }

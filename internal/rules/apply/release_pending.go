@@ -54,8 +54,9 @@ func describePending(facts *check.Facts, latest metav1.Object) check.Finding {
 		verb = "uninstall"
 	}
 	finding := check.Finding{
-		Message: fmt.Sprintf("revision %d of the release %s is still %s, so Helm refuses another upgrade", revisionOf(latest), release, latest.GetLabels()["status"]),
-		Help:    fmt.Sprintf("make sure that no deploy is running, and then:\n  helm %s %s -n %s", verb, release, latest.GetNamespace()),
+		Message: fmt.Sprintf("revision %d of the release %s is still %s, so Helm refuses another upgrade",
+			revisionOf(latest), release, latest.GetLabels()["status"]),
+		Help: fmt.Sprintf("make sure that no deploy is running, and then:\n  helm %s %s -n %s", verb, release, latest.GetNamespace()),
 	}
 	facts.AtUnit(&finding)
 	began := latest.GetCreationTimestamp()

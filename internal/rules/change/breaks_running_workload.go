@@ -106,7 +106,9 @@ func keysOf(value object.Value) []string {
 	return nil
 }
 
-var reducedWorkloads = &cluster.Unknown{Cause: "the snapshot is too old to show what running workloads need", Remedy: "take the snapshot again with this kcheck"}
+var reducedWorkloads = &cluster.Unknown{
+	Cause: "the snapshot is too old to show what running workloads need", Remedy: "take the snapshot again with this kcheck",
+}
 
 // bystanders lists the live workloads of a namespace that no unit writes or deletes.
 func bystanders(view *cluster.View, namespace string) (found []*object.Object, unknown *cluster.Unknown) {

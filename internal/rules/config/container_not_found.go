@@ -67,7 +67,8 @@ func findContainer(pass *check.Pass, w *workload.Workload, ref *corev1.ResourceF
 	for i, c := range w.Containers {
 		names[i] = c.Name
 	}
-	if slices.Contains(names, ref.ContainerName) || slices.ContainsFunc(append(names, ref.ContainerName), func(name string) bool { return needs.Placeholder(pass.Facts, name) }) {
+	if slices.Contains(names, ref.ContainerName) ||
+		slices.ContainsFunc(append(names, ref.ContainerName), func(name string) bool { return needs.Placeholder(pass.Facts, name) }) {
 		return
 	}
 	finding := check.Finding{

@@ -62,7 +62,10 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 	case later.Open || found.Withheld == object.KeysWithheld:
 		j.add(nameKeyNotFound, ref, "", check.Finding{
 			Field: k.field, Message: fmt.Sprintf("the keys of %s are not stated, so %q was not looked up", ref.Need, k.name),
-			Unknown: &cluster.Unknown{Cause: "some keys are only known later", Remedy: "if the key is added later, list the Secret or ConfigMap under " + j.Settings.Name(check.SettingExisting)},
+			Unknown: &cluster.Unknown{
+				Cause:  "some keys are only known later",
+				Remedy: "if the key is added later, list the Secret or ConfigMap under " + j.Settings.Name(check.SettingExisting),
+			},
 		})
 		return
 	}

@@ -27,7 +27,8 @@ var secretNotFound = &check.Rule{
 	Topic:    topic,
 	Predicts: statuses,
 	Summary:  "A variable or volume needs a Secret that does not exist in the pod's namespace.",
-	Doc: notFoundDoc + "\n\nSecrets that External Secrets, Sealed Secrets, cert-manager, Vault, Crossplane and the like make from an object of the deploy count as existing, " +
+	Doc: notFoundDoc + "\n\nSecrets that External Secrets, Sealed Secrets, cert-manager, Vault, " +
+		"Crossplane and the like make from an object of the deploy count as existing, " +
 		"if the cluster serves that object's kind. If it does not, `api-not-served` reports that object.",
 	Check: reportVerdicts,
 }
@@ -44,7 +45,8 @@ func (j *referenceWalk) notFound(ref reference, unknown *cluster.Unknown) {
 	if len(ref.keys) > 0 {
 		key = ref.keys[0].name
 	}
-	finding := ref.Missing(j.Facts, unknown, fmt.Sprintf("add it to the deploy, or create it:\n  kubectl -n %s create %s %s --from-literal=%s=...", ref.Namespace(), command, ref.Name, key))
+	finding := ref.Missing(j.Facts, unknown, fmt.Sprintf("add it to the deploy, or create it:\n  kubectl -n %s create %s %s --from-literal=%s=...",
+		ref.Namespace(), command, ref.Name, key))
 	if unknown == nil {
 		if j.Cluster.WrittenAs(otherKind, ref.Namespace(), ref.Name) != nil {
 			finding.Help, finding.Fix = fmt.Sprintf("there is a %s of that name: refer to that kind instead, or add the %s", otherKind.Kind, ref.Kind.Kind), nil

@@ -14,7 +14,8 @@ import (
 )
 
 var writers = check.NewAnalysis(func(facts *check.Facts) *expected.Writers {
-	bindings := slices.Concat(facts.Cluster.Written(object.KindOf[*rbacv1.RoleBinding](), ""), facts.Cluster.Written(object.KindOf[*rbacv1.ClusterRoleBinding](), ""))
+	bindings := slices.Concat(facts.Cluster.Written(object.KindOf[*rbacv1.RoleBinding](), ""),
+		facts.Cluster.Written(object.KindOf[*rbacv1.ClusterRoleBinding](), ""))
 	return expected.NewWriters(facts.Cluster, facts.Workloads, bindings)
 })
 
@@ -60,7 +61,8 @@ func (j *referenceWalk) waits(w *workload.Workload, about write) bool {
 		return false
 	}
 	for ref := range references(w) {
-		if ref.optional || ref.Kind.Kind != about.Kind || ref.Name != about.Name || ref.container != nil && ref.container.Container != w.Containers[0].Container {
+		if ref.optional || ref.Kind.Kind != about.Kind || ref.Name != about.Name ||
+			ref.container != nil && ref.container.Container != w.Containers[0].Container {
 			continue
 		}
 		if about.create {
@@ -92,7 +94,8 @@ func (j *referenceWalk) mayBeWritten(finding *check.Finding, maker *object.Objec
 		finding.Message += fmt.Sprintf(" yet, but %s may write it", maker.Ref())
 		finding.Absent = nil
 		finding.Unknown = &cluster.Unknown{
-			Cause: "the deploy may write it at run time", Remedy: "if the deploy does write this object, list it under " + j.Settings.Name(check.SettingExisting),
+			Cause:  "the deploy may write it at run time",
+			Remedy: "if the deploy does write this object, list it under " + j.Settings.Name(check.SettingExisting),
 		}
 	}
 }

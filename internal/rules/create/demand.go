@@ -79,7 +79,9 @@ func demands(facts *check.Facts, objects []*object.Object, workloads map[*object
 }
 
 func objectDemand(facts *check.Facts, kind object.Kind, o *object.Object) demand {
-	d := demand{finding: check.Finding{Object: o, Predicts: check.Rejected}, noun: kind.Kind, kind: kind, count: 1, each: objectUsage(facts.Cluster, kind, o.Value)}
+	d := demand{
+		finding: check.Finding{Object: o, Predicts: check.Rejected}, noun: kind.Kind, kind: kind, count: 1, each: objectUsage(facts.Cluster, kind, o.Value),
+	}
 	if kind.Kind == "PersistentVolumeClaim" {
 		d.noun, d.finding.Field = "claim", "spec.resources.requests[storage]"
 	}

@@ -57,6 +57,7 @@ func raced(facts *check.Facts, finding *check.Finding, policy object.Value) {
 		return
 	}
 	if live, _ := facts.Cluster.Before(kind, policy.GetNamespace(), policy.GetName()); live == nil {
-		finding.Doubt(check.DependsOnOrder, fmt.Sprintf("The %s stands later in the file, so the first apply may get past it. What is created later does not.", kind.Kind))
+		finding.Doubt(check.DependsOnOrder,
+			fmt.Sprintf("The %s stands later in the file, so the first apply may get past it. What is created later does not.", kind.Kind))
 	}
 }

@@ -15,7 +15,8 @@ import (
 // which an update begins.
 func (l *ledger) surge(e entry) {
 	w := e.pods
-	if written, ok := w.Object.Value.(*appsv1.Deployment); !ok || written.Spec.Paused || e.each.IsZero() || e.count == 0 || l.doubt != nil || !scheduler.SurgesFirst(w) {
+	written, ok := w.Object.Value.(*appsv1.Deployment)
+	if !ok || written.Spec.Paused || e.each.IsZero() || e.count == 0 || l.doubt != nil || !scheduler.SurgesFirst(w) {
 		return
 	}
 	finding := e.finding

@@ -92,7 +92,8 @@ func (j *pullWalk) notFound(p *pull.Pull, answer *registry.Error) {
 	if p.Image.Policy == corev1.PullAlways && p.Held.Somewhere() {
 		finding.Help += "\nNodes still hold it, but the pull policy Always makes them ask the registry."
 	} else if finding.Fix == nil {
-		finding.Help += fmt.Sprintf("\nIf nodes get it another way, declare that with %s or %s.", j.Settings.Name(check.SettingMirror), j.Settings.Name(check.SettingPreloaded))
+		finding.Help += fmt.Sprintf("\nIf nodes get it another way, declare that with %s or %s.",
+			j.Settings.Name(check.SettingMirror), j.Settings.Name(check.SettingPreloaded))
 	}
 	j.add(NotFound, p, finding)
 }

@@ -98,7 +98,8 @@ func loadHelp(local cluster.Local, p *pull.Pull) string {
 	case cluster.MicroK8s:
 		return fmt.Sprintf("import it into MicroK8s:\n  docker save %s | microk8s images import", image)
 	case cluster.RancherDesktop, cluster.Colima:
-		return fmt.Sprintf("build it with the cluster's own runtime:\n  docker build -t %[1]s .             # moby\n  nerdctl -n k8s.io build -t %[1]s .  # containerd", image)
+		return fmt.Sprintf("build it with the cluster's own runtime:\n  docker build -t %[1]s . "+
+			"            # moby\n  nerdctl -n k8s.io build -t %[1]s .  # containerd", image)
 	case cluster.DockerDesktop, cluster.OrbStack:
 		return fmt.Sprintf("build it with the Docker that the cluster shares:\n  docker build -t %s .", image)
 	}

@@ -81,7 +81,8 @@ func noNodeFinding(facts *check.Facts, w *workload.Workload, constraint placemen
 	finding := check.Finding{
 		Object: w.Object, Field: constraint.Field,
 		Message: fmt.Sprintf("no node has %s: they are %s", constraint.Text, strings.Join(slices.Compact(names), " and ")),
-		Help:    "select a platform that the cluster has, or add such nodes. If they are added on demand, declare them as " + facts.Settings.Name(check.SettingPools),
+		Help: "select a platform that the cluster has, or add such nodes. If they are added on demand, declare them as " +
+			facts.Settings.Name(check.SettingPools),
 	}
 	written := w.Pod.Spec.NodeSelector[corev1.LabelArchStable]
 	if meant, err := registry.ParseNode("linux/" + written); err == nil && meant.Architecture != written {

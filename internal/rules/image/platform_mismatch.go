@@ -40,7 +40,9 @@ var platformMismatch = &check.Rule{
 // platforms reports whether it found that no node can run the image.
 func (j *pullWalk) platforms(p *pull.Pull) bool {
 	// A RuntimeClass may run what the node cannot, such as WebAssembly.
-	sandboxed := p.Workload.Pod.Spec.RuntimeClassName != nil && slices.ContainsFunc(p.Homes(), func(home registry.Node) bool { return home.Architecture == "wasm" })
+	sandboxed := p.Workload.Pod.Spec.RuntimeClassName != nil && slices.ContainsFunc(p.Homes(), func(home registry.Node) bool {
+		return home.Architecture == "wasm"
+	})
 	if len(p.Resolved.Platforms) == 0 || sandboxed || p.Image.Volume && !p.Resolved.Index {
 		return false
 	}
@@ -70,7 +72,8 @@ func (j *pullWalk) platforms(p *pull.Pull) bool {
 		finding.Message = built + ", but the pod can land only on " + nodesOf(failing)
 		finding.Help = rebuild(p, failing)
 	}
-	if !p.Resolved.Index && p.Resolved.Platforms[0].OS == "linux" && !slices.ContainsFunc(failing, func(c pull.Choice) bool { return c.Platform.OS != "linux" }) {
+	if !p.Resolved.Index && p.Resolved.Platforms[0].OS == "linux" &&
+		!slices.ContainsFunc(failing, func(c pull.Choice) bool { return c.Platform.OS != "linux" }) {
 		switch {
 		case j.Settings.Emulation:
 			return false
@@ -138,7 +141,8 @@ func nodesOf(choices []pull.Choice) string {
 func rebuild(p *pull.Pull, failing []pull.Choice) string {
 	home := p.Homes()[0]
 	if home.OS != failing[0].Platform.OS {
-		return fmt.Sprintf("use a %s build of the image, or run it on %s nodes with the nodeSelector %s: %s", failing[0].Platform.OS, home.OS, corev1.LabelOSStable, home.OS)
+		return fmt.Sprintf("use a %s build of the image, or run it on %s nodes with the nodeSelector %s: %s",
+			failing[0].Platform.OS, home.OS, corev1.LabelOSStable, home.OS)
 	}
 	if home.OS == "windows" {
 		return "build it on the base image of the nodes' Windows version"

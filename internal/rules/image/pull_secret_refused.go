@@ -34,14 +34,17 @@ func (j *pullWalk) refused(p *pull.Pull, doubts check.Doubts) {
 	hint := keyring.Hint(secret.Lookup.Value)
 	switch {
 	case p.Public:
-		finding.Help = p.Image.Name + " is public, but the kubelet never tries without a login that matches. Stop listing the secret, or delete it and make it again"
+		finding.Help = p.Image.Name + " is public, but the kubelet never tries without a login that matches. " +
+			"Stop listing the secret, or delete it and make it again"
 	case hint != "":
 		finding.Message = subject + " holds no usable login for " + p.Ref.Host
 		finding.Help = hint + ". Delete the secret and make it again"
 	case p.Resolved != nil:
-		finding.Help = "your own Docker login works, so this one is wrong, expired or may not read " + p.Ref.Repository + ". Delete the secret and make it again"
+		finding.Help = "your own Docker login works, so this one is wrong, expired or may not read " +
+			p.Ref.Repository + ". Delete the secret and make it again"
 	default:
-		finding.Help = fmt.Sprintf("the login is wrong or expired, or may not read %s, or that repository does not exist. Delete the secret and make it again", p.Ref.Repository)
+		finding.Help = fmt.Sprintf("the login is wrong or expired, or may not read %s, or that repository does not exist. Delete the secret and make it again",
+			p.Ref.Repository)
 	}
 	finding.Help += ":\n" + createCommand(p, secret.Name)
 	if doubts != check.NoDoubt {

@@ -50,7 +50,8 @@ func (j *pullWalk) denied(p *pull.Pull) {
 	switch secret := p.Untried(); {
 	case declared && p.Resolved != nil:
 	case declared:
-		unverified(&cluster.Unknown{Cause: "only nodes can log in to " + p.Ref.Host, Remedy: "run `docker login " + p.Ref.Host + "`, so that kcheck can look"}, notChecked)
+		unverified(&cluster.Unknown{Cause: "only nodes can log in to " + p.Ref.Host, Remedy: "run `docker login " + p.Ref.Host + "`, so that kcheck can look"},
+			notChecked)
 	case secret != nil:
 		j.blamed = append(j.blamed, secret.Name)
 		j.add(namePullSecretRequired, p, check.Finding{
@@ -62,7 +63,8 @@ func (j *pullWalk) denied(p *pull.Pull) {
 	case grant != "":
 		unverified(&cluster.Unknown{Cause: p.Ref.Host + " needs a login, which nodes may have of their own", Remedy: grant}, notChecked)
 	case p.Err.Mirrored:
-		unverified(&cluster.Unknown{Cause: "the mirror of " + p.Ref.Host + " needs a login, which nodes may have of their own", Remedy: "check the nodes' mirror settings"}, notChecked)
+		unverified(&cluster.Unknown{Cause: "the mirror of " + p.Ref.Host + " needs a login, which nodes may have of their own",
+			Remedy: "check the nodes' mirror settings"}, notChecked)
 	case len(p.Tried) > 0:
 		j.refused(p, check.NoDoubt)
 	case len(p.Secrets) > 0:
@@ -97,7 +99,8 @@ func nodeGrant(host string) string {
 	case hostMatches(host, "*.dkr.ecr*.amazonaws.com", "*.dkr.ecr*.amazonaws.com.cn", "*.dkr-ecr*.on.aws"):
 		return "check that the node role has an ECR read policy, such as AmazonEC2ContainerRegistryReadOnly"
 	case hostMatches(host, "*.azurecr.io", "*.azurecr.cn", "*.azurecr.us"):
-		return "check that the cluster is attached to it: az aks update --name CLUSTER --resource-group GROUP --attach-acr " + host[:len(host)-len(".azurecr.io")]
+		return "check that the cluster is attached to it: az aks update --name CLUSTER --resource-group GROUP --attach-acr " +
+			host[:len(host)-len(".azurecr.io")]
 	case hostMatches(host, "gcr.io", "*.gcr.io", "*.pkg.dev", "container.cloud.google.com"):
 		return "check that the nodes' service account has roles/artifactregistry.reader"
 	}
@@ -174,7 +177,8 @@ func (j *pullWalk) suggestWorkingSecret(p *pull.Pull, finding *check.Finding) {
 		}
 		finding.Help = fmt.Sprintf("the Secret %q works for this image: list it under imagePullSecrets in the pod's spec", name)
 		if i < ofAccount {
-			finding.Help = fmt.Sprintf("the ServiceAccount's secret %q works, but a pod that lists any of its own gets none of the account's: list it too", name)
+			finding.Help = fmt.Sprintf("the ServiceAccount's secret %q works, but a pod that lists any of its own gets none of the account's: list it too",
+				name)
 		}
 		if len(w.Template.Spec.ImagePullSecrets) > 0 || len(p.Secrets) == 0 {
 			field := w.Path.Child("imagePullSecrets").Index(len(w.Template.Spec.ImagePullSecrets)).Child("name")

@@ -37,7 +37,8 @@ func (j *pullWalk) noAnswer(p *pull.Pull, answer *registry.Error) {
 	case registry.Unreachable, registry.Timeout:
 		unknown.Remedy = "check your network, VPN or HTTPS_PROXY, and that the registry is up"
 	case registry.Untrusted:
-		unknown.Remedy = "nodes refuse the registry too, unless they trust its certificate. If they do, pass the CA with " + j.Settings.Name(check.SettingRegistryCA)
+		unknown.Remedy = "nodes refuse the registry too, unless they trust its certificate. If they do, pass the CA with " +
+			j.Settings.Name(check.SettingRegistryCA)
 	case registry.PlainHTTP:
 		unknown.Remedy = "nodes refuse the registry too, unless they list it as insecure. If they do, use " + j.Settings.Name(check.SettingPlainHTTP)
 	case registry.NotAllowed:

@@ -47,7 +47,8 @@ var judgesPolicies = check.NewAnalysis(func(facts *check.Facts) bool {
 func (p passage) mayLead(view *cluster.View, namespace string, other *pod) bool {
 	return len(p.peers) == 0 || slices.ContainsFunc(p.peers, func(peer networkingv1.NetworkPolicyPeer) bool {
 		// Plugins differ on whether an address range covers pods.
-		return peer.IPBlock != nil || mayCoverNamespace(view, peer, namespace, other.Namespace) && mayMatch(peer.PodSelector, other.labels, scheduler.PerPodLabel)
+		return peer.IPBlock != nil || mayCoverNamespace(view, peer, namespace, other.Namespace) &&
+			mayMatch(peer.PodSelector, other.labels, scheduler.PerPodLabel)
 	})
 }
 

@@ -31,8 +31,9 @@ var serviceBlocked = &check.Rule{
 			at := pods[0].target(port)
 			finding := check.Finding{
 				Doubts: check.NotFatal, Object: o, Field: "spec.ports[0].port",
-				Message: fmt.Sprintf("nothing can reach it: no ingress rule of %s lets anyone in to %s %s on its ports%s", ingress.names(), at.Kind, at.Name, ingress.caveat()),
-				Help:    fmt.Sprintf("add an ingress rule for its clients, with port %d", at.number),
+				Message: fmt.Sprintf("nothing can reach it: no ingress rule of %s lets anyone in to %s %s on its ports%s",
+					ingress.names(), at.Kind, at.Name, ingress.caveat()),
+				Help: fmt.Sprintf("add an ingress rule for its clients, with port %d", at.number),
 			}
 			if ingress.admitsAnyone(endpoint{at.pod, port.Port, at.protocol}) {
 				finding.Help = fmt.Sprintf("the policy allows the Service's port, %d, but sees the pod's: allow %d", port.Port, at.number)

@@ -113,7 +113,8 @@ func nearMiss(facts *check.Facts, service *corev1.Service) (check.Finding, bool)
 		}
 	}
 	// With the running pods known, the only server in the deploy must be the one.
-	if n := deploys.Of(facts).namespaces[service.Namespace]; len(candidates) == 1 && len(n.all) == 1 && len(n.operated) == 0 && !labelsItself(candidates[0], service) {
+	n := deploys.Of(facts).namespaces[service.Namespace]
+	if len(candidates) == 1 && len(n.all) == 1 && len(n.operated) == 0 && !labelsItself(candidates[0], service) {
 		if _, unknown := deploys.Of(facts).selectedNow(service); unknown == nil {
 			return missed(service, candidates[0]), true
 		}

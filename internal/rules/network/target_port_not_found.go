@@ -139,7 +139,8 @@ func describeNumbered(finding *check.Finding, p *pod, port corev1.ServicePort) {
 	for i, own := range ports {
 		declared[i] = fmt.Sprintf("%d/%s", own.ContainerPort, protocolOf(own.Protocol))
 	}
-	finding.Message = fmt.Sprintf("traffic goes to port %d/%s, but the pods of %s %s declare %s", at.number, at.protocol, p.Kind, p.Name, suggest.List(declared, 5))
+	finding.Message = fmt.Sprintf("traffic goes to port %d/%s, but the pods of %s %s declare %s",
+		at.number, at.protocol, p.Kind, p.Name, suggest.List(declared, 5))
 	finding.Help = "set targetPort and protocol to what the container listens on"
 	if len(ports) == 1 && protocolOf(ports[0].Protocol) == at.protocol {
 		number := strconv.Itoa(int(ports[0].ContainerPort))

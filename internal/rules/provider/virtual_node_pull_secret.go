@@ -22,7 +22,8 @@ var virtualNodePullSecret = &check.Rule{
 	Summary:  "A pull secret that does no harm on an ordinary node fails the pod on an Azure (ACI) virtual node.",
 	Doc: "The provider reads every pull secret of the pod, needed or not, and fails the pod if one is missing, is of another type, has no entries, " +
 		"or has an entry without `username`.\n\n" +
-		"It passes each registry on to Azure as written. A scheme, path or port there is reported to give `InvalidImageRegistryServer`, which is a warning." + whenBound,
+		"It passes each registry on to Azure as written. A scheme, path or port there is reported to give `InvalidImageRegistryServer`, which is a warning." +
+		whenBound,
 	NeverHeals: true,
 	Check: func(pass *check.Pass) {
 		for w, doubts := range bound(pass) {

@@ -40,11 +40,13 @@ var volumeBlocksRollout = &check.Rule{
 					case clash == never:
 						continue
 					case clash == always:
-						finding = stuck(pass, w, field, fmt.Sprintf("the new pod must go to another node, and the old one keeps the ReadWriteOnce claim %q", claim.Name))
+						finding = stuck(pass, w, field,
+							fmt.Sprintf("the new pod must go to another node, and the old one keeps the ReadWriteOnce claim %q", claim.Name))
 					default:
 						finding = check.Finding{
 							Doubts: check.SomeNodes, Object: w.Object, Field: field,
-							Message: fmt.Sprintf("an update hangs whenever the new pod lands on another node, since the old one keeps the ReadWriteOnce claim %q", claim.Name),
+							Message: fmt.Sprintf("an update hangs whenever the new pod lands on another node, "+
+								"since the old one keeps the ReadWriteOnce claim %q", claim.Name),
 						}
 					}
 				}

@@ -14,8 +14,9 @@ var nodesUnavailable = &check.Rule{
 	Traits:   check.BlocksReplacement,
 	Predicts: failedOrRefused,
 	Summary:  "Every node that the pod could use is cordoned, not ready or under pressure.",
-	Doc:      `The manifest is sound, but its pods stay Pending until a node recovers or is uncordoned. DaemonSets tolerate cordons and pressure.` + whenWarning,
-	Check:    report,
+	Doc: `The manifest is sound, but its pods stay Pending until a node recovers or is uncordoned. DaemonSets tolerate cordons and pressure.` +
+		whenWarning,
+	Check: report,
 }
 
 func (m miss) tellUnavailable() account {

@@ -44,7 +44,9 @@ func claimNeed(w *workload.Workload, i int, claim corev1.PodResourceClaim) needs
 	case claim.ResourceClaimName != nil:
 		return needs.Need{Workload: w, Kind: object.ResourceClaims, Name: *claim.ResourceClaimName, Field: at.Child("resourceClaimName")}
 	case claim.ResourceClaimTemplateName != nil:
-		return needs.Need{Workload: w, Kind: object.ResourceClaimTemplates, Name: *claim.ResourceClaimTemplateName, Field: at.Child("resourceClaimTemplateName")}
+		return needs.Need{
+			Workload: w, Kind: object.ResourceClaimTemplates, Name: *claim.ResourceClaimTemplateName, Field: at.Child("resourceClaimTemplateName"),
+		}
 	}
 	return needs.Need{}
 }

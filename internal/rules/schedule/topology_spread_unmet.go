@@ -31,7 +31,8 @@ func (m miss) tellSpreadUnmet() account {
 		help:  "a full or tainted domain still counts: set nodeTaintsPolicy: Honor, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway",
 	}
 	if domains := len(nodeLabels.Of(m.facts).values[m.Nearest.Key]); constraint.MinDomains != nil && int(*constraint.MinDomains) > domains {
-		told.field, told.help = field.Child("minDomains"), fmt.Sprintf("lower minDomains to %d, the number that the nodes span, or add nodes in other domains", domains)
+		told.field, told.help = field.Child("minDomains"),
+			fmt.Sprintf("lower minDomains to %d, the number that the nodes span, or add nodes in other domains", domains)
 	}
 	return told
 }

@@ -126,7 +126,8 @@ func (j *containerWalk) outlastsStart(f *fault) bool {
 		texts = append(texts, hook.PostStart.Exec.Command...)
 	}
 	for _, text := range texts {
-		if strings.Contains(text, " ") && (strings.Contains(text, path.Base(f.mendable)) || strings.Contains(text, "install") || strings.Contains(text, "apk ")) {
+		if strings.Contains(text, " ") &&
+			(strings.Contains(text, path.Base(f.mendable)) || strings.Contains(text, "install") || strings.Contains(text, "apk ")) {
 			return false
 		}
 	}

@@ -32,7 +32,8 @@ func (j *containerWalk) architecture(name string, file launch.File) *fault {
 	if built == "" || node == "" || built == node || built == narrower[node] || node == narrower[built] || j.choice.Foreign() || j.Settings.Emulation {
 		return nil
 	}
-	f := failure(nameBinaryForOtherPlatform, fmt.Sprintf("%s is built for %s, although the image is labelled %s", brief(name), built, j.choice.Variant.Platform.Architecture),
+	f := failure(nameBinaryForOtherPlatform,
+		fmt.Sprintf("%s is built for %s, although the image is labelled %s", brief(name), built, j.choice.Variant.Platform.Architecture),
 		"compile it for "+node+". In a multi-platform Dockerfile, build for $TARGETARCH")
 	switch {
 	case j.choice.Assumed:
@@ -50,5 +51,6 @@ func otherSystem(name string, file launch.File) *fault {
 	if file.Program.Format == imagefs.PE {
 		system = "Windows"
 	}
-	return failure(nameBinaryForOtherPlatform, brief(name)+" is a program for "+system, "compile it for Linux, as with GOOS=linux, or build it inside the Dockerfile")
+	return failure(nameBinaryForOtherPlatform, brief(name)+" is a program for "+system,
+		"compile it for Linux, as with GOOS=linux, or build it inside the Dockerfile")
 }

@@ -135,7 +135,8 @@ func (j *containerWalk) followArguments(command launch.Command, file launch.File
 // shellOperand judges `sh FILE`, which needs neither an execute bit nor a shebang.
 func (j *containerWalk) shellOperand(command launch.Command) *fault {
 	word := command[1]
-	if word.Unknown || strings.HasPrefix(word.Text, "+") || !j.Scope.PlaceholdersFilled && (strings.Contains(word.Text, "{{") || strings.Contains(word.Text, "${")) {
+	if word.Unknown || strings.HasPrefix(word.Text, "+") ||
+		!j.Scope.PlaceholdersFilled && (strings.Contains(word.Text, "{{") || strings.Contains(word.Text, "${")) {
 		return nil
 	}
 	if strings.HasPrefix(word.Text, "-") {

@@ -30,7 +30,8 @@ func (j *containerWalk) oneString(word launch.Word, file launch.File) *fault {
 	}
 	words := strings.Fields(word.Text)
 	// With the image unknown, it may be one for Windows, which takes a command line.
-	if len(words) == 0 || j.Image == nil && (strings.Contains(words[0], `\`) || strings.HasSuffix(words[0], ".exe") || slices.Contains([]string{"cmd", "powershell"}, words[0])) {
+	if len(words) == 0 || j.Image == nil && (strings.Contains(words[0], `\`) ||
+		strings.HasSuffix(words[0], ".exe") || slices.Contains([]string{"cmd", "powershell"}, words[0])) {
 		return nil
 	}
 	f := failure(nameCommandInOneString, brief(word.Text)+" is taken as the name of one program", "give each word an item of its own:\n  "+quoted(words))

@@ -31,7 +31,8 @@ var commandNotFound = &check.Rule{
 
 func (j *containerWalk) notFound(word launch.Word, file launch.File, by caller) *fault {
 	name := word.Text
-	f := failure(nameCommandNotFound, fmt.Sprintf("%s is not in %s", brief(name), j.Container.Image), "add it to the image, or run a program that the image has")
+	f := failure(nameCommandNotFound, fmt.Sprintf("%s is not in %s", brief(name), j.Container.Image),
+		"add it to the image, or run a program that the image has")
 	switch {
 	case file.Loop:
 		f.Message, f.Help = brief(name)+" is a symbolic link that leads in a circle", "fix the link in the image"

@@ -52,7 +52,8 @@ func (j *containerWalk) exits() *fault {
 	default:
 		return nil
 	}
-	f := failure(nameExitsAtOnce, message, "give it a command that keeps running, or use a Job for work that ends. To keep it up for kubectl exec:\n  command: [\"sleep\", \"infinity\"]")
+	f := failure(nameExitsAtOnce, message, "give it a command that keeps running, or use a Job for work that ends. "+
+		"To keep it up for kubectl exec:\n  command: [\"sleep\", \"infinity\"]")
 	f.Field = j.Field(command[0])
 	return f
 }
@@ -94,7 +95,8 @@ func onlyWaits(command launch.Command) (total time.Duration, idle bool) {
 		pause, sleeps := step.Command.Pause()
 		// Writing to a pipe may block.
 		redirects := slices.ContainsFunc(step.Command, func(w launch.Word) bool { return w.Unknown && strings.Contains(w.Text, ">") })
-		if redirects || !standardTool(step.Command) || !sleeps && !slices.Contains([]string{"echo", "printf", "true", "false", "exit", "date"}, step.Command.Program()) {
+		if redirects || !standardTool(step.Command) ||
+			!sleeps && !slices.Contains([]string{"echo", "printf", "true", "false", "exit", "date"}, step.Command.Program()) {
 			return 0, false
 		}
 		total += pause

@@ -58,7 +58,8 @@ func (j *containerWalk) largeDotNetHeap() {
 		switch number, ok := heap.DotNet(value.Text); {
 		case !ok || value.Unknown:
 		case strings.HasSuffix(name, "Percent") && number > 100:
-			finding.Message, finding.Help = fmt.Sprintf("%s is hexadecimal, so %s means %d%% of the memory limit", name, value.Text, number), "for 75%, write 0x4B"
+			finding.Message, finding.Help = fmt.Sprintf("%s is hexadecimal, so %s means %d%% of the memory limit", name, value.Text, number),
+				"for 75%, write 0x4B"
 			j.add(finding)
 		case number > limit.Value():
 			finding.Message = fmt.Sprintf("%s is hexadecimal, so %s means %d MiB of heap, but the memory limit is %s", name, value.Text, number/mebibyte, limit)

@@ -50,8 +50,9 @@ func checkLimit(pass *check.Pass, w *workload.Workload, container string, parent
 	}
 	finding := check.Finding{
 		Object: w.Object, Container: container, Field: parent.Child("resources.limits").Key("memory"),
-		Message: fmt.Sprintf("the memory limit is %s bytes, too little to start a container", strconv.FormatFloat(float64(limit.MilliValue())/1000, 'f', -1, 64)),
-		Help:    "raise it. Mebibytes are written Mi",
+		Message: fmt.Sprintf("the memory limit is %s bytes, too little to start a container",
+			strconv.FormatFloat(float64(limit.MilliValue())/1000, 'f', -1, 64)),
+		Help: "raise it. Mebibytes are written Mi",
 	}
 	if limit.Value() > mebibyte {
 		finding.Doubts |= check.Inferred

@@ -27,8 +27,9 @@ var memoryVolumeOverLimit = &check.Rule{
 				if limit := writersLimit(w, volume.Name); limit.Sign() > 0 && limit.Cmp(*dir.SizeLimit) < 0 {
 					pass.Report(check.Finding{
 						Doubts: check.Inferred, Object: w.Object, Field: w.Path.Child("volumes").Index(i).Child("emptyDir.sizeLimit"),
-						Message: fmt.Sprintf("the volume %q may hold %s in memory, but its writers are limited to %s", volume.Name, new(dir.SizeLimit.DeepCopy()), &limit),
-						Help:    "raise the memory limit to cover both the volume and the program, or lower sizeLimit",
+						Message: fmt.Sprintf("the volume %q may hold %s in memory, but its writers are limited to %s",
+							volume.Name, new(dir.SizeLimit.DeepCopy()), &limit),
+						Help: "raise the memory limit to cover both the volume and the program, or lower sizeLimit",
 					})
 				}
 			}

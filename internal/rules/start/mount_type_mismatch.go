@@ -52,7 +52,8 @@ func (j *containerWalk) mountTypes() (failed bool) {
 			finding.Help = "give the file's whole path:\n  mountPath: " + path.Join(mount.MountPath, path.Base(mount.SubPath))
 		case mount.SubPath != "":
 			finding.Field = j.mountField(mount).Child("subPath")
-			finding.Message = fmt.Sprintf("the volume %q has no file %q, so a folder is mounted on the image's file %s", mount.Name, mount.SubPath, mount.MountPath)
+			finding.Message = fmt.Sprintf("the volume %q has no file %q, so a folder is mounted on the image's file %s",
+				mount.Name, mount.SubPath, mount.MountPath)
 			finding.Help = "set subPath to a key of the ConfigMap or Secret, or to the path of one of the volume's items"
 		}
 		j.add(finding)

@@ -120,7 +120,8 @@ func (j *containerWalk) kubeletFileInside(outer *launch.Mount) *fault {
 			continue
 		}
 		if file := j.root.Stat(name); file.Mount == outer && file.State == launch.Absent {
-			f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so Kubernetes cannot mount %s", outer.Name, outer.MountPath, name),
+			f := failure(nameNestedMountFails,
+				fmt.Sprintf("the read-only volume %q covers %s, so Kubernetes cannot mount %s", outer.Name, outer.MountPath, name),
 				"mount it on a folder of its own, or mount each file with subPath")
 			f.Field = j.mountField(outer).Child("mountPath")
 			return f
@@ -130,8 +131,10 @@ func (j *containerWalk) kubeletFileInside(outer *launch.Mount) *fault {
 }
 
 func (j *containerWalk) tokenFault(outer *launch.Mount) *fault {
-	f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so the ServiceAccount's token cannot be mounted", outer.Name, outer.MountPath),
-		fmt.Sprintf("the image links /var/run to /run. Mount it at /var%s, which is the same folder, or set automountServiceAccountToken to false", outer.Place))
+	f := failure(nameNestedMountFails, fmt.Sprintf("the read-only volume %q covers %s, so the ServiceAccount's token cannot be mounted",
+		outer.Name, outer.MountPath),
+		fmt.Sprintf("the image links /var/run to /run. Mount it at /var%s, which is the same folder, or set automountServiceAccountToken to false",
+			outer.Place))
 	f.Field = j.mountField(outer).Child("mountPath")
 	return f
 }
@@ -143,7 +146,8 @@ func (j *containerWalk) tokenInside(outer *launch.Mount) *fault {
 		return nil
 	}
 	mounted, sure := j.mountsToken()
-	if !mounted || slices.ContainsFunc(j.root.Mounts(), func(m *launch.Mount) bool { return strings.HasPrefix(tokenFolder+"/", path.Join("/", m.MountPath)+"/") }) {
+	if !mounted || slices.ContainsFunc(j.root.Mounts(),
+		func(m *launch.Mount) bool { return strings.HasPrefix(tokenFolder+"/", path.Join("/", m.MountPath)+"/") }) {
 		return nil
 	}
 	f := j.tokenFault(outer)

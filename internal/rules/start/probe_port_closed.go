@@ -38,7 +38,8 @@ func (j *containerWalk) closedPort(a action, number int32) {
 	if j.nobodyServes(nil) {
 		finding.Doubts, finding.Help = check.NoDoubt, "remove the probe, or run the server"
 		finding.Message = fmt.Sprintf("the %s goes to port %d, but the container only sleeps", a.label, number)
-	} else if others := j.portsInstead(number); len(others) > 0 && mutation.May(j.Cluster, j.Workload, mutation.InjectSidecar) == "" && !slices.ContainsFunc(j.peers, func(p *containerWalk) bool { return p.mentions(number) }) {
+	} else if others := j.portsInstead(number); len(others) > 0 && mutation.May(j.Cluster, j.Workload, mutation.InjectSidecar) == "" &&
+		!slices.ContainsFunc(j.peers, func(p *containerWalk) bool { return p.mentions(number) }) {
 		finding.Message = fmt.Sprintf("the %s goes to port %d, but the container seems to listen on %s", a.label, number, suggest.List(others, 5))
 		finding.Help = "probe the port that the program listens on"
 		if len(others) == 1 {

@@ -84,7 +84,8 @@ func (j *containerWalk) undeclaredPort(a action) {
 	}
 	for _, other := range j.Workload.Containers {
 		if i := slices.IndexFunc(other.Ports, func(port corev1.ContainerPort) bool { return port.Name == name }); i >= 0 {
-			finding.Help, finding.Fix = fmt.Sprintf("the name is known only in the container %q: use the number, %d", other.Name, other.Ports[i].ContainerPort), nil
+			finding.Help, finding.Fix = fmt.Sprintf("the name is known only in the container %q: use the number, %d", other.Name, other.Ports[i].ContainerPort),
+				nil
 		}
 	}
 	a.weigh(&finding, j.Workload, j.Container, false)

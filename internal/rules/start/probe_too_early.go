@@ -75,7 +75,8 @@ func (j *containerWalk) slowStart(a action, allowed time.Duration) (check.Findin
 		return check.Finding{}, false
 	}
 	return check.Finding{
-		Doubts:  check.Inferred,
-		Message: fmt.Sprintf("the liveness probe gives up within %.0fs, in which a JVM limited to %s CPU gets %.0fs of CPU time to start", allowed.Seconds(), limit, cpu.Seconds()),
+		Doubts: check.Inferred,
+		Message: fmt.Sprintf("the liveness probe gives up within %.0fs, in which a JVM limited to %s CPU gets %.0fs of CPU time to start",
+			allowed.Seconds(), limit, cpu.Seconds()),
 	}, true
 }

@@ -32,7 +32,10 @@ var (
 	}
 	runtimes = []*runtime{
 		jvm,
-		{name: "Node.js", programs: []string{"node", "npm", "npx", "yarn"}, marks: []string{"NODE_VERSION"}, before: []string{"NODE_OPTIONS"}, parse: heap.Node},
+		{
+			name: "Node.js", programs: []string{"node", "npm", "npx", "yarn"},
+			marks: []string{"NODE_VERSION"}, before: []string{"NODE_OPTIONS"}, parse: heap.Node,
+		},
 		{name: "Go", marks: []string{"KO_DATA_PATH", "GOLANG_VERSION"}, before: []string{"GOMEMLIMIT"}, parse: heap.Go, soft: true},
 	}
 )

@@ -47,7 +47,8 @@ func (j *containerWalk) script(name string, file launch.File, by caller, depth i
 		if f := j.execute(wanted, interpreter, byKernel, depth+1); f != nil {
 			return f
 		}
-		if argument := program.Argument; path.Base(wanted) == "env" && argument != "" && !strings.ContainsAny(argument, "-= \t") && !launch.BuiltIn(interpreter, argument) {
+		argument := program.Argument
+		if path.Base(wanted) == "env" && argument != "" && !strings.ContainsAny(argument, "-= \t") && !launch.BuiltIn(interpreter, argument) {
 			wanted, interpreter = argument, j.root.Find(argument)
 		}
 	}

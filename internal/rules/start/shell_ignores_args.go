@@ -35,7 +35,8 @@ func (j *containerWalk) ignoredArgs(script launch.Script) *fault {
 	if len(command) > 1 && !fromImage || namesScript || slices.ContainsFunc(command, func(w launch.Word) bool { return w.Unknown }) {
 		return nil
 	}
-	f := failure(nameShellIgnoresArgs, fmt.Sprintf("the shell runs only %s, without the items from %s on", brief(strings.Join(command.Texts(), " ")), brief(first.Text)),
+	f := failure(nameShellIgnoresArgs, fmt.Sprintf("the shell runs only %s, without the items from %s on",
+		brief(strings.Join(command.Texts(), " ")), brief(first.Text)),
 		"write the whole command line as the one item after -c")
 	if fromImage {
 		f.Help = "the image's ENTRYPOINT is in shell form: write it as a JSON list, or set the container's command"

@@ -86,8 +86,9 @@ func (j *containerWalk) claims() {
 		}
 		j.add(check.Finding{
 			Rule: nameVolumeNotWritable, Doubts: check.Inferred, Field: j.Container.Path.Child("volumeMounts").Index(i).Child("mountPath"),
-			Message: fmt.Sprintf("the new volume at %s belongs to root, and the container runs as user %s with no fsGroup", mount.MountPath, cmp.Or(name, strconv.FormatInt(uid, 10))),
-			Help:    fmt.Sprintf("set this in the pod's securityContext:\n  fsGroup: %d", cmp.Or(uid, 1000)),
+			Message: fmt.Sprintf("the new volume at %s belongs to root, and the container runs as user %s with no fsGroup",
+				mount.MountPath, cmp.Or(name, strconv.FormatInt(uid, 10))),
+			Help: fmt.Sprintf("set this in the pod's securityContext:\n  fsGroup: %d", cmp.Or(uid, 1000)),
 		})
 	}
 }

@@ -33,8 +33,9 @@ var claimUsedTwice = &check.Rule{
 				}
 				finding := check.Finding{
 					Object: w.Object, Field: mount.Path,
-					Message: fmt.Sprintf("the volumes %q and %q both name the claim %q, and the kubelet sets up only one", mounts[first].Volume, mount.Volume, mount.Name),
-					Help:    fmt.Sprintf("remove this volume, and use %q in its mounts", mounts[first].Volume),
+					Message: fmt.Sprintf("the volumes %q and %q both name the claim %q, and the kubelet sets up only one",
+						mounts[first].Volume, mount.Volume, mount.Name),
+					Help: fmt.Sprintf("remove this volume, and use %q in its mounts", mounts[first].Volume),
 				}
 				if minor == 0 {
 					finding.Doubt(check.DependsOnCluster, fmt.Sprintf("Kubernetes allows this from 1.%d on.", apis.ClaimSharedByVolumes))

@@ -64,7 +64,8 @@ func pages(testdata string) (all map[string]string, faults error) {
 		if all[page] == "" {
 			all[page] = fmt.Sprintf("%s# Rules: %s\n\n%s", banner, rule.Stage, aboutExamples)
 		}
-		all["README.md"] += fmt.Sprintf("| [%s](%s#%s) | %s | %s |\n", rule.Name, page, rule.Name, rule.Predicts[0], strings.ReplaceAll(rule.Summary, "|", `\|`))
+		all["README.md"] += fmt.Sprintf("| [%s](%s#%s) | %s | %s |\n", rule.Name, page,
+			rule.Name, rule.Predicts[0], strings.ReplaceAll(rule.Summary, "|", `\|`))
 		all[page] += fmt.Sprintf("\n## %s\n\n%s\n\n%s\n\nPredicts %s. %s\n", rule.Name, rule.Summary, rule.Doc, rule.Statuses(), atAdmission(rule))
 		if withoutExample[rule.Name] != "" {
 			continue

@@ -40,7 +40,8 @@ func TestEveryRuleHasItsExample(t *testing.T) {
 
 func TestAnExampleIsPutInPlainWords(t *testing.T) {
 	const live = "---\n# live\n# applied by: helm\nkind: Secret\n"
-	got, err := describe("some-rule", "# note: A typo.\n# deep\nkind: Pod\nname: a # want: error some-rule \"pattern\"\n"+live, "# deep\nkind: Pod\nname: b\n"+live)
+	got, err := describe("some-rule", "# note: A typo.\n# deep\nkind: Pod\nname: a # want: error some-rule \"pattern\"\n"+live,
+		"# deep\nkind: Pod\nname: b\n"+live)
 	want := "**Example.** A typo. kcheck runs with `--deep`.\n\n```yaml\nkind: Pod\nname: a # <-- error\n```\n\n" +
 		"The cluster already has:\n\n```yaml\n# Deployed with Helm 4.\nkind: Secret\n```\n\n" +
 		"**Fix.**\n\n```diff\n kind: Pod\n-name: a\n+name: b\n```\n"

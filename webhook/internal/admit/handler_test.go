@@ -27,7 +27,10 @@ func TestDecisions(t *testing.T) {
 		return deployment(missing, name, "{name: web, annotations: {"+BreakGlassAnnotation+": '"+reason+"'}}")
 	}
 	debugged := func(image, debugger string) attempt {
-		return attempt{subresource: ephemeralContainers, old: pod(image), object: pod(image, "containers:", "ephemeralContainers: [{name: debug, image: '"+debugger+"'}], containers:")}
+		return attempt{
+			subresource: ephemeralContainers, old: pod(image),
+			object: pod(image, "containers:", "ephemeralContainers: [{name: debug, image: '"+debugger+"'}], containers:"),
+		}
 	}
 	cases := map[string]struct {
 		attempt
@@ -39,13 +42,17 @@ func TestDecisions(t *testing.T) {
 			"Deployment default/web would not start: 1 problem", `container "app", spec.template.spec.containers[0].image`,
 			"status: ImagePullBackOff", "fix:", BreakGlassAnnotation,
 		}},
-		"two problems":                {attempt{object: deployment(missing, container, "{name: side, image: 'a b'}, "+container)}, Denied, []string{"2 problems", "InvalidImageName", "ImagePullBackOff"}},
-		"a missing tag, dry":          {attempt{object: broken, dryRun: true}, Denied, nil},
-		"an absent pull secret":       {attempt{object: withPullSecret()}, Denied, []string{"regcred", "chart value rules."}},
-		"an absent secret, dry":       {attempt{object: withPullSecret(), dryRun: true}, Warned, []string{"regcred"}},
-		"an absent class":             {attempt{object: claim("gp3")}, Denied, []string{"gp3"}},
-		"an absent class, dry":        {attempt{object: claim("gp3"), dryRun: true}, Warned, []string{"gp3"}},
-		"an absent claim":             {attempt{object: deployment(good, "containers:", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers:")}, Warned, []string{"data"}},
+		"two problems": {attempt{
+			object: deployment(missing, container, "{name: side, image: 'a b'}, "+container),
+		}, Denied, []string{"2 problems", "InvalidImageName", "ImagePullBackOff"}},
+		"a missing tag, dry":    {attempt{object: broken, dryRun: true}, Denied, nil},
+		"an absent pull secret": {attempt{object: withPullSecret()}, Denied, []string{"regcred", "chart value rules."}},
+		"an absent secret, dry": {attempt{object: withPullSecret(), dryRun: true}, Warned, []string{"regcred"}},
+		"an absent class":       {attempt{object: claim("gp3")}, Denied, []string{"gp3"}},
+		"an absent class, dry":  {attempt{object: claim("gp3"), dryRun: true}, Warned, []string{"gp3"}},
+		"an absent claim": {attempt{
+			object: deployment(good, "containers:", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], containers:"),
+		}, Warned, []string{"data"}},
 		"a registry that is limiting": {attempt{object: deployment("limited.registry.test/web:1.0")}, Unverified, []string{"admitted, unverified"}},
 
 		"the mode warn":    {attempt{object: broken, namespace: "lenient"}, Spared, []string{"would be refused", "ImagePullBackOff"}},
@@ -54,22 +61,32 @@ func TestDecisions(t *testing.T) {
 		"break glass":      {attempt{object: annotated("INC-12")}, BrokeGlass, []string{"break-glass:INC-12", "ImagePullBackOff"}},
 		"no reason for it": {attempt{object: annotated(" ")}, Denied, []string{"only with a reason"}},
 
-		"a controller's pod":        {attempt{object: pod(missing, name, owned), user: "system:serviceaccount:kube-system:replicaset-controller"}, Skipped, nil},
+		"a controller's pod": {attempt{
+			object: pod(missing, name, owned), user: "system:serviceaccount:kube-system:replicaset-controller",
+		}, Skipped, nil},
 		"a mirror pod":              {attempt{object: pod(missing), user: "system:node:a", groups: []string{"system:nodes"}}, Skipped, nil},
 		"a typed owner":             {attempt{object: pod(missing, name, owned)}, Denied, nil},
 		"a deployer in kube-system": {attempt{object: broken, user: "system:serviceaccount:kube-system:helm-traefik"}, Denied, nil},
-		"an unlisted operator":      {attempt{object: pod(missing, name, owned), user: "system:serviceaccount:tekton:controller"}, Denied, []string{"controllers.users"}},
-		"a listed operator":         {attempt{object: pod(missing, name, owned), user: operator}, Skipped, nil},
-		"a listed group":            {attempt{object: pod(missing), groups: []string{"operators"}}, Skipped, nil},
+		"an unlisted operator": {attempt{
+			object: pod(missing, name, owned), user: "system:serviceaccount:tekton:controller",
+		}, Denied, []string{"controllers.users"}},
+		"a listed operator": {attempt{object: pod(missing, name, owned), user: operator}, Skipped, nil},
+		"a listed group":    {attempt{object: pod(missing), groups: []string{"operators"}}, Skipped, nil},
 
-		"breaking it":           {attempt{old: deployment(good), object: broken}, Denied, nil},
-		"breaking it anew":      {attempt{old: broken, object: deployment("registry.test/web:9.8")}, Denied, []string{"9.8"}},
-		"mending it":            {attempt{old: broken, object: deployment(good)}, Admitted, nil},
-		"labelling it":          {attempt{old: broken, object: deployment(missing, name, "{name: web, labels: {a: b}, finalizers: [a/b]}")}, Skipped, nil},
-		"deleting it":           {attempt{old: deployment(good), object: deployment(missing, name, "{name: web, deletionTimestamp: '2026-01-01T00:00:00Z'}")}, Skipped, nil},
-		"scaling it from zero":  {attempt{old: deployment(missing, "replicas: 1", "replicas: 0"), object: broken}, Warned, nil},
-		"restarting it":         {attempt{old: broken, object: deployment(missing, "{labels:", "{annotations: {kubectl.kubernetes.io/restartedAt: now}, labels:")}, Warned, nil},
-		"changing other fields": {attempt{old: broken, object: deployment(missing, container, "{name: side, image: '"+good+"'}, {name: renamed,")}, Warned, nil},
+		"breaking it":      {attempt{old: deployment(good), object: broken}, Denied, nil},
+		"breaking it anew": {attempt{old: broken, object: deployment("registry.test/web:9.8")}, Denied, []string{"9.8"}},
+		"mending it":       {attempt{old: broken, object: deployment(good)}, Admitted, nil},
+		"labelling it":     {attempt{old: broken, object: deployment(missing, name, "{name: web, labels: {a: b}, finalizers: [a/b]}")}, Skipped, nil},
+		"deleting it": {attempt{
+			old: deployment(good), object: deployment(missing, name, "{name: web, deletionTimestamp: '2026-01-01T00:00:00Z'}"),
+		}, Skipped, nil},
+		"scaling it from zero": {attempt{old: deployment(missing, "replicas: 1", "replicas: 0"), object: broken}, Warned, nil},
+		"restarting it": {attempt{
+			old: broken, object: deployment(missing, "{labels:", "{annotations: {kubectl.kubernetes.io/restartedAt: now}, labels:"),
+		}, Warned, nil},
+		"changing other fields": {attempt{
+			old: broken, object: deployment(missing, container, "{name: side, image: '"+good+"'}, {name: renamed,"),
+		}, Warned, nil},
 		"resizing a lost claim": {attempt{old: claim("gp3"), object: strings.Replace(claim("gp3"), "1Gi", "2Gi", 1)}, Warned, nil},
 		"its status":            {attempt{old: deployment(good), object: broken, subresource: "status"}, Skipped, nil},
 

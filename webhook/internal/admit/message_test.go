@@ -48,17 +48,20 @@ func TestLongAndHostileTextStaysWithinLimits(t *testing.T) {
 	decision.enforce(request, ModeEnforce)
 	response := decision.Response()
 	deliverable(t, response)
-	if first, last := response.Warnings[0], response.Warnings[len(response.Warnings)-1]; !strings.HasSuffix(first, "[some-rule]") || !strings.Contains(last, "more") {
+	if first, last := response.Warnings[0], response.Warnings[len(response.Warnings)-1]; !strings.HasSuffix(first, "[some-rule]") ||
+		!strings.Contains(last, "more") {
 		t.Errorf("the warnings run from %q to %q", first, last)
 	}
-	if text := response.Result.Message; !strings.Contains(text, "And 80 more") || strings.Contains(text, "\n2. forged") || !strings.Contains(text, "\n             a command") {
+	if text := response.Result.Message; !strings.Contains(text, "And 80 more") ||
+		strings.Contains(text, "\n2. forged") || !strings.Contains(text, "\n             a command") {
 		t.Errorf("the refusal is %s", text)
 	}
 }
 
 func TestUnverifiedFindingsWithOneCauseShareAWarning(t *testing.T) {
 	unknown := &cluster.Unknown{Cause: "no answer"}
-	lines := warnings(nil, []check.Finding{{Severity: check.Unverified, Message: "a", Unknown: unknown}, {Severity: check.Unverified, Message: "b", Unknown: unknown}}, true)
+	lines := warnings(nil, []check.Finding{{Severity: check.Unverified, Message: "a", Unknown: unknown},
+		{Severity: check.Unverified, Message: "b", Unknown: unknown}}, true)
 	if len(lines) != 1 || lines[0] != "kcheck: admitted, unverified: no answer" {
 		t.Errorf("%q", lines)
 	}

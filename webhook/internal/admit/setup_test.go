@@ -171,7 +171,8 @@ func withPullSecret() string {
 }
 
 func pod(image string, oldNew ...string) string {
-	return strings.NewReplacer(oldNew...).Replace(`{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: "` + image + `"}]}}`)
+	return strings.NewReplacer(oldNew...).Replace(`{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: "` +
+		image + `"}]}}`)
 }
 
 func claim(class string) string {

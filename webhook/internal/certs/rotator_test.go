@@ -61,7 +61,9 @@ func (c configurations) Get(_ context.Context, name string, _ metav1.GetOptions)
 	return c.configuration.DeepCopy(), nil
 }
 
-func (c configurations) Update(_ context.Context, value *admissionv1.ValidatingWebhookConfiguration, _ metav1.UpdateOptions) (*admissionv1.ValidatingWebhookConfiguration, error) {
+func (c configurations) Update(
+	_ context.Context, value *admissionv1.ValidatingWebhookConfiguration, _ metav1.UpdateOptions,
+) (*admissionv1.ValidatingWebhookConfiguration, error) {
 	c.configuration = value
 	return value, nil
 }

@@ -115,7 +115,8 @@ func (d *Document) blockEntries(node *yamltree.Node) []int {
 	entries := []int{first}
 	for {
 		next := d.skipBlank(d.blockEnd(entries[len(entries)-1]))
-		if next == len(d.Text) || d.column(next) != d.column(first) || startsItem(d.Text[next:]) != startsItem(d.Text[first:]) || strings.HasPrefix(d.Text[next:], "...") {
+		if next == len(d.Text) || d.column(next) != d.column(first) ||
+			startsItem(d.Text[next:]) != startsItem(d.Text[first:]) || strings.HasPrefix(d.Text[next:], "...") {
 			return entries
 		}
 		entries = append(entries, next)

@@ -56,7 +56,8 @@ func (d *Document) overwrite(node *yamltree.Node, v value) []string {
 		text = d.spell(v.node.Value, d.Text[start])
 	}
 	// A mode that is written in octal stays so.
-	if number, err := strconv.ParseUint(v.node.Value, 10, 32); err == nil && v.node.Kind == yamltree.Number && node.Kind == yamltree.Number && d.Text[start] == '0' && node.Value != "0" {
+	number, err := strconv.ParseUint(v.node.Value, 10, 32)
+	if err == nil && v.node.Kind == yamltree.Number && node.Kind == yamltree.Number && d.Text[start] == '0' && node.Value != "0" {
 		text = "0" + strconv.FormatUint(number, 8)
 	}
 	if header := d.Text[start]; header == '|' || header == '>' {

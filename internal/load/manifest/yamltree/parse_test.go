@@ -15,7 +15,8 @@ import (
 
 // everyday holds the forms that must stay on the fast path.
 var everyday = []string{
-	"# top\napiVersion: v1\nkind: Pod # why\n\nspec:\n  containers:\n  - name: a\n    image: r.test:5000/a:1\n    args:\n      - -x\n      -\n      - - a\n        - b\n  empty:\n",
+	"# top\napiVersion: v1\nkind: Pod # why\n\nspec:\n  containers:\n  - name: a\n    image: " +
+		"r.test:5000/a:1\n    args:\n      - -x\n      -\n      - - a\n        - b\n  empty:\n",
 	"a: [1, 'x', \"y\", {b: c, \"d\":e}, [], {},]\nb: {\n  # c\n  k: v,\n}\n",
 	"a: |\n  one\n\n    two\n  \tthree\nb: >-\n\n  one\n  two\n\n   three\n  four\nc: |+\n  x\n\n# c\nd: |-\ne: 1\n",
 	"a: one\n  two\n\n  - three\nb: 'it''s\n  long'\nc: \"a\\n\\\"b\\u00e9 \\\n  \\ c\n\n  d\"\n",

@@ -99,7 +99,8 @@ func (v *validator) variableName(field object.Path, name string) {
 	case len(validation.IsRelaxedEnvVarName(name)) > 0:
 		// What follows an equals sign is a value, and may be a password.
 		shown, _, _ := strings.Cut(name, "=")
-		v.fail(InvalidName, field, fmt.Sprintf(`the name of the variable %q has "=" or a character that is not printable ASCII`, shown), `write "name:" and "value:" on lines of their own`)
+		v.fail(InvalidName, field, fmt.Sprintf(`the name of the variable %q has "=" or a character that is not printable ASCII`, shown),
+			`write "name:" and "value:" on lines of their own`)
 	case v.Minor != 0:
 		v.before(apis.RelaxedVariableNames, func() { v.spelt(InvalidName, field, "variable name", name, &variableName) })
 	}
@@ -123,7 +124,8 @@ func (v *validator) valueFrom(at object.Path, from *corev1.EnvVarSource) {
 				"status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs")
 		}
 	}
-	if ref := from.ResourceFieldRef; ref != nil && v.require(at.Child("resourceFieldRef"), "resource", ref.Resource) && !strings.Contains(ref.Resource, ".hugepages-") {
+	ref := from.ResourceFieldRef
+	if ref != nil && v.require(at.Child("resourceFieldRef"), "resource", ref.Resource) && !strings.Contains(ref.Resource, ".hugepages-") {
 		oneOf(v, at.Child("resourceFieldRef.resource"), ref.Resource,
 			"limits.cpu", "limits.memory", "limits.ephemeral-storage", "requests.cpu", "requests.memory", "requests.ephemeral-storage")
 	}
@@ -162,7 +164,8 @@ func (v *validator) probes(at object.Path, c *corev1.Container, runsToEnd bool) 
 			continue
 		}
 		hook := at.Child([...]string{"lifecycle.postStart", "lifecycle.preStop"}[i])
-		v.exactlyOne(hook, choice{"exec", h.Exec != nil}, choice{"httpGet", h.HTTPGet != nil}, choice{"sleep", h.Sleep != nil}, choice{"tcpSocket", h.TCPSocket != nil})
+		v.exactlyOne(hook, choice{"exec", h.Exec != nil}, choice{"httpGet", h.HTTPGet != nil},
+			choice{"sleep", h.Sleep != nil}, choice{"tcpSocket", h.TCPSocket != nil})
 		v.actions(hook, h.Exec, h.HTTPGet, h.TCPSocket)
 	}
 }
@@ -180,11 +183,13 @@ func (v *validator) probe(at object.Path, p *corev1.Probe, readiness bool) {
 	atLeast(v, at, "failureThreshold", &p.FailureThreshold, 0)
 	if !readiness && p.SuccessThreshold > 1 {
 		field := at.Child("successThreshold")
-		v.fail(InvalidValue, field, fmt.Sprintf("a %s's successThreshold must be 1", leaf(at)), "remove it: only a readinessProbe can wait for several successes").Fix =
+		v.fail(InvalidValue, field, fmt.Sprintf("a %s's successThreshold must be 1", leaf(at)),
+			"remove it: only a readinessProbe can wait for several successes").Fix =
 			&check.Fix{Title: "change it to 1", Edits: []check.Edit{{Field: field, Value: "1", Literal: true}}}
 	}
 	if readiness && p.TerminationGracePeriodSeconds != nil {
-		v.conflict(at.Child("terminationGracePeriodSeconds"), "a readinessProbe cannot have terminationGracePeriodSeconds", "remove it: this probe stops no container")
+		v.conflict(at.Child("terminationGracePeriodSeconds"),
+			"a readinessProbe cannot have terminationGracePeriodSeconds", "remove it: this probe stops no container")
 	}
 }
 

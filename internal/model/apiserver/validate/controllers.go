@@ -49,7 +49,8 @@ func (v *validator) keepsRunning(template *corev1.PodTemplateSpec, replicas *int
 	v.annotations("spec.template.metadata.annotations", template.Annotations)
 	const policyField, useJob = templateSpec + ".restartPolicy", "remove it. For pods that run to an end, use a Job"
 	if policy := template.Spec.RestartPolicy; policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure {
-		v.fail(InvalidValue, policyField, fmt.Sprintf("a %s's restartPolicy must be Always, not %s", v.object.GVK.Kind, policy), useJob).Fix = check.Guess(policyField, "Always")
+		v.fail(InvalidValue, policyField, fmt.Sprintf("a %s's restartPolicy must be Always, not %s", v.object.GVK.Kind, policy),
+			useJob).Fix = check.Guess(policyField, "Always")
 	} else {
 		oneOf(v, policyField, policy, "Always")
 	}
@@ -79,7 +80,8 @@ func (v *validator) deployment(spec *appsv1.DeploymentSpec) {
 	atLeast(v, "spec", "revisionHistoryLimit", spec.RevisionHistoryLimit, 0)
 	if deadline := ptr.Deref(spec.ProgressDeadlineSeconds, 600); deadline <= spec.MinReadySeconds {
 		v.conflict("spec.progressDeadlineSeconds",
-			fmt.Sprintf("progressDeadlineSeconds is %d, and must be more than minReadySeconds, which is %d", deadline, spec.MinReadySeconds), "raise progressDeadlineSeconds")
+			fmt.Sprintf("progressDeadlineSeconds is %d, and must be more than minReadySeconds, which is %d",
+				deadline, spec.MinReadySeconds), "raise progressDeadlineSeconds")
 	}
 	const at object.Path = "spec.strategy.rollingUpdate"
 	switch rolling := spec.Strategy.RollingUpdate; {
@@ -87,7 +89,8 @@ func (v *validator) deployment(spec *appsv1.DeploymentSpec) {
 	case spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		v.conflict(at, "the strategy Recreate takes no rollingUpdate", "remove rollingUpdate")
 	default:
-		if unavailable, surge := v.share(at, "maxUnavailable", rolling.MaxUnavailable, 1, true), v.share(at, "maxSurge", rolling.MaxSurge, 1, false); unavailable == 0 && surge == 0 {
+		unavailable, surge := v.share(at, "maxUnavailable", rolling.MaxUnavailable, 1, true), v.share(at, "maxSurge", rolling.MaxSurge, 1, false)
+		if unavailable == 0 && surge == 0 {
 			v.conflict(at.Child("maxUnavailable"), bothZero, "raise one of them to 1")
 		}
 	}
@@ -122,11 +125,14 @@ func (v *validator) daemonSet(spec *appsv1.DaemonSetSpec) {
 	v.controller(spec.Selector, &spec.Template, nil)
 	v.podSpec(templateSpec, &spec.Template.Spec, nil)
 	strategy := spec.UpdateStrategy
-	if !oneOf(v, "spec.updateStrategy.type", strategy.Type, "RollingUpdate", "OnDelete") || strategy.Type == appsv1.OnDeleteDaemonSetStrategyType || strategy.RollingUpdate == nil {
+	if !oneOf(v, "spec.updateStrategy.type", strategy.Type, "RollingUpdate", "OnDelete") ||
+		strategy.Type == appsv1.OnDeleteDaemonSetStrategyType || strategy.RollingUpdate == nil {
 		return
 	}
 	const at object.Path = "spec.updateStrategy.rollingUpdate"
-	switch unavailable, surge := v.share(at, "maxUnavailable", strategy.RollingUpdate.MaxUnavailable, 1, true), v.share(at, "maxSurge", strategy.RollingUpdate.MaxSurge, 0, true); {
+	unavailable, surge := v.share(at, "maxUnavailable", strategy.RollingUpdate.MaxUnavailable, 1, true),
+		v.share(at, "maxSurge", strategy.RollingUpdate.MaxSurge, 0, true)
+	switch {
 	case unavailable == 0 && surge == 0:
 		v.conflict(at.Child("maxUnavailable"), bothZero, "raise one of them to 1")
 	case unavailable > 0 && surge > 0:

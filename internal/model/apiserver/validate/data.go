@@ -39,7 +39,8 @@ func (v *validator) dataSize(size int) {
 		v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, and 1 MiB (%d) is the most", v.object.GVK.Kind, size, corev1.MaxSecretSize),
 			"split it, or put the files in an image or a volume")
 	} else if size > apivalidation.TotalAnnotationSizeLimitB && v.Method.KeepsCopy() && !apply.Installed(v.object) {
-		f := v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, too many for the copy that kubectl apply keeps in an annotation", v.object.GVK.Kind, size),
+		f := v.fail(InvalidValue, "data", fmt.Sprintf("the %s holds %d bytes, too many for the copy that kubectl apply keeps in an annotation",
+			v.object.GVK.Kind, size),
 			"apply it with --server-side, or keep it under 256 KiB")
 		f.Doubts |= check.DependsOnCluster
 	}

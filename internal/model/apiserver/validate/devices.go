@@ -22,7 +22,8 @@ func (v *validator) resourceClaims(at object.Path, spec *corev1.PodSpec) {
 			v.unique(names, entry, "resourceClaims", claim.Name)
 		}
 		declared = append(declared, claim.Name)
-		v.exactlyOne(entry, choice{"resourceClaimName", claim.ResourceClaimName != nil}, choice{"resourceClaimTemplateName", claim.ResourceClaimTemplateName != nil})
+		v.exactlyOne(entry, choice{"resourceClaimName", claim.ResourceClaimName != nil},
+			choice{"resourceClaimTemplateName", claim.ResourceClaimTemplateName != nil})
 		if name := claim.ResourceClaimName; name != nil {
 			v.spelt(InvalidName, entry.Child("resourceClaimName"), "ResourceClaim name", *name, &dnsSubdomain)
 		}
@@ -41,7 +42,8 @@ func (v *validator) claimUses(pod object.Path, list string, containers []corev1.
 				continue
 			}
 			field := pod.Child(list).Index(i).Child("resources.claims").Index(j).Child("name")
-			f := v.fail(InvalidValue, field, fmt.Sprintf("the claim %q is not among the pod's resourceClaims", use.Name), "add it under "+string(pod.Child("resourceClaims")))
+			f := v.fail(InvalidValue, field, fmt.Sprintf("the claim %q is not among the pod's resourceClaims", use.Name),
+				"add it under "+string(pod.Child("resourceClaims")))
 			f.Container = containers[i].Name
 			if near := suggest.Nearest(use.Name, declared); near != "" {
 				f.Help, f.Fix = "did you mean "+near+"?", check.Guess(field, near)

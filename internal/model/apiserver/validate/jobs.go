@@ -87,7 +87,8 @@ func (v *validator) cronJob(spec *batchv1.CronJobSpec) {
 	}
 	if zone := spec.TimeZone; zone != nil && !v.pending(*zone) {
 		if _, err := time.LoadLocation(*zone); err != nil || *zone == "" || strings.EqualFold(*zone, "Local") {
-			v.fail(InvalidSchedule, "spec.timeZone", fmt.Sprintf("%q is not a time zone", *zone), "use a name from the tz database, such as Europe/Berlin or Etc/UTC")
+			v.fail(InvalidSchedule, "spec.timeZone", fmt.Sprintf("%q is not a time zone", *zone),
+				"use a name from the tz database, such as Europe/Berlin or Etc/UTC")
 		}
 	}
 }

@@ -32,8 +32,10 @@ var (
 	dnsSubdomain = grammar{content.IsDNS1123Subdomain, 253, "-.", false, "use lower-case letters, digits, dashes and dots, with a letter or digit at each end"}
 	portName     = grammar{validation.IsValidPortName, 15, "-", false, "use up to 15 lower-case letters, digits and single dashes, with at least one letter"}
 	dataKey      = grammar{validation.IsConfigMapKey, 253, "-_.", true, `use letters, digits, "-", "_" and "."`}
-	labelKey     = grammar{content.IsLabelKey, 317, "-_./", true, `use up to 63 letters, digits, "-", "_" and ".", after an optional lower-case prefix such as example.com/`}
-	labelValue   = grammar{content.IsLabelValue, 63, "-_.", true, `use up to 63 letters, digits, "-", "_" and ".", with a letter or digit at each end. Other text can go in an annotation`}
+	labelKey     = grammar{content.IsLabelKey, 317, "-_./", true,
+		`use up to 63 letters, digits, "-", "_" and ".", after an optional lower-case prefix such as example.com/`}
+	labelValue = grammar{content.IsLabelValue, 63, "-_.", true,
+		`use up to 63 letters, digits, "-", "_" and ".", with a letter or digit at each end. Other text can go in an annotation`}
 	variableName = grammar{validation.IsEnvVarName, 1 << 20, "-_.", true, `use letters, digits, "-", "_" and ".", and no digit first`}
 	headerName   = grammar{validation.IsHTTPHeaderName, 1 << 20, "-", true, "use letters, digits and dashes"}
 )
@@ -166,7 +168,8 @@ func (v *validator) labels(field object.Path, labels map[string]string) bool {
 	valid := true
 	for key, value := range labels {
 		if !usualKey(key) || !labelValue.accepts(value) {
-			valid = v.spelt(InvalidLabel, field.Key(key), "label key", key, &labelKey) && v.spelt(InvalidLabel, field.Key(key), "label value", value, &labelValue) && valid
+			valid = v.spelt(InvalidLabel, field.Key(key), "label key", key, &labelKey) &&
+				v.spelt(InvalidLabel, field.Key(key), "label value", value, &labelValue) && valid
 		}
 	}
 	return valid

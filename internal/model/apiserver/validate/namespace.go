@@ -24,7 +24,8 @@ func (v *validator) securityLevels(labels map[string]string) {
 		}
 		version, set := labels[key+"-version"]
 		if _, err := api.ParseVersion(version); set && err != nil && !v.pending(version) {
-			v.fail(InvalidValue, object.Path("metadata.labels").Key(key+"-version"), fmt.Sprintf("%q is not a Pod Security version", version), "use latest, or one such as v1.34")
+			v.fail(InvalidValue, object.Path("metadata.labels").Key(key+"-version"),
+				fmt.Sprintf("%q is not a Pod Security version", version), "use latest, or one such as v1.34")
 		}
 	}
 }

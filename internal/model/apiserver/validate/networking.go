@@ -23,7 +23,8 @@ func (v *validator) ingress(ingress *networkingv1.Ingress) {
 	}
 	if class := spec.IngressClassName; class != nil && v.spelt(InvalidName, "spec.ingressClassName", "IngressClass name", *class, &dnsSubdomain) {
 		if old, set := ingress.Annotations[classAnnotation]; set && old != *class && !v.pending(old) && !v.Update {
-			f := v.conflict(object.Path("metadata.annotations").Key(classAnnotation), fmt.Sprintf("the annotation names the class %q, and ingressClassName %q", old, *class), "remove the annotation")
+			f := v.conflict(object.Path("metadata.annotations").Key(classAnnotation),
+				fmt.Sprintf("the annotation names the class %q, and ingressClassName %q", old, *class), "remove the annotation")
 			if v.MayBeUpdate {
 				f.Doubt(check.NotYet, "This is refused only when the Ingress is created.")
 			}
@@ -58,7 +59,8 @@ func (v *validator) ingress(ingress *networkingv1.Ingress) {
 func (v *validator) host(field object.Path, host string) {
 	name := strings.TrimPrefix(host, "*.")
 	if strings.ContainsAny(name, ":/*") && !v.pending(host) {
-		v.fail(InvalidName, field, fmt.Sprintf("%q is not a host name", host), "write only the name, with no scheme, port or path. A wildcard goes first, as in *.example.com")
+		v.fail(InvalidName, field, fmt.Sprintf("%q is not a host name", host),
+			"write only the name, with no scheme, port or path. A wildcard goes first, as in *.example.com")
 	} else {
 		v.spelt(InvalidName, field, "host name", name, &dnsSubdomain)
 	}
@@ -71,7 +73,8 @@ func (v *validator) ingressPath(at object.Path, path *networkingv1.HTTPIngressPa
 		v.missing(at.Child("pathType"), `add "pathType: Prefix", or Exact or ImplementationSpecific`).Fix = check.Guess(at.Child("pathType"), "Prefix")
 	case !oneOf(v, at.Child("pathType"), match, "Prefix", "Exact", "ImplementationSpecific"), v.pending(path.Path):
 	case !strings.HasPrefix(path.Path, "/") && (path.Path != "" || match != networkingv1.PathTypeImplementationSpecific):
-		v.fail(InvalidValue, at.Child("path"), fmt.Sprintf("the path %q does not start with a slash", path.Path), fmt.Sprintf("did you mean %q?", "/"+path.Path)).Fix =
+		v.fail(InvalidValue, at.Child("path"), fmt.Sprintf("the path %q does not start with a slash", path.Path),
+			fmt.Sprintf("did you mean %q?", "/"+path.Path)).Fix =
 			check.Guess(at.Child("path"), "/"+path.Path)
 	case match != networkingv1.PathTypeImplementationSpecific:
 		for _, part := range []string{"//", "/./", "/../", "%2f", "%2F"} {

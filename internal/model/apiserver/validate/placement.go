@@ -36,7 +36,8 @@ func (v *validator) toleration(at object.Path, t *corev1.Toleration) {
 	if t.Key != "" {
 		v.spelt(InvalidLabel, at.Child("key"), "taint key", t.Key, &labelKey)
 	}
-	if oneOf(v, at.Child("effect"), t.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute") && t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
+	if oneOf(v, at.Child("effect"), t.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute") &&
+		t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
 		v.conflict(at.Child("tolerationSeconds"), "tolerationSeconds goes only with the effect NoExecute", "remove it, or change the effect")
 	}
 	switch operator := at.Child("operator"); {
@@ -44,7 +45,8 @@ func (v *validator) toleration(at object.Path, t *corev1.Toleration) {
 	case !oneOf(v, operator, t.Operator, "Equal", "Exists"):
 	case t.Operator == corev1.TolerationOpExists:
 		if t.Value != "" && !v.pending(t.Value) {
-			v.conflict(at.Child("value"), "a toleration with the operator Exists takes no value", "remove the value, or use the operator Equal").Fix = check.Guess(operator, "Equal")
+			v.conflict(at.Child("value"), "a toleration with the operator Exists takes no value",
+				"remove the value, or use the operator Equal").Fix = check.Guess(operator, "Equal")
 		}
 	case t.Key == "":
 		v.missing(at.Child("key"), `name the taint, or add "operator: Exists" to tolerate every key`)
@@ -139,7 +141,8 @@ func (v *validator) spread(pod object.Path, constraints []corev1.TopologySpreadC
 			v.missing(action, "set it to DoNotSchedule or ScheduleAnyway")
 		case !oneOf(v, action, c.WhenUnsatisfiable, "DoNotSchedule", "ScheduleAnyway"):
 		case pairs.again([2]string{c.TopologyKey, string(c.WhenUnsatisfiable)}):
-			v.fail(DuplicateEntry, at.Child("topologyKey"), fmt.Sprintf("two constraints spread over %s with %s", c.TopologyKey, c.WhenUnsatisfiable), "remove one")
+			v.fail(DuplicateEntry, at.Child("topologyKey"),
+				fmt.Sprintf("two constraints spread over %s with %s", c.TopologyKey, c.WhenUnsatisfiable), "remove one")
 		case c.MinDomains != nil && c.WhenUnsatisfiable == corev1.ScheduleAnyway:
 			v.conflict(at.Child("minDomains"), "minDomains goes only with DoNotSchedule", "remove it")
 		}

@@ -15,7 +15,8 @@ import (
 // StatefulSet's claim templates, which become volumes.
 func (v *validator) podSpec(at object.Path, spec *corev1.PodSpec, claims []string) {
 	if len(spec.Containers) == 0 {
-		v.fail(MissingField, at.Child("containers"), "the pod has no containers", "list at least one, with a name and an image, under "+string(at.Child("containers")))
+		v.fail(MissingField, at.Child("containers"), "the pod has no containers",
+			"list at least one, with a name and an image, under "+string(at.Child("containers")))
 		return
 	}
 	volumes := append(v.volumes(at, spec.Volumes, claims), claims...)
@@ -73,7 +74,8 @@ func (v *validator) dns(at object.Path, spec *corev1.PodSpec) {
 	if spec.DNSPolicy == corev1.DNSNone && len(servers) == 0 {
 		v.fail(MissingField, at.Child("dnsPolicy"), "the dnsPolicy None needs a name server", "list one under dnsConfig.nameservers")
 	} else if len(servers) > 3 {
-		v.fail(InvalidValue, at.Child("dnsConfig.nameservers"), fmt.Sprintf("the pod has %d name servers, and 3 is the most", len(servers)), "remove the others")
+		v.fail(InvalidValue, at.Child("dnsConfig.nameservers"),
+			fmt.Sprintf("the pod has %d name servers, and 3 is the most", len(servers)), "remove the others")
 	}
 	for i, server := range servers {
 		v.address(at.Child("dnsConfig.nameservers").Index(i), server)

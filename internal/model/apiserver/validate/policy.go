@@ -71,7 +71,8 @@ func (v *validator) binding(role rbacv1.RoleRef, subjects []rbacv1.Subject, role
 	}
 	for i, subject := range subjects {
 		switch at := object.Path("subjects").Index(i); {
-		case !v.require(at, "kind", subject.Kind), !v.require(at, "name", subject.Name), !oneOf(v, at.Child("kind"), subject.Kind, "ServiceAccount", "User", "Group"):
+		case !v.require(at, "kind", subject.Kind), !v.require(at, "name", subject.Name),
+			!oneOf(v, at.Child("kind"), subject.Kind, "ServiceAccount", "User", "Group"):
 		case subject.Kind != rbacv1.ServiceAccountKind:
 			oneOf(v, at.Child("apiGroup"), subject.APIGroup, rbacv1.GroupName)
 		case subject.APIGroup != "":

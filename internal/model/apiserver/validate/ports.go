@@ -32,7 +32,8 @@ func (v *validator) portReference(parent object.Path, name string, port intstr.I
 	}
 	field := parent.Child(name)
 	if fix := unquote(field, port.StrVal); fix != nil {
-		v.fail(InvalidPort, field, fmt.Sprintf("%q is in quotes, so it is taken for a port's name, which needs a letter", port.StrVal), "remove the quotes").Fix = fix
+		v.fail(InvalidPort, field, fmt.Sprintf("%q is in quotes, so it is taken for a port's name, which needs a letter", port.StrVal),
+			"remove the quotes").Fix = fix
 	} else {
 		v.spelt(InvalidPort, field, "port name", port.StrVal, &portName)
 	}
@@ -69,11 +70,13 @@ func (v *validator) hostPorts(pod object.Path, spec *corev1.PodSpec) {
 			}
 			at, number := pod.Child("containers").Index(i).Child("ports").Index(j), cmp.Or(port.HostPort, port.ContainerPort)
 			twice := func() {
-				v.fail(DuplicateEntry, at.Child("hostPort"), fmt.Sprintf("the pod asks for the host's port %d twice", number), "remove one, or use another port")
+				v.fail(DuplicateEntry, at.Child("hostPort"),
+					fmt.Sprintf("the pod asks for the host's port %d twice", number), "remove one, or use another port")
 			}
 			switch {
 			case spec.HostNetwork && number != port.ContainerPort:
-				v.conflict(at.Child("hostPort"), fmt.Sprintf("with hostNetwork, hostPort must equal containerPort, which is %d", port.ContainerPort), "remove hostPort")
+				v.conflict(at.Child("hostPort"),
+					fmt.Sprintf("with hostNetwork, hostPort must equal containerPort, which is %d", port.ContainerPort), "remove hostPort")
 			case !taken.again(corev1.ContainerPort{HostPort: number, HostIP: port.HostIP, Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP)}):
 			case spec.HostNetwork && pod != "spec":
 				// Container ports become host ports only in the Pod.

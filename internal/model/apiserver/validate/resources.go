@@ -27,10 +27,12 @@ func (v *validator) resources(at object.Path, resources *corev1.ResourceRequirem
 		limit.RoundUp(resource.Milli)
 		switch exact := extended(name) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix); {
 		case exact && !limited:
-			v.fail(MissingField, at.Child("requests").Key(string(name)), fmt.Sprintf("%s is requested with no limit", name), "move it to limits: the request then follows")
+			v.fail(MissingField, at.Child("requests").Key(string(name)),
+				fmt.Sprintf("%s is requested with no limit", name), "move it to limits: the request then follows")
 		case exact && request.Cmp(limit) != 0:
 			v.fail(RequestOverLimit, at.Child("requests").Key(string(name)),
-				fmt.Sprintf("the request for %s is %s, and must equal its limit of %s", name, &request, &limit), "remove the request: it then follows the limit")
+				fmt.Sprintf("the request for %s is %s, and must equal its limit of %s",
+					name, &request, &limit), "remove the request: it then follows the limit")
 		case limited && request.Cmp(limit) > 0:
 			v.fail(RequestOverLimit, at.Child("requests").Key(string(name)),
 				fmt.Sprintf("the %s request of %s is more than its limit of %s", name, &request, &limit), overLimitHelp(name, request, limit))

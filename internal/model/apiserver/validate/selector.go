@@ -62,7 +62,8 @@ func (v *validator) selects(field object.Path, wanted map[string]string, express
 			unmet = append(unmet, key)
 		}
 	}
-	if len(unmet)+len(expressions) == 0 || v.pending(slices.Concat(slices.Collect(maps.Keys(has)), slices.Collect(maps.Values(has)))...) && !settled(unmet, has) {
+	if len(unmet)+len(expressions) == 0 ||
+		v.pending(slices.Concat(slices.Collect(maps.Keys(has)), slices.Collect(maps.Values(has)))...) && !settled(unmet, has) {
 		return
 	}
 	if len(unmet) > 0 {

@@ -35,7 +35,8 @@ func (v *validator) listKeys(at object.Path, spec *corev1.PodSpec) {
 				}
 			}
 			for j, port := range c.Ports {
-				repeated(ports, path.Child("ports").Index(j).Child("containerPort"), "port", fmt.Sprint(port.ContainerPort, "/", cmp.Or(port.Protocol, corev1.ProtocolTCP)))
+				repeated(ports, path.Child("ports").Index(j).Child("containerPort"), "port",
+					fmt.Sprint(port.ContainerPort, "/", cmp.Or(port.Protocol, corev1.ProtocolTCP)))
 			}
 		}
 	}

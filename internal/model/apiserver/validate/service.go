@@ -48,12 +48,14 @@ func (v *validator) serviceType(spec *corev1.ServiceSpec, is corev1.ServiceType)
 		}
 	case onNodes && spec.ClusterIP == corev1.ClusterIPNone:
 		refuse("spec.clusterIP", `"clusterIP: None"`, "remove it, or add a second, headless Service")
-	case len(spec.Ports) == 0 && !strings.EqualFold(spec.ClusterIP, corev1.ClusterIPNone) && !slices.Contains(spec.ClusterIPs, corev1.ClusterIPNone) && !v.pending(spec.ClusterIP):
+	case len(spec.Ports) == 0 && !strings.EqualFold(spec.ClusterIP, corev1.ClusterIPNone) &&
+		!slices.Contains(spec.ClusterIPs, corev1.ClusterIPNone) && !v.pending(spec.ClusterIP):
 		v.missing("spec.ports", `list at least one, such as "- port: 80"`)
 	}
 	for i, port := range spec.Ports {
 		if port.NodePort != 0 && is == corev1.ServiceTypeClusterIP {
-			refuse(object.Path("spec.ports").Index(i).Child("nodePort"), "a nodePort", `add "type: NodePort", or remove it`).Fix = check.Guess("spec.type", "NodePort")
+			refuse(object.Path("spec.ports").Index(i).Child("nodePort"), "a nodePort",
+				`add "type: NodePort", or remove it`).Fix = check.Guess("spec.type", "NodePort")
 			break
 		}
 	}
@@ -97,7 +99,8 @@ func (v *validator) servicePorts(spec *corev1.ServiceSpec) {
 		protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
 		for _, s := range [...]socket{{"port", port.Port, protocol}, {"nodePort", port.NodePort, protocol}} {
 			if s.number != 0 && sockets.again(s) {
-				v.fail(DuplicateEntry, at.Child(s.field), fmt.Sprintf("the Service has the %s %d/%s twice", s.field, s.number, protocol), "remove one, or give it another number")
+				v.fail(DuplicateEntry, at.Child(s.field), fmt.Sprintf("the Service has the %s %d/%s twice", s.field, s.number, protocol),
+					"remove one, or give it another number")
 				break
 			}
 		}

@@ -33,7 +33,8 @@ func (v *validator) sysctls(list object.Path, spec *corev1.PodSpec) {
 		}
 		switch {
 		case len(name) > longest || !sysctlName().MatchString(name):
-			v.fail(InvalidName, at.Child("name"), fmt.Sprintf("%q is not the name of a sysctl", name), "use lower-case words joined by dots, such as net.ipv4.tcp_syncookies")
+			v.fail(InvalidName, at.Child("name"), fmt.Sprintf("%q is not the name of a sysctl", name),
+				"use lower-case words joined by dots, such as net.ipv4.tcp_syncookies")
 		case shared != "":
 			v.conflict(at.Child("name"), fmt.Sprintf("a pod with %s cannot set %s, since that would change the node", shared, name), "remove one of the two")
 		default:

@@ -163,7 +163,8 @@ func atLeast[T integer](v *validator, parent object.Path, name string, value *T,
 
 func between[T integer](v *validator, parent object.Path, name string, value *T, least, most T) {
 	if value != nil && (*value < least || *value > most) {
-		v.fail(InvalidValue, parent.Child(name), fmt.Sprintf("%s cannot be %d", leaf(parent.Child(name)), *value), fmt.Sprintf("use a number from %d to %d", least, most))
+		v.fail(InvalidValue, parent.Child(name), fmt.Sprintf("%s cannot be %d", leaf(parent.Child(name)), *value),
+			fmt.Sprintf("use a number from %d to %d", least, most))
 	}
 }
 

@@ -28,7 +28,8 @@ func (v *validator) volumes(pod object.Path, volumes []corev1.Volume, replaced [
 		v.unique(taken, at, "volumes", volume.Name)
 		// A volume with no source is an emptyDir.
 		if sources := setFields(&volume.VolumeSource); len(sources) > 1 {
-			v.conflict(at.Child(sources[1]), fmt.Sprintf("the volume %q has both %s and %s", volume.Name, sources[0], sources[1]), `keep one, or start a second volume with "- name:"`)
+			v.conflict(at.Child(sources[1]), fmt.Sprintf("the volume %q has both %s and %s", volume.Name, sources[0], sources[1]),
+				`keep one, or start a second volume with "- name:"`)
 		} else {
 			v.volumeSource(at, &volume.VolumeSource)
 		}
@@ -108,7 +109,8 @@ func (v *validator) downwardFiles(parent object.Path, files []corev1.DownwardAPI
 		}
 		v.exactlyOne(at, choice{"fieldRef", file.FieldRef != nil}, choice{"resourceFieldRef", file.ResourceFieldRef != nil})
 		if file.FieldRef != nil {
-			v.podField(at.Child("fieldRef"), file.FieldRef.FieldPath, "metadata.name", "metadata.namespace", "metadata.uid", "metadata.labels", "metadata.annotations")
+			v.podField(at.Child("fieldRef"), file.FieldRef.FieldPath, "metadata.name",
+				"metadata.namespace", "metadata.uid", "metadata.labels", "metadata.annotations")
 		} else if file.ResourceFieldRef != nil {
 			v.require(at.Child("resourceFieldRef"), "containerName", file.ResourceFieldRef.ContainerName)
 		}
@@ -146,10 +148,13 @@ func (v *validator) mode(parent object.Path, name string, mode *int32) {
 		return
 	}
 	field := parent.Child(name)
-	f := v.fail(InvalidValue, field, fmt.Sprintf("%s is the decimal number %d, which is no file mode", name, *mode), "use an octal number from 0000 to 0777, with its leading zero")
+	f := v.fail(InvalidValue, field, fmt.Sprintf("%s is the decimal number %d, which is no file mode", name, *mode),
+		"use an octal number from 0000 to 0777, with its leading zero")
 	if meant, err := strconv.ParseUint(strconv.Itoa(int(*mode)), 8, 9); err == nil {
 		f.Help = fmt.Sprintf("did you mean 0%d? In JSON, write %d", *mode, meant)
-		f.Fix = &check.Fix{Title: fmt.Sprintf("change it to %d, which is 0%d", meant, *mode), Edits: []check.Edit{{Field: field, Value: fmt.Sprint(meant), Literal: true}}}
+		f.Fix = &check.Fix{
+			Title: fmt.Sprintf("change it to %d, which is 0%d", meant, *mode), Edits: []check.Edit{{Field: field, Value: fmt.Sprint(meant), Literal: true}},
+		}
 	}
 }
 
@@ -159,7 +164,8 @@ func climbs(path string) bool {
 
 func (v *validator) relative(parent object.Path, name, path string) {
 	if strings.HasPrefix(path, "/") || climbs(path) {
-		v.fail(InvalidValue, parent.Child(name), fmt.Sprintf("%s %q leaves the volume", name, path), `write it relative to the volume, with no leading "/" and no ".."`)
+		v.fail(InvalidValue, parent.Child(name), fmt.Sprintf("%s %q leaves the volume", name, path),
+			`write it relative to the volume, with no leading "/" and no ".."`)
 	}
 }
 
@@ -179,7 +185,8 @@ func (v *validator) mounts(container object.Path, c *corev1.Container, volumes [
 		}
 		if mode := mount.MountPropagation; mode != nil && oneOf(v, at.Child("mountPropagation"), *mode, "None", "HostToContainer", "Bidirectional") &&
 			*mode == corev1.MountPropagationBidirectional && (c.SecurityContext == nil || !ptr.Deref(c.SecurityContext.Privileged, false)) {
-			v.conflict(at.Child("mountPropagation"), "only a privileged container can have Bidirectional mounts", "use HostToContainer, or set securityContext.privileged")
+			v.conflict(at.Child("mountPropagation"), "only a privileged container can have Bidirectional mounts",
+				"use HostToContainer, or set securityContext.privileged")
 		}
 	}
 	for i, device := range c.VolumeDevices {
