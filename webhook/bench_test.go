@@ -32,7 +32,8 @@ func warmReplica(b *testing.B) (*replica, []byte) {
 	for node := range benchNodes {
 		documents = append(documents, nodeText(node))
 		for pod := range podsPerNode {
-			documents = append(documents, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: pod-%d-%d, labels: {app: app-%[2]d}}, status: {phase: Running},
+			documents = append(documents, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: pod-%d-%d, labels: {app: app-%[2]d}},
+  status: {phase: Running},
   spec: {nodeName: node-%[1]d, containers: [{name: app, image: registry.test/app:1, resources: {requests: {cpu: 500m, memory: 1Gi}}}]}}`, node, pod))
 		}
 	}

@@ -65,7 +65,8 @@ var sampleCluster = `{apiVersion: v1, kind: Namespace, metadata: {name: default}
 
 func nodeText(i int) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Node,
-  metadata: {name: node-%d, labels: {kubernetes.io/os: linux, kubernetes.io/arch: %s, kubernetes.io/hostname: node-%[1]d, topology.kubernetes.io/zone: zone-%[3]d}},
+  metadata: {name: node-%d, labels: {kubernetes.io/os: linux, kubernetes.io/arch: %s, kubernetes.io/hostname: node-%[1]d,
+    topology.kubernetes.io/zone: zone-%[3]d}},
   status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}], images: [{names: [registry.test/pause:1]}]}}`,
 		i, []string{"amd64", "arm64"}[i%2], i%3)
 }

@@ -61,7 +61,9 @@ func TestOneCommentIsKeptUpToDate(t *testing.T) {
 			}
 			api := serve(t, &comments)
 			maps.Copy(variables, map[string]string{"GITHUB_API_URL": api, "CI_API_V4_URL": api, "KCHECK_COMMENT_TOKEN": "writer"})
-			post := func(text string) error { return run(func(name string) string { return variables[name] }, strings.NewReader(text)) }
+			post := func(text string) error {
+				return run(func(name string) string { return variables[name] }, strings.NewReader(text))
+			}
 
 			if err := errors.Join(post("first"), post("second")); err != nil {
 				t.Fatal(err)

@@ -54,7 +54,7 @@ func (r *rendering) addChart(result *helm.Result) {
 	r.add(&result.File)
 	r.alsoRead = append(r.alsoRead, result.Read...)
 	for _, name := range result.Sources {
-		r.unit.sources = append(r.unit.sources, r.resolve(name))
+		r.sources = append(r.sources, r.resolve(name))
 	}
 	if result.Rendered {
 		r.charts, r.release = r.charts+1, cmp.Or(r.release, result.Release)

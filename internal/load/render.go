@@ -104,7 +104,7 @@ func (r *rendering) renderPart(ctx context.Context, part recipe.Part) error {
 			continue
 		}
 		r.add(manifest.Read(r.names.name(path), data, r.settings.reading()))
-		r.unit.sources = append(r.unit.sources, path)
+		r.sources = append(r.sources, path)
 	}
 	return nil
 }
@@ -174,9 +174,9 @@ func (r *rendering) build(ctx context.Context, root *kustomize.Kustomization, ov
 	result := r.tree.Build(ctx, root, options)
 	r.alsoRead = append(r.alsoRead, result.Read...)
 	if r.add(&result.File); result.Built {
-		r.roots, r.unit.sources = r.roots+1, append(r.unit.sources, root.Files()...)
+		r.roots, r.sources = r.roots+1, append(r.sources, root.Files()...)
 	} else if exists(root.File) {
-		r.unit.sources = append(r.unit.sources, root.File)
+		r.sources = append(r.sources, root.File)
 	}
 }
 

@@ -57,7 +57,7 @@ func share(environment *object.Environment, scopes []*object.Scope, variants map
 // isShared leaves out what does not last, and limits that were written for no namespace in particular.
 func isShared(o *object.Object, guessed bool) bool {
 	homeless := o.Namespace() == corev1.NamespaceDefault && (isLimit(o) || o.GVK.Kind == "NetworkPolicy")
-	return o.Value.GetName() != "" && o.GVK.Kind != "Pod" && !(guessed && homeless)
+	return o.Value.GetName() != "" && o.GVK.Kind != "Pod" && (!guessed || !homeless)
 }
 
 func isGroundwork(o *object.Object) bool {

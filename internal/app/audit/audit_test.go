@@ -50,7 +50,8 @@ func running(template, admitted string) []string {
 func nodeHolding(image string) string {
 	repository := image[:strings.LastIndex(image, ":")]
 	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: n1, labels: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}},
-  status: {allocatable: {cpu: "1", memory: 1Gi, pods: "9"}, conditions: [{type: Ready, status: "True"}], images: [{names: ["%s@sha256:%064d", "%s"]}]}}`, repository, 1, image)
+  status: {allocatable: {cpu: "1", memory: 1Gi, pods: "9"}, conditions: [{type: Ready, status: "True"}],
+    images: [{names: ["%s@sha256:%064d", "%s"]}]}}`, repository, 1, image)
 }
 
 func pullSecret(password string) string {

@@ -20,7 +20,7 @@ type jsonReport struct {
 	Findings []jsonFinding `json:"findings"`
 	Summary  jsonSummary   `json:"summary"`
 	Fixed    []Fixed       `json:"fixed,omitempty"`
-	Change *Change `json:"change,omitempty"`
+	Change   *Change       `json:"change,omitempty"`
 }
 
 type jsonFinding struct {
@@ -30,14 +30,14 @@ type jsonFinding struct {
 	Message  string       `json:"message"`
 	Help     string       `json:"help"`
 	jsonPlace
-	Object    object.Ref  `json:"object"`
-	Field     object.Path `json:"field"`
-	Container string      `json:"container,omitempty"`
-	Cause     string      `json:"cause,omitempty"`
-	Via       *jsonPlace  `json:"via,omitempty"`
-	Scopes    []string    `json:"scopes,omitempty"`
-	Environments []string `json:"environments,omitempty"`
-	Notes     []string    `json:"notes,omitempty"`
+	Object       object.Ref  `json:"object"`
+	Field        object.Path `json:"field"`
+	Container    string      `json:"container,omitempty"`
+	Cause        string      `json:"cause,omitempty"`
+	Via          *jsonPlace  `json:"via,omitempty"`
+	Scopes       []string    `json:"scopes,omitempty"`
+	Environments []string    `json:"environments,omitempty"`
+	Notes        []string    `json:"notes,omitempty"`
 	*check.Observation
 	Fix *jsonFix `json:"fix,omitempty"`
 }

@@ -44,7 +44,7 @@ func (r *reading) part(source recipe.Field) (recipe.Part, *recipe.Obstacle) {
 		return part, needsPlugin(source)
 	case said("directory") && source.Text("directory", "recurse") != "false", !r.IsChart(part.Path) && !r.HasKustomization(part.Path):
 		return r.directory(part, source.Get("directory"))
-	case r.IsChart(part.Path) && !(said("kustomize") && r.HasKustomization(part.Path)):
+	case r.IsChart(part.Path) && (!said("kustomize") || !r.HasKustomization(part.Path)):
 		return r.chart(part, source, nil)
 	}
 	part.Kustomize = r.kustomize(source, part.Path)

@@ -25,7 +25,9 @@ var providerFailed = []check.Status{check.ProviderFailed}
 // whenBound ends the documentation of each rule.
 const whenBound = `
 
-The rule applies to pods that can land on a virtual-kubelet node backed by ACI. It is a warning if the pod may also land on an ordinary node or, with no cluster, if its selector and tolerations do not show that the provider is Azure.` +
+The rule applies to pods that can land on a virtual-kubelet node backed by ACI.` +
+	" It is a warning if the pod may also land on an ordinary node or, with no cluster," +
+	" if its selector and tolerations do not show that the provider is Azure." +
 	" Nodes with the label `virtualization: virtualnode2` have none of these limits."
 
 const (
