@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -106,12 +107,13 @@ func (f *Facts) Ask(rules []*Rule, scope *object.Scope) []Finding {
 // AtUnit places a finding that belongs to the whole unit: at the Flux or Argo CD object
 // that deploys it, else at its Chart.yaml, else at its first object.
 func (f *Facts) AtUnit(finding *Finding) {
-	chart := slices.IndexFunc(f.Scope.Files, func(file string) bool { return filepath.Clean(file) == filepath.Join(f.Scope.Path, "Chart.yaml") })
+	templates := filepath.Join(f.Scope.Path, "templates") + string(filepath.Separator)
+	isTemplate := func(file string) bool { return strings.HasPrefix(filepath.Clean(file), templates) }
 	switch {
 	case f.Scope.Deployer != nil && f.Scope.Deployer.Source != nil:
 		finding.Object = f.Scope.Deployer
-	case chart >= 0:
-		finding.Position = object.Position{File: f.Scope.Files[chart], Line: 1, Column: 1, EndColumn: 1, Rendered: true}
+	case f.Scope.Release != nil && slices.ContainsFunc(f.Scope.Files, isTemplate):
+		finding.Position = object.Position{File: filepath.Join(f.Scope.Path, "Chart.yaml"), Line: 1, Column: 1, EndColumn: 1, Rendered: true}
 	case len(f.Scope.Objects) > 0:
 		finding.Object = f.Scope.Objects[0]
 	default:
