@@ -68,7 +68,7 @@ func (v *View) Change(o *object.Object) Change {
 // change computes each object's change once: that of another unit's object, once for the whole environment.
 func (v *View) change(kind object.Kind, o *object.Object, before func() (*object.Object, *Unknown)) Change {
 	unit, table := v.unit, &v.changes
-	if v.manifests.get(kind, o.Namespace(), o.Name()) == nil && v.around.index().get(kind, o.Namespace(), o.Name()) == o {
+	if v.around.index().get(kind, o.Namespace(), o.Name()) == o && v.manifests.get(kind, o.Namespace(), o.Name()) == nil {
 		unit, table = v.unitAround(v.environment.UnitOf(o)), &v.around.changes
 	}
 	deployed := v.Target.earlier.find(kind, o.Namespace(), o.Name())

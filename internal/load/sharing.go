@@ -79,6 +79,9 @@ func unsure(o *object.Object) *object.Object {
 
 // rivals finds the scopes that define one object in different ways, or run the same workload.
 func rivals(scopes []*object.Scope) map[*object.Scope]bool {
+	if len(scopes) < 2 {
+		return map[*object.Scope]bool{}
+	}
 	definers, first, disputed := map[identity][]*object.Scope{}, map[identity]*object.Object{}, map[identity]bool{}
 	for _, scope := range scopes {
 		for _, o := range scope.Objects {
