@@ -74,6 +74,12 @@ func (m *merger) run() (sent, after document, err error) {
 	case method.Merging == ThreeWay && method.Tool != Helm && (m.record != nil || recorded || method.Tool == Kubectl):
 		sent, err = m.threeWay(m.record)
 	default:
+		// What a patch adds does not depend on the record, so a failure to add it is certain.
+		if entryOf(m.change.Before.Value, method.Manager) != nil && repeatsAKey("", m.wanted) {
+			if _, err = m.threeWay(nil); err != nil {
+				return nil, nil, err
+			}
+		}
 		m.estimated = true
 		sent, err = m.threeWay(m.estimateRecord())
 	}
