@@ -173,7 +173,7 @@ func (a *App) checkProjects(ctx context.Context, flags *checkFlags, projects []*
 		}
 	}
 	total.Target, total.Notes = strings.Join(targets.descriptions, " and "), slices.Concat(targets.notes, total.Notes)
-	total.Notes = append(total.Notes, fixturesNote(total.Findings)...)
+	total.Notes = append(total.Notes, fixturesNote(total.Findings, projects)...)
 	if progress.noNetwork() {
 		total.Notes = append(total.Notes, "No registry could be reached, so no image was verified. With no network, --offline is quicker.")
 	} else if total.CommandsUnread && total.Count(check.Error) == 0 {

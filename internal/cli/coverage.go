@@ -65,15 +65,15 @@ var fixtureWords = []string{
 	"mocks", "old", "sample", "samples", "scaffold", "scaffolding", "skeleton", "snapshots", "templates", "testcases", "tests", "unused",
 }
 
-// fixturesNote offers to exclude the folders in which most errors lie, if they look like fixtures.
-func fixturesNote(findings []check.Finding) []string {
+// fixturesNote offers to exclude the folders in which most errors lie, if they look like fixtures and the user did not ask for them.
+func fixturesNote(findings []check.Finding, projects []*project) []string {
 	const fewest = 3
 	var folders []string
 	total, inFixtures := 0, 0
 	for i := range findings {
 		if f := &findings[i]; f.Severity == check.Error {
 			total++
-			if folder := fixtureFolder(f.Position); folder != "" {
+			if folder := fixtureFolder(f.Position); folder != "" && !namedWithin(folder, projects) {
 				inFixtures, folders = inFixtures+1, withText(folders, folder)
 			}
 		}
@@ -84,6 +84,11 @@ func fixturesNote(findings []check.Finding) []string {
 	patterns, _ := json.Marshal(folders[:min(len(folders), 8)]) // Texts always encode.
 	return []string{fmt.Sprintf("%d of the errors lie in what looks like fixtures or examples. If nothing deploys those, put this in .kcheck.yaml: exclude: %s",
 		inFixtures, patterns)}
+}
+
+func namedWithin(dir string, projects []*project) bool {
+	within := func(path string) bool { return strings.HasPrefix(filepath.ToSlash(filepath.Clean(path))+"/", dir+"/") }
+	return slices.ContainsFunc(projects, func(p *project) bool { return slices.ContainsFunc(p.paths, within) })
 }
 
 func fixtureFolder(position object.Position) string {
