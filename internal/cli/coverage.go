@@ -49,7 +49,7 @@ func sharingACluster(jobs []run.Job) (most []string) {
 	byTarget := map[*cluster.Target][]string{}
 	for _, job := range jobs {
 		target := job.Checker.Target
-		if target.Origin == cluster.Live || target.Origin == cluster.Snapshot {
+		if target.IsReal() {
 			byTarget[target] = withText(byTarget[target], load.PlaceOf(job.Scope).Environment)
 		}
 		if len(byTarget[target]) > len(most) {

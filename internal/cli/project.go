@@ -218,9 +218,7 @@ func (r *projectRun) suppress(result *report.Report, loaded *load.Result, jobs [
 			suppressions = append(suppressions, s)
 		}
 	}
-	seesCluster := !slices.ContainsFunc(jobs, func(job run.Job) bool {
-		return job.Checker.Target.Origin == cluster.None || job.Checker.Target.Origin == cluster.Profile
-	})
+	seesCluster := !slices.ContainsFunc(jobs, func(job run.Job) bool { return !job.Checker.Target.IsReal() })
 	result.Findings = append(result.Findings, r.oldSnapshots(jobs)...)
 	applySuppressions(result, suppressions, r.config, r.base, seesCluster)
 }

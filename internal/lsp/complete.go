@@ -169,14 +169,7 @@ func (c *cursor) keys(view *cluster.View, scope *object.Scope) (choices []choice
 		return nil
 	}
 	for _, o := range referredTo(view, scope, kind, c.trail[0], name) {
-		var keys []string
-		switch value := o.Value.(type) {
-		case *corev1.Secret:
-			keys = slices.Collect(maps.Keys(value.Data))
-		case *corev1.ConfigMap:
-			keys = slices.AppendSeq(slices.Collect(maps.Keys(value.Data)), maps.Keys(value.BinaryData))
-		}
-		for _, key := range slices.Sorted(slices.Values(keys)) {
+		for _, key := range slices.Sorted(slices.Values(object.KeysOf(o.Value))) {
 			choices = append(choices, choice{key, "key of " + o.Ref().String()})
 		}
 	}

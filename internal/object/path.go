@@ -47,3 +47,17 @@ func (p Path) Steps() []string {
 	}
 	return steps
 }
+
+// In gives what a decoded JSON document has at the path, or nil.
+func (p Path) In(document any) any {
+	for _, step := range p.Steps() {
+		fields, _ := document.(map[string]any)
+		items, _ := document.([]any)
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(items) {
+			document = items[i]
+		} else {
+			document = fields[step]
+		}
+	}
+	return document
+}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/kcheck-dev/kcheck/internal/app/run"
@@ -43,15 +42,7 @@ func (documents identifier) scalarAt(o *object.Object, field object.Path) string
 		_ = json.Unmarshal(o.JSON, &value) // An object that was never written has no values.
 		documents[o] = value
 	}
-	for _, step := range field.Steps() {
-		fields, _ := value.(map[string]any)
-		items, _ := value.([]any)
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(items) {
-			value = items[i]
-		} else {
-			value = fields[step]
-		}
-	}
+	value = field.In(value)
 	switch value.(type) {
 	case map[string]any, []any:
 		return ""

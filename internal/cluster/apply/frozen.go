@@ -245,27 +245,10 @@ func (c comparison) differenceAt(at object.Path, before, after any) *Difference 
 		return &Difference{Field: at, From: show(before), To: show(after)}
 	}
 	// A mask hides that a later step fills the text in.
-	if c.Before.Masked && placeholder.Find(string(c.Written.JSON)) != "" && c.writtenIsPlaceholder(at) {
+	if c.Before.Masked && placeholder.Find(string(c.Written.JSON)) != "" && isPlaceholder(at.In(toDocument(c.After.Value))) {
 		return nil
 	}
 	return &Difference{Field: at}
-}
-
-func (c comparison) writtenIsPlaceholder(at object.Path) bool {
-	var value any = toDocument(c.After.Value)
-	for _, step := range at.Steps() {
-		if items, isList := value.([]any); isList {
-			value = nil
-			for i, item := range items {
-				if fmt.Sprint(i) == step {
-					value = item
-				}
-			}
-		} else {
-			value = descend(value, step)
-		}
-	}
-	return isPlaceholder(value)
 }
 
 func show(value any) string {

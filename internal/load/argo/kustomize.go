@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/kcheck-dev/kcheck/internal/load/kustomize"
 	"github.com/kcheck-dev/kcheck/internal/load/recipe"
 )
 
@@ -75,9 +76,9 @@ func setImage(k *types.Kustomization, argument string) {
 	old, image, renamed := strings.Cut(argument, "=")
 	entry := types.Image{Name: old}
 	if renamed {
-		entry.NewName, entry.NewTag, entry.Digest = splitImage(image)
+		entry.NewName, entry.NewTag, entry.Digest = kustomize.SplitImage(image)
 	} else {
-		entry.Name, entry.NewTag, entry.Digest = splitImage(old)
+		entry.Name, entry.NewTag, entry.Digest = kustomize.SplitImage(old)
 	}
 	var earlier types.Image
 	if at := slices.IndexFunc(k.Images, func(other types.Image) bool { return other.Name == entry.Name }); at >= 0 {
@@ -90,12 +91,4 @@ func setImage(k *types.Kustomization, argument string) {
 	}
 	k.Images = append(k.Images, entry)
 	slices.SortStableFunc(k.Images, func(a, b types.Image) int { return strings.Compare(a.Name, b.Name) })
-}
-
-func splitImage(image string) (name, tag, digest string) {
-	name, digest, _ = strings.Cut(image, "@")
-	if colon := strings.LastIndexByte(name, ':'); colon > strings.LastIndexByte(name, '/') {
-		name, tag = name[:colon], name[colon+1:]
-	}
-	return name, tag, digest
 }

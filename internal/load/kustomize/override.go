@@ -44,7 +44,8 @@ func (o *Override) namespace() string {
 	return cmp.Or(o.Fields.Text("targetNamespace"), o.Fields.Text("namespace"))
 }
 
-func splitImage(image string) (name, tag, digest string) {
+// SplitImage takes an image apart as kustomize does, whether or not it is valid.
+func SplitImage(image string) (name, tag, digest string) {
 	name, digest, _ = strings.Cut(image, "@")
 	if colon := strings.LastIndexByte(name, ':'); colon > strings.LastIndexByte(name, '/') {
 		name, tag = name[:colon], name[colon+1:]

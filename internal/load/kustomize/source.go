@@ -229,9 +229,9 @@ func setsImage(entry *yamltree.Node, image string) (field object.Path, ok bool) 
 	if entry.IsScalar() {
 		return "", entry.Value == image || strings.HasSuffix(entry.Value, "="+image)
 	}
-	name, tag, digest := splitImage(image)
+	name, tag, digest := SplitImage(image)
 	// newName may hold a tag of its own.
-	newName, _, _ := splitImage(cmp.Or(entry.Text("newName"), entry.Text("name")))
+	newName, _, _ := SplitImage(cmp.Or(entry.Text("newName"), entry.Text("name")))
 	if newName != name || cmp.Or(entry.Text("newTag"), tag) != tag || cmp.Or(entry.Text("digest"), digest) != digest {
 		return "", false
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kcheck-dev/kcheck/internal/check"
-	"github.com/kcheck-dev/kcheck/internal/cluster"
 	"github.com/kcheck-dev/kcheck/internal/cluster/expected"
 	"github.com/kcheck-dev/kcheck/internal/object"
 )
@@ -26,7 +25,7 @@ var served = check.NewAnalysis(func(facts *check.Facts) catalogue {
 	target := facts.Cluster.Target
 	live, known := target.AllServed(facts.Context)
 	_, gap := facts.Scope.Environment.GapIn("")
-	c := catalogue{kinds: maps.Collect(maps.All(live)), complete: known && !gap && (target.Origin == cluster.Live || target.Origin == cluster.Snapshot)}
+	c := catalogue{kinds: maps.Collect(maps.All(live)), complete: known && !gap && target.IsReal()}
 	add := func(kind object.Kind) {
 		if _, has := c.find(kind.GroupVersion(), kind.Resource); !has {
 			c.kinds[kind.GroupVersion()] = append(slices.Clip(c.kinds[kind.GroupVersion()]), kind)

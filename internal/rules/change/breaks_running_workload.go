@@ -82,7 +82,8 @@ func causeIn(view *cluster.View, o *object.Object) (_ cause, namespace string, f
 	switch value := o.Value.(type) {
 	case *corev1.ConfigMap, *corev1.Secret:
 		before := view.Change(o).Before
-		lost := before != nil && slices.ContainsFunc(keysOf(before.Value), func(key string) bool { return !slices.Contains(keysOf(value), key) })
+		kept := object.KeysOf(value)
+		lost := before != nil && slices.ContainsFunc(object.KeysOf(before.Value), func(key string) bool { return !slices.Contains(kept, key) })
 		return cause{o, "data"}, o.Namespace(), lost
 	case *corev1.ResourceQuota, *corev1.LimitRange, *networkingv1.NetworkPolicy:
 		change := view.Change(o)
@@ -94,16 +95,6 @@ func causeIn(view *cluster.View, o *object.Object) (_ cause, namespace string, f
 		return cause{o, field}, value.Name, before != nil && (differs(psa.EnforceLevelLabel) || differs(psa.EnforceVersionLabel))
 	}
 	return cause{}, "", false
-}
-
-func keysOf(value object.Value) []string {
-	switch value := value.(type) {
-	case *corev1.ConfigMap:
-		return slices.AppendSeq(slices.Collect(maps.Keys(value.Data)), maps.Keys(value.BinaryData))
-	case *corev1.Secret:
-		return slices.Collect(maps.Keys(value.Data))
-	}
-	return nil
 }
 
 var reducedWorkloads = &cluster.Unknown{

@@ -3,7 +3,6 @@ package config
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func (j *referenceWalk) key(ref reference, k key, found *object.Object, unknown 
 		return
 	}
 	later := additions.Of(j.Facts).To(found)
-	keys := slices.Compact(slices.Sorted(slices.Values(append(keysOf(found), later.Keys...))))
+	keys := slices.Compact(slices.Sorted(slices.Values(append(object.KeysOf(found.Value), later.Keys...))))
 	switch {
 	case later.Declared, slices.Contains(later.Keys, k.name), slices.ContainsFunc(keys, func(name string) bool { return needs.Placeholder(j.Facts, name) }):
 		return
@@ -163,17 +162,6 @@ func hasKey(o *object.Object, name string) (has, binary bool) {
 		has = true // It is in an API version that is reported on its own.
 	}
 	return has, binary
-}
-
-func keysOf(o *object.Object) []string {
-	var keys []string
-	switch value := o.Value.(type) {
-	case *corev1.Secret:
-		keys = slices.Collect(maps.Keys(value.Data))
-	case *corev1.ConfigMap:
-		keys = slices.AppendSeq(slices.Collect(maps.Keys(value.Data)), maps.Keys(value.BinaryData))
-	}
-	return keys
 }
 
 // nearestKey also takes DB_HOST for db-host.
